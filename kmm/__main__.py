@@ -1,0 +1,3 @@
+from kmm.cli.main import main
+
+main()

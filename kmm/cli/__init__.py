@@ -1,0 +1,1 @@
+"""The `kmm` command. Each subcommand is one call of the Python API."""

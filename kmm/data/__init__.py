@@ -1,0 +1,1 @@
+"""Cohorts and their inputs, from raw records to padded batches."""

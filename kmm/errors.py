@@ -1,0 +1,23 @@
+"""The one exception for a user's mistake."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class KmmError(ValueError):
+    """A mistake that the user can mend. Each problem names the place, the cause and the cure, and no patient's text."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+def suggest(word: object, choices: Iterable[object]) -> str:
+    """Return a sentence that offers the closest choice, or lists the choices when none is close."""
+    names = {str(choice).casefold(): str(choice) for choice in choices}
+    if close := difflib.get_close_matches(str(word).casefold(), names, n=1):
+        return f"Did you mean {names[close[0]]!r}?"
+    if not names:
+        return "There are none to choose from."
+    listed = sorted(names.values())
+    return f"Choose from: {', '.join(listed[:40])}{', ...' if len(listed) > 40 else '.'}"

@@ -1,0 +1,1 @@
+"""The immutable recipe: its blocks, its YAML form, inheritance and overrides."""

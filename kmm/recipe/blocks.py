@@ -1,0 +1,109 @@
+"""The `graph`, `train` and `evaluate` blocks."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from kmm.recipe.component import Block, Positive, Rate, Size
+from kmm.recipe.inputs import Chain, Names
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+# Keys of one block that rule each other out. Setting one drops the others that a recipe inherited.
+ALTERNATIVES = {"evaluate": ("folds", "holdout", "split", "site", "time"), "graph": ("threshold", "top_share")}
+
+
+class Graph(Block):
+    """Which training samples of other patients are a sample's neighbours.
+
+    Args:
+        features: The columns that distance is measured on, or `own` for each input's own prepared values.
+        top_share: Keep this share of all pairs, the most alike, with every tie.
+        threshold: Keep the pairs whose Gaussian kernel is at least this, instead.
+        nearest: Keep at most this many of the nearest distinct feature rows for each sample.
+        weighted: Weight the neighbours' mean by the kernel.
+    """
+
+    features: Literal["own"] | Names = "own"
+    top_share: Annotated[float, Field(gt=0, le=1)] | None = 0.01
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    nearest: Size | None = None
+    weighted: bool = False
+
+
+class Train(Block):
+    """How the network is fitted. A setting that is left out may be chosen from the cohort's size and kinds.
+
+    Args:
+        epochs: The most passes over the training samples.
+        patience: Stop after this many epochs without a better validation loss, and keep the best. `null` never stops.
+        batch_size: Samples in a step, over all devices together.
+        learning_rate: Adam's step size.
+        schedule: `cosine` lowers the step size to zero over `epochs`.
+        weight_decay: Decoupled decay of the weights.
+        l2: Coupled decay: this multiple of each weight is added to its gradient.
+        positive_weight: The loss's weight on samples with the event. Risks are corrected for it.
+        input_dropout: The chance that a training sample is shown without one of its inputs.
+        average: Score and keep a moving average of the weights, which spans about this many epochs.
+        validation: The share of the training side's patients that choose the epoch, calibration and threshold.
+        bags: Fit this many networks, each with its own validation patients, and average them.
+        calibrate: Recalibrate on the validation patients.
+        blend: Average the network with the fitted baselines, by weights chosen on the validation patients.
+        seed: Seeds the validation patients, the weights, the batches and dropout.
+    """
+
+    epochs: Size = 100
+    patience: Size | None = 10
+    batch_size: Size = 64
+    learning_rate: Positive = 0.001
+    schedule: Literal["constant", "cosine"] = "constant"
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    positive_weight: Positive = 1.0
+    input_dropout: Rate = 0.0
+    average: Positive | None = None
+    validation: Share = 0.2
+    bags: Annotated[int, Field(ge=1, le=50)] = 1
+    calibrate: bool = True
+    blend: bool = False
+    seed: Seed = 0
+
+
+class Evaluate(Block):
+    """Which samples are held out, and what is reported on them. With no scheme given, five folds are used.
+
+    Args:
+        folds: This many stratified folds of patients.
+        holdout: One stratified split that holds out this share of the patients.
+        split: A column whose values are `train`, `validation` (optional) and `test`.
+        site: A column of sites, each held out in turn.
+        time: A column of dates or numbers. Samples from `test_from` on are held out; by default the latest fifth.
+        test_from: See `time`.
+        baselines: `true` for those that suit the outcome, `false` for none, or a list.
+        subgroups: Columns whose groups get their own metrics.
+        subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
+        explain: Measure each input's and each variable's worth.
+        seed: Seeds the held-out patients and the intervals.
+    """
+
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    holdout: Share | None = None
+    split: str | None = None
+    site: str | None = None
+    time: str | None = None
+    test_from: str | None = None
+    baselines: bool | Chain = True
+    subgroups: Names = ()
+    subsets: Names = ()
+    explain: bool = True
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _one_scheme(self) -> Self:
+        given = [name for name in ALTERNATIVES["evaluate"] if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"has both {' and '.join(given)}; keep one way of holding samples out")
+        if self.test_from is not None and self.time is None:
+            raise ValueError("has test_from but no time column; add time: COLUMN")
+        return self

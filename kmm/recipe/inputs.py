@@ -1,0 +1,92 @@
+"""The kinds of input: where each is read from, and the plugins that prepare and encode it."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from kmm.recipe.component import Block, Component, Size, validated_by
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Chain = Annotated[Sequence[Any], validated_by(lambda value: tuple(map(Component.of, _listed(value))))]
+
+
+class Input(Block):
+    """What every input has. A chain that is left out gets the kind's default; `encode: []` means no encoder."""
+
+    kind: str
+    prepare: Chain | None = None
+    encode: Chain | None = None
+
+
+class Table(Input):
+    """Numbers and categories among the samples' columns.
+
+    Args:
+        columns: The columns to use.
+        categories: Those that are categories even though they look like numbers, such as integer codes.
+        numbers: Those that must be numbers. A column in neither list is recognised from its values.
+        dates: Those that hold dates, which are used as days before the prediction time.
+        history: How many of the patient's earlier samples come before this one, as a sequence.
+    """
+
+    kind: Literal["table"] = "table"
+    columns: Annotated[Names, Field(min_length=1)]
+    categories: Names = ()
+    numbers: Names = ()
+    dates: Names = ()
+    history: Annotated[int, Field(ge=0, le=1000)] = 0
+
+
+class Long(Input):
+    """An input that may come from a long file, with any number of rows for each sample.
+
+    Args:
+        file: The long file. It holds the samples' id column or, failing that, their patient column.
+        time: Its column that says when a record was made.
+        available: Its column that says when a record could first be seen, if that is later.
+        last: Keep this many of the newest records; for events, this many days.
+    """
+
+    file: str | None = None
+    time: str | None = None
+    available: str | None = None
+    last: Size | None = None
+
+
+class Text(Long):
+    """Free text in `column`. Several columns are joined into one text."""
+
+    kind: Literal["text"] = "text"
+    column: Names = ("text",)
+
+
+class Image(Long):
+    """JPEG, PNG or DICOM files whose paths are in `column`. `pattern` makes a path of a cell, as in `jpg/{}.jpg`."""
+
+    kind: Literal["image"] = "image"
+    column: str = "path"
+    pattern: str = "{}"
+
+
+class Events(Long):
+    """A long file of `time`, `code` and, optionally, a numeric `value`."""
+
+    kind: Literal["events"] = "events"
+    code: str = "code"
+    value: str | None = None
+
+
+class Vectors(Long):
+    """Features computed elsewhere: numeric `columns`, or one column of lists. By default, all but keys and times."""
+
+    kind: Literal["vectors"] = "vectors"
+    columns: Names = ()
+
+
+KINDS: dict[str, type[Input]] = {"table": Table, "text": Text, "image": Image, "events": Events, "vectors": Vectors}

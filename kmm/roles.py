@@ -1,0 +1,139 @@
+"""The roles that need no Keras. Encoders and fusions are in `kmm.model.base`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from kmm.plugin import Plugin
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from kmm.data.cohort import Cohort, Labels, Request
+    from kmm.recipe.recipe import Recipe
+
+# Nested dictionaries and lists of JSON values and numeric NumPy arrays: all that a saved model can hold.
+State = dict[str, Any]
+
+# A word, code or category that fewer patients have is never saved in a model or shown in a report.
+FEW_PATIENTS = 5
+
+
+class Split(NamedTuple):
+    """Row numbers of the samples to fit on, and of other patients' samples to choose settings on."""
+
+    train: np.ndarray
+    validation: np.ndarray
+
+
+class Source(Plugin):
+    """Reads files into a cohort. Its settings are the recipe's `data` block."""
+
+    role = "source"
+
+    def read(self, request: Request) -> Cohort:
+        raise NotImplementedError
+
+
+class Preparer(Plugin):
+    """Learns from training samples only, then turns any samples into another form, each independently of the rest.
+
+    `takes` and `gives` name forms. An input's kind is a form, held as `Records`; the others are held as `Prepared`.
+    """
+
+    role = "preparer"
+    takes: ClassVar[str]
+    gives: ClassVar[str]
+    state: State
+
+    def fit(self, data: Any, patients: np.ndarray) -> None:
+        """Put all that is learned into `self.state`. `patients` holds a number for each sample's patient."""
+        self.state = {}
+
+    def transform(self, data: Any) -> Any:
+        raise NotImplementedError
+
+    def draws(self) -> Sequence[Preparer]:
+        """The fitted preparer once for each imputation. A prediction is the mean over them."""
+        return [self]
+
+
+class Outcome(Plugin):
+    """Reads the labels, and links the network's score to a loss and a risk."""
+
+    role = "outcome"
+    state: State
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The attributes that hold the outcome."""
+        raise NotImplementedError
+
+    def labels(self, cohort: Cohort) -> Labels:
+        raise NotImplementedError
+
+    def fit(self, labels: Labels) -> None:
+        """Put what is learned from the training labels into `self.state`."""
+        self.state = {}
+
+    def targets(self, labels: Labels) -> np.ndarray:
+        """Return the float32 `(samples, k)` array that `loss` compares scores with. Column 0 is the event."""
+        raise NotImplementedError
+
+    def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
+        """Return the negative log-likelihood of each of the `(samples, m)` scores. `ops` is `keras.ops` or NumPy."""
+        raise NotImplementedError
+
+    def risk(self, scores: np.ndarray) -> np.ndarray:
+        """Return the probability that each score stands for."""
+        raise NotImplementedError
+
+
+class Baseline(Plugin):
+    """A simple model on the network's inputs. Scores are log-odds or, for time to event, log hazard ratios."""
+
+    role = "baseline"
+    state: State
+
+    @property
+    def title(self) -> str:
+        """Its name in the report."""
+        return self.plugin_name
+
+    def fit(self, cohort: Cohort, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
+        """Fit once for each split, keep the result in `self.state`, and return each split's validation scores."""
+        raise NotImplementedError
+
+    def score(self, cohort: Cohort) -> np.ndarray:
+        """Return the mean score of the fits."""
+        raise NotImplementedError
+
+
+class Simulator(Plugin):
+    """Writes an invented cohort in a real layout, with every sample's true risk in `truth.csv`.
+
+    `demo` holds the recipe, the number of patients and the overrides with which `kmm demo` shows it.
+    """
+
+    role = "simulator"
+    patients: ClassVar[int]
+    demo: ClassVar[tuple[str, int, Mapping[str, Any]] | None] = None
+
+    def write(self, folder: Path, patients: int, seed: int) -> None:
+        raise NotImplementedError
+
+
+class Defaults(Plugin):
+    """Fills the gaps in a recipe, so that the core need know no plugin by name.
+
+    `bridges` names the preparer or encoder that leads on from each form when a chain does not say.
+    """
+
+    role = "defaults"
+    bridges: ClassVar[Mapping[str, str]]
+
+    def choose(self, recipe: Recipe, cohort: Cohort, labels: Labels) -> Mapping[str, Any]:
+        """Return a recipe's worth of values, of which only those that `recipe` leaves out are used."""
+        raise NotImplementedError

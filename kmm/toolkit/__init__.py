@@ -1,0 +1,1 @@
+"""Public parts for plugin authors: `settings`, `files`, `layers`, `sources` and `pretrained`."""

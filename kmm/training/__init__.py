@@ -1,0 +1,1 @@
+"""The one fit path, its devices and its checkpoints."""

@@ -1,0 +1,44 @@
+"""Choosing Keras's backend and importing it without its chatter."""
+
+import importlib.util
+import os
+import sys
+import tempfile
+
+from kmm.errors import KmmError, suggest
+
+BACKENDS = ("tensorflow", "jax", "torch")
+
+
+def choose(backend: str | None) -> None:
+    """Select `backend` for this process. `None` leaves the choice to KERAS_BACKEND or to what is installed."""
+    if backend is None:
+        return
+    if backend not in BACKENDS:
+        raise KmmError(f"There is no backend {backend!r}. {suggest(backend, BACKENDS)}")
+    if "keras" in sys.modules and (current := sys.modules["keras"].backend.backend()) != backend:
+        raise KmmError(f"Keras is already running on {current}. Set KERAS_BACKEND={backend} before it is imported.")
+    if importlib.util.find_spec(backend) is None:
+        raise KmmError(f"The backend {backend} is not installed. Install it with: pip install {backend}")
+    os.environ["KERAS_BACKEND"] = backend
+
+
+def import_keras() -> None:
+    """Import Keras. What the frameworks print while loading is shown only if loading fails."""
+    if "keras" in sys.modules:
+        return
+    if "KERAS_BACKEND" not in os.environ and importlib.util.find_spec("tensorflow") is None:
+        choose(next(filter(importlib.util.find_spec, BACKENDS), BACKENDS[0]))
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    with tempfile.TemporaryFile() as chatter:
+        terminal = os.dup(2)
+        os.dup2(chatter.fileno(), 2)
+        try:
+            importlib.import_module("keras")
+        except BaseException:
+            chatter.seek(0)
+            os.write(terminal, chatter.read())
+            raise
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)

@@ -1,0 +1,1 @@
+"""What a recipe gets when it says nothing."""

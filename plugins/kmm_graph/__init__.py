@@ -1,0 +1,1 @@
+"""Graph encoders that run on every backend."""

@@ -1,0 +1,1 @@
+"""Preparers and encoders for images."""

@@ -1,0 +1,1 @@
+"""The MIMIC-IV source, with its notes and chest films."""

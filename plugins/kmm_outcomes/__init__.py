@@ -1,0 +1,1 @@
+"""Binary and time-to-event outcomes."""

@@ -1,0 +1,39 @@
+"""A yes-or-no outcome."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+import kmm
+from kmm_outcomes.events import Spelling, read_events
+
+
+@kmm.register("binary")
+class Binary(kmm.Outcome):
+    """An event that did or did not happen. Scores are log-odds.
+
+    Args:
+        column: The column that holds it.
+        positive: The value, or values, that mean it happened. Not needed for 0/1, yes/no or true/false.
+    """
+
+    def __init__(self, column: str, positive: Spelling = None) -> None:
+        self.column, self.positive = column, positive
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def labels(self, cohort: kmm.Cohort) -> kmm.Labels:
+        return kmm.Labels(read_events(cohort, self.column, self.positive))
+
+    def targets(self, labels: kmm.Labels) -> np.ndarray:
+        return labels.event[:, None].astype(np.float32)
+
+    def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
+        softplus = np.logaddexp(0, scores) if ops is np else ops.softplus(scores)
+        return softplus - targets * scores
+
+    def risk(self, scores: np.ndarray) -> np.ndarray:
+        return expit(scores)

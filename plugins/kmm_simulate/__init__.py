@@ -1,0 +1,1 @@
+"""Invented cohorts whose true risk is known."""

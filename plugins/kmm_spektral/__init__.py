@@ -1,0 +1,1 @@
+"""GraphSAGE on Spektral's own layer, which needs TensorFlow."""

@@ -1,0 +1,1 @@
+"""Sources for a researcher's own files: flat tables and MEDS."""
