@@ -1,0 +1,45 @@
+"""The readmission label, for any table of stays."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def readmitted(patients: Any, admitted: Any, discharged: Any, *, days: float = 30, returns: Any = None) -> np.ndarray:
+    """Say for each stay whether one of the patient's stays starts after its discharge, and at most `days` x 24 h later.
+
+    A stay that starts at or before the discharge overlaps it, and never counts. A stay with no discharge time is
+    `False`. `returns` marks the stays that count as a return; by default all do.
+    """
+    patient = pd.factorize(np.asarray(patients))[0]
+    start, end = _times(admitted), _times(discharged)
+    counts = ~np.isnat(start) if returns is None else ~np.isnat(start) & np.asarray(returns, bool)
+    ended = np.flatnonzero(~np.isnat(end))
+    following = pd.merge_asof(
+        pd.DataFrame({"patient": patient[ended], "end": end[ended], "stay": ended}).sort_values("end"),
+        pd.DataFrame({"patient": patient[counts], "start": start[counts]}).sort_values("start"),
+        left_on="end",
+        right_on="start",
+        by="patient",
+        direction="forward",
+        allow_exact_matches=False,
+    )
+    label = np.zeros(len(patient), bool)
+    label[following["stay"]] = following["start"] - following["end"] <= pd.Timedelta(days=days)
+    return label
+
+
+def overlapping(patients: Any, admitted: Any, discharged: Any) -> np.ndarray:
+    """Mark both stays of each pair in which a patient is admitted again at or before the other stay's discharge."""
+    stays = pd.DataFrame({"patient": np.asarray(patients), "start": _times(admitted), "end": _times(discharged)})
+    stays = stays.dropna().sort_values(["start", "end"])
+    latest_end = stays.groupby("patient")["end"].cummax().groupby(stays["patient"]).shift()
+    next_start = stays.groupby("patient")["start"].shift(-1)
+    marked = np.zeros(len(patients), bool)
+    marked[stays.index] = (stays["start"] <= latest_end) | (next_start <= stays["end"])
+    return marked
+
+
+def _times(values: Any) -> np.ndarray:
+    return np.asarray(values, "datetime64[us]")
