@@ -1,0 +1,51 @@
+"""A table's columns as two matrices: the numbers, and a code for each category."""
+
+import numpy as np
+import pandas as pd
+
+import kmm
+from kmm.toolkit.settings import FEW_PATIENTS, State
+
+MISSING, RARE, FIRST_LEVEL = 0, 1, 2
+
+
+def survey(frame: pd.DataFrame, patients: np.ndarray) -> State:
+    """Return the layout of a table whose rows belong to `patients`: its numeric columns, and its common categories."""
+    layout: State = {"numbers": [], "categories": {}}
+    for name in sorted(frame.columns):
+        if frame[name].dtype.kind in "fiub":
+            layout["numbers"].append(name)
+            continue
+        codes, values = frame[name].array.factorize()
+        pairs = pd.unique((patients.astype(np.int64) * len(values) + codes)[codes >= 0])
+        holders = np.bincount(pairs % max(len(values), 1), minlength=len(values))
+        common = sorted(values[holders >= FEW_PATIENTS].tolist())
+        layout["categories"][name] = {level: code for code, level in enumerate(common, FIRST_LEVEL)}
+    return layout
+
+
+def enough(patients: np.ndarray) -> bool:
+    """Whether these rows belong to so many patients that a summary of them may be saved."""
+    return len(pd.unique(patients)) >= FEW_PATIENTS
+
+
+def read(frame: pd.DataFrame, layout: State) -> tuple[np.ndarray, np.ndarray]:
+    """Return the float64 numbers, NaN where missing or infinite, and the int32 codes. An absent column is missing."""
+    numbers = np.full((len(frame), len(layout["numbers"])), np.nan, order="F")
+    codes = np.full((len(frame), len(layout["categories"])), MISSING, np.int32, order="F")
+    columns = dict(frame.items())
+    for place, name in enumerate(layout["numbers"]):
+        if name in columns:
+            try:
+                numbers[:, place] = columns[name].to_numpy(float)
+            except ValueError:
+                raise kmm.KmmError(
+                    f"Column {name!r} held numbers in training, but holds text here. Correct or blank those cells."
+                ) from None
+    for place, (name, levels) in enumerate(sorted(layout["categories"].items())):
+        if name in columns:
+            found, values = columns[name].array.factorize()
+            spelled = (value if isinstance(value, str) else f"{value:.15g}" for value in values.tolist())
+            codes[:, place] = np.array([*(levels.get(value, RARE) for value in spelled), MISSING])[found]
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers, codes

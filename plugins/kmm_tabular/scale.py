@@ -1,0 +1,72 @@
+"""Numbers on one scale, and categories as codes."""
+
+import numpy as np
+
+import kmm
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, enough, read, survey
+
+_NORMAL_IQR = 1.349
+_CAP = 6.0
+
+
+@kmm.register("scale")
+class Scale(kmm.Preparer):
+    """Centres numbers on their median, divides them by their interquartile spread and draws in the tails.
+
+    The scale is nearly linear within two standard deviations and logarithmic beyond, so skew and outliers do no harm.
+    A missing number becomes the median, and an indicator marks it if that column had gaps in training. A missing
+    category is a level of its own. Unseen categories share one level with those that fewer than five patients have.
+    """
+
+    takes, gives = "table", "columns"
+
+    def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
+        patients = patients[data.owners]
+        layout = survey(data.frame, patients)
+        numbers, _ = read(data.frame, layout)
+        centre, factor = np.array([_centre_and_factor(column, patients) for column in numbers.T]).reshape(-1, 2).T
+        gapped = np.flatnonzero(np.isnan(numbers).any(axis=0))
+        self.state = {"layout": layout, "centre": centre, "factor": factor, "gapped": gapped}
+
+    def transform(self, data: kmm.Records) -> kmm.Prepared:
+        """`sizes` holds each category's number of `levels`, and how many `values` come before the indicators."""
+        layout, gapped, factor = self.state["layout"], self.state["gapped"], self.state["factor"]
+        values, codes = read(data.frame, layout)
+        gaps, width = np.isnan(values), values.shape[1]
+        scaled = 2 * np.arcsinh(np.where(gaps, 0, values - self.state["centre"]) * (factor / 2))
+        numbers = np.zeros((len(values), width + min(width, _roomy(len(gapped)))), np.float32)
+        numbers[:, :width] = scaled.clip(-_CAP, _CAP)
+        numbers[:, width : width + len(gapped)] = gaps[:, gapped]
+        counts = {
+            "missing numbers set to the median": gaps.sum(),
+            "extreme numbers capped": (np.abs(scaled) > _CAP).sum(),
+            "numbers ignored because their column hardly varied in training": (~gaps[:, factor == 0]).sum(),
+            "missing categories given their own level": (codes == MISSING).sum(),
+            "rare or unseen categories pooled": (codes == RARE).sum(),
+        }
+        levels = [_roomy(FIRST_LEVEL + len(known)) for _, known in sorted(layout["categories"].items())]
+        return kmm.Prepared(
+            data.offsets,
+            {"numbers": numbers, "categories": np.ascontiguousarray(codes)},
+            sizes={"levels": levels, "values": width},
+            counts={**data.counts, **{what: int(count) for what, count in counts.items() if count}},
+        )
+
+
+def _centre_and_factor(column: np.ndarray, patients: np.ndarray) -> tuple[float, float]:
+    seen = ~np.isnan(column)
+    column, patients = column[seen], patients[seen]
+    if not len(column):
+        return 0.0, 0.0
+    low, median, high = np.quantile(column, [0.25, 0.5, 0.75])
+    differs = column != median
+    if not enough(patients[differs]):
+        return 0.0, 0.0
+    # Flags and counts that are mostly zero have no interquartile range.
+    spread = (high - low) / _NORMAL_IQR or np.median(np.abs(column[differs] - median))
+    return median, 1 / spread
+
+
+def _roomy(size: int) -> int:
+    """Round up, so that folds mostly have the same shapes and share one compiled network."""
+    return size + -size % (1 << max(2, size.bit_length() - 2))

@@ -1,0 +1,55 @@
+"""Cutting many texts into words at once, and finding the words that enough patients share."""
+
+import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import kmm
+from kmm.toolkit.settings import FEW_PATIENTS
+
+# Accents that Unicode cannot compose with their letter. `\w` leaves them out.
+ACCENTS = "\u0300-\u036f"
+
+
+class Tokens(NamedTuple):
+    """Every word of every note in order: its place among the `distinct` words, and the number of its note."""
+
+    distinct: list[str]
+    codes: np.ndarray
+    notes: np.ndarray
+
+
+def tokenise(data: kmm.Records, cut: Callable[[str], list[str]]) -> Tokens:
+    """Split at white space, then let `cut` turn each distinct piece, in lower case, into any number of words."""
+    if not len(data.frame):
+        return Tokens([], np.zeros(0, np.int64), np.zeros(0, np.int64))
+    texts = pa.table({"text": data.frame["text"].array})["text"].combine_chunks()
+    split = pc.utf8_split_whitespace(texts)
+    pieces = split.flatten().dictionary_encode()
+    cuts = [cut(unicodedata.normalize("NFKC", piece).casefold()) for piece in pieces.dictionary.to_pylist()]
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(word, len(places)) for words in cuts for word in words], np.int64)
+    by_piece = kmm.Prepared(kmm.Prepared.offsets_of([len(words) for words in cuts]), {})
+    positions, offsets = by_piece.positions(pieces.indices.to_numpy())
+    notes = np.repeat(np.arange(len(texts)), np.diff(offsets[split.offsets.to_numpy()]))
+    return Tokens(list(places), codes[positions], notes)
+
+
+def common(codes: np.ndarray, patients: np.ndarray, spell: Callable[[int], str], most: int) -> dict[str, int]:
+    """Return the codes that enough patients have, by their spelling: at most `most`, the most widely shared first."""
+    size = codes.max(initial=0) + 1
+    holders = np.bincount(pd.unique(patients.astype(np.int64) * size + codes) % size)
+    shared = np.flatnonzero(holders >= FEW_PATIENTS).tolist()
+    ranked = sorted(zip((-holders[shared]).tolist(), map(spell, shared), shared, strict=True))
+    return {term: code for _, term, code in ranked[:most]}
+
+
+def table_rows(entries: int) -> int:
+    """Round an embedding's size up to 2^k or 1.5 x 2^k, so that folds mostly share one compiled network."""
+    power = 1 << max(entries - 1, 63).bit_length()
+    return power * 3 // 4 if entries <= power * 3 // 4 else power
