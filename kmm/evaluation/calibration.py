@@ -1,0 +1,106 @@
+"""Whether risks can be taken at face value."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from kmm.evaluation.estimate import Estimate, Statistic
+from kmm.evaluation.observed import Observed
+
+_PATIENTS_PER_BIN = 25
+_EVENTS_TO_SMOOTH = 20
+
+
+def calibration_metrics(observed: Observed, risks: np.ndarray) -> dict[str, Estimate]:
+    """The slope is that of a logistic fit on the risks' log-odds. The intercept is fitted with the slope held at 1."""
+    odds, ones = _log_odds(risks), np.ones(len(risks))
+    slope = Statistic()
+    if np.ptp(odds) > 1e-9:
+        scaled = _last_coefficient(observed, np.stack([ones, (odds - odds.mean()) / odds.std()]))
+        slope = Statistic(float(scaled.value / odds.std()), scaled.influence / odds.std())
+    return {
+        "calibration_slope": slope.interval(),
+        "calibration_intercept": _last_coefficient(observed, ones[None], odds).interval(),
+        "observed_expected": _observed_expected(observed, risks),
+    }
+
+
+def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
+    """Return the mean risk and the observed, or Kaplan-Meier, risk in up to ten bins of equal size."""
+    count = int(np.clip(observed.patient_count // _PATIENTS_PER_BIN, 1, 10))
+    bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks)
+    rows = []
+    for number in np.unique(bins):
+        part = observed.take(members := np.flatnonzero(bins == number))
+        sizes = {"samples": len(part), "patients": part.patient_count}
+        rows.append(sizes | {"predicted": risks[members].mean()} | part.share(part.event).as_columns("observed"))
+    return pd.DataFrame(rows)
+
+
+def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return predicted and observed risk along a restricted cubic spline, or nothing if the data cannot bear one."""
+    odds = _log_odds(risks)
+    knots = np.quantile(odds, [0.05, 0.35, 0.65, 0.95])
+    rarer = min(np.count_nonzero(observed.cases), np.count_nonzero(observed.controls))
+    if rarer < _EVENTS_TO_SMOOTH or np.diff(knots).min() < 1e-6:
+        return np.empty(0), np.empty(0)
+
+    def basis(values: np.ndarray) -> np.ndarray:
+        scaled, at = (values - knots[0]) / np.ptp(knots), (knots[:, None] - knots[0]) / np.ptp(knots)
+        cubes = np.maximum(scaled - at, 0) ** 3
+        slopes = (cubes[:-1] - cubes[-1]) / (at[-1] - at[:-1])
+        return np.vstack([np.ones(len(values)), scaled, slopes[:-1] - slopes[-1]])
+
+    if (fit := _fit(observed, basis(odds))) is None:
+        return np.empty(0), np.empty(0)
+    grid = np.linspace(*np.quantile(risks, [0.01, 0.99]), 80)
+    return grid, expit(fit[0] @ basis(_log_odds(grid)))
+
+
+def _log_odds(risks: np.ndarray) -> np.ndarray:
+    return logit(np.clip(risks, 1e-7, 1 - 1e-7))
+
+
+def _observed_expected(observed: Observed, risks: np.ndarray) -> Estimate:
+    seen, mean = observed.mean(observed.event), float(risks.mean())
+    if not mean:
+        return Estimate()
+    expected = Statistic(mean, observed.by_patient(risks - mean) / len(risks))
+    ratio, factor = seen.value / mean, math.exp((seen.log() - expected.log()).margin)
+    return Estimate(ratio, ratio / factor, ratio * factor)
+
+
+def _last_coefficient(observed: Observed, design: np.ndarray, offset: np.ndarray | float = 0.0) -> Statistic:
+    if (fit := _fit(observed, design, offset)) is None:
+        return Statistic()
+    coefficients, covariance, residuals = fit
+    return observed.statistic(coefficients[-1], covariance[-1] @ design * residuals)
+
+
+def _fit(
+    observed: Observed, design: np.ndarray, offset: np.ndarray | float = 0.0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Fit a weighted logistic regression by Newton's method. `design` has a row per term.
+
+    Returns the coefficients, the inverse of the information and the weighted residuals, or None if no maximum exists.
+    """
+    if not observed.both_classes:
+        return None
+    coefficients = np.zeros(len(design))
+    for _ in range(30):
+        chance = expit(coefficients @ design + offset)
+        residuals = observed.cases - observed.weights * chance
+        information = design * (observed.weights * chance * (1 - chance)) @ design.T
+        if not np.linalg.cond(information) < 1e12:
+            return None
+        covariance = np.linalg.inv(information)
+        step = covariance @ (design @ residuals)
+        if np.abs(step).max() < 1e-8:
+            return coefficients + step, covariance, residuals
+        # An offset can start the fit far out, from where a full step overshoots.
+        coefficients += step / max(1.0, np.abs(step @ design).mean() / 2)
+    return None

@@ -1,0 +1,59 @@
+"""A number with its 95% interval, and the way from each patient's influence to that interval."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+Z = 1.959963984540054
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval. Whatever is undefined is NaN."""
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+    def as_json(self) -> dict[str, float | None]:
+        return {key: float(number) if math.isfinite(number) else None for key, number in self._asdict().items()}
+
+    def as_columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A value, and its derivative with respect to each patient's weight.
+
+    The sum of the squared derivatives is the sandwich variance, which allows for several samples per patient.
+    """
+
+    value: float = math.nan
+    influence: np.ndarray | float = math.nan
+
+    def __sub__(self, other: Statistic) -> Statistic:
+        return Statistic(self.value - other.value, self.influence - other.influence)
+
+    def log(self) -> Statistic:
+        return Statistic(math.log(self.value), self.influence / self.value) if self.value > 0 else Statistic()
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the interval. A single patient gives none."""
+        return Z * math.sqrt(np.square(self.influence).sum()) if np.size(self.influence) > 1 else math.nan
+
+    def interval(self, least: float = -math.inf, most: float = math.inf) -> Estimate:
+        low, high = np.clip([self.value - self.margin, self.value + self.margin], least, most)
+        return Estimate(self.value, float(low), float(high))
+
+    def logit_interval(self) -> Estimate:
+        """The interval of a value between 0 and 1, worked out on the log-odds so that it stays there."""
+        if not 0 < self.value < 1:
+            return Estimate(self.value)
+        low, high = expit(logit(self.value) + np.array([-1, 1]) * self.margin / (self.value * (1 - self.value)))
+        return Estimate(self.value, min(float(low), self.value), max(float(high), self.value))
