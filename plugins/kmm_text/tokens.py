@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from kmm.toolkit.settings import FEW_PATIENTS
 
 # Accents that Unicode cannot compose with their letter. `\w` leaves them out.
 ACCENTS = "\u0300-\u036f"
+
+Term = TypeVar("Term", str, int)
 
 
 class Tokens(NamedTuple):
@@ -40,13 +42,16 @@ def tokenise(data: kmm.Records, cut: Callable[[str], list[str]]) -> Tokens:
     return Tokens(list(places), codes[positions], notes)
 
 
-def common(codes: np.ndarray, patients: np.ndarray, spell: Callable[[int], str], most: int) -> dict[str, int]:
-    """Return the codes that enough patients have, by their spelling: at most `most`, the most widely shared first."""
-    size = codes.max(initial=0) + 1
+def common(terms: list[Term], codes: np.ndarray, patients: np.ndarray, most: int) -> list[Term]:
+    """Return at most `most` of the terms that enough patients have, the most widely shared first.
+
+    `codes` and `patients` give, for each occurrence, its place among `terms` and its patient.
+    """
+    size = max(len(terms), 1)
     holders = np.bincount(pd.unique(patients.astype(np.int64) * size + codes) % size)
-    shared = np.flatnonzero(holders >= FEW_PATIENTS).tolist()
-    ranked = sorted(zip((-holders[shared]).tolist(), map(spell, shared), shared, strict=True))
-    return {term: code for _, term, code in ranked[:most]}
+    shared = np.flatnonzero(holders >= FEW_PATIENTS)
+    ranked = sorted(zip((-holders[shared]).tolist(), (terms[code] for code in shared), strict=True))
+    return [term for _, term in ranked[:most]]
 
 
 def table_rows(entries: int) -> int:

@@ -38,7 +38,7 @@ class Words(kmm.Preparer):
 
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
         distinct, codes, notes = self._stems(data)
-        known = common(codes, patients[data.owners[notes]], distinct.__getitem__, self.vocabulary)
+        known = common(distinct, codes, patients[data.owners[notes]], self.vocabulary)
         self.state = {"words": {word: code for code, word in enumerate(known, _RARE + 1)}}
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:

@@ -1,0 +1,115 @@
+"""Penalised logistic and Cox regression."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+import kmm
+from kmm.toolkit.settings import Split
+from kmm_baselines import features
+from kmm_baselines.likelihoods import likelihood
+from kmm_baselines.ridge import Ridge, linear_scores
+
+# With a strength of 1, each input's part of the score has the variance 1 under the prior that the penalty stands for.
+_STRENGTHS = np.geomspace(100, 1e-4, 13)
+_PATIENCE = 2
+_INPUT_FACTOR, _INPUT_STEPS = 5.0, 4
+# A gain in log-likelihood below this is not worth a step that sets one input apart.
+_WORTHWHILE = 0.5
+
+
+class _Trial(NamedTuple):
+    loss: float
+    strengths: np.ndarray
+    coefficients: list[np.ndarray]
+    scores: list[np.ndarray]
+
+
+class _Search:
+    """Looks for the strength of each input's penalty that gives the least loss on all splits' validation rows."""
+
+    def __init__(self, blocks: Sequence[features.Block], labels: kmm.Labels, splits: Sequence[Split]) -> None:
+        matrices = [_design(block) for block in blocks]
+        self.ridges = [Ridge([matrix[rows] for matrix in matrices], labels.take(rows)) for rows, _ in splits]
+        self.checks = [([m[rows] for m in matrices], likelihood(labels.take(rows)), len(rows)) for _, rows in splits]
+        names, inputs = np.unique([block.input for block in blocks], return_inverse=True)
+        self.inputs = np.repeat(inputs, [matrix.shape[1] for matrix in matrices])
+        self.variances = np.bincount(self.inputs, self.ridges[0].variance, len(names)).clip(min=0.1)
+
+    def best(self) -> _Trial:
+        """Weaken all penalties together while that helps, then move each input's on its own."""
+        together = np.ones(len(self.variances))
+        path: list[_Trial] = []
+        for strength in _STRENGTHS:
+            path.append(self._try(strength * together, path[-1] if path else None))
+            best = min(path, key=lambda trial: trial.loss)
+            if all(trial is not best for trial in path[-_PATIENCE:]):
+                break
+        for one in np.eye(len(together)) if len(together) > 1 else ():
+            moved = self._follow(best, _INPUT_FACTOR**one)
+            best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
+        return best
+
+    def _follow(self, best: _Trial, factors: np.ndarray) -> _Trial:
+        for _ in range(_INPUT_STEPS):
+            trial = self._try(best.strengths * factors, best)
+            if trial.loss > best.loss - _WORTHWHILE:
+                break
+            best = trial
+        return best
+
+    def _try(self, strengths: np.ndarray, near: _Trial | None) -> _Trial:
+        penalties = (strengths * self.variances)[self.inputs]
+        starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
+        trial, total = _Trial(0.0, strengths, [], []), 0.0
+        for ridge, start, (matrices, loss, samples) in zip(self.ridges, starts, self.checks, strict=True):
+            trial.coefficients.append(ridge.fit(penalties, start))
+            trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))
+            total += loss(trial.scores[-1])[0]
+        return trial._replace(loss=total)
+
+
+def _design(block: features.Block) -> Any:
+    if block.kind != "categories":
+        return block.matrix
+    *starts, width = np.cumsum([0, *block.levels])
+    columns = (block.matrix + np.array(starts)).ravel()
+    offsets = np.arange(len(block.matrix) + 1) * len(starts)
+    return sparse.csr_array((np.ones(len(columns), np.float32), columns, offsets), (len(block.matrix), width))
+
+
+class _Linear(kmm.Baseline):
+    def fit(
+        self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
+    ) -> list[np.ndarray]:
+        suited = "logistic" if labels.time is None else "cox"
+        if self.plugin_name != suited:
+            raise kmm.KmmError(f"evaluate.baselines: {self.plugin_name} does not suit this outcome. Use {suited}.")
+        learned = features.learn(cohort)
+        best = _Search(features.blocks(cohort, learned), labels, splits).best()
+        self.state = {"features": learned, "coefficients": np.mean(best.coefficients, axis=0)}
+        return best.scores
+
+    def score(self, cohort: kmm.Cohort) -> np.ndarray:
+        matrices = [_design(block).astype(float) for block in features.blocks(cohort, self.state["features"])]
+        return linear_scores(matrices, self.state["coefficients"], len(cohort))
+
+
+@kmm.register("logistic")
+class Logistic(_Linear):
+    """Ridge logistic regression on all inputs, with each input's penalty chosen on the validation patients.
+
+    A table gives its newest row and a summary of earlier ones, text its TF-IDF weights, and events and vectors their
+    mean and their last.
+    """
+
+    title = "Logistic regression"
+
+
+@kmm.register("cox")
+class Cox(_Linear):
+    """Ridge Cox regression, with Efron's rule for ties, on the same features and with the same tuning as `logistic`."""
+
+    title = "Cox regression"

@@ -1,0 +1,161 @@
+"""Gradient-boosted trees."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+import kmm
+from kmm.toolkit.settings import FEW_PATIENTS, Split, State
+from kmm_baselines import features
+
+_SHARED = {
+    "learning_rate": 0.06,
+    "feature_fraction": 0.4,
+    "lambda_l2": 10.0,
+    "cat_smooth": 50.0,
+    "cat_l2": 50.0,
+    "max_cat_threshold": 16,
+    "max_bin": 63,
+    "min_data_in_bin": FEW_PATIENTS,
+    "feature_pre_filter": False,
+    "deterministic": True,
+    "force_row_wise": True,
+    "seed": 0,
+    "verbosity": -1,
+}
+_CANDIDATES = (
+    {"num_leaves": 4, "learning_rate": 0.12},
+    {"num_leaves": 24, "extra_trees": True},
+    {"num_leaves": 16},
+)
+_MOST_ROUNDS, _PATIENCE = 1500, 40
+_MOST_SCREENED = 500
+_CELLS_FOR_THREADS = 20_000_000
+
+
+class _Fit(NamedTuple):
+    loss: float
+    state: State
+    scores: np.ndarray
+
+
+@kmm.register("lightgbm")
+class LightGBM(kmm.Baseline):
+    """LightGBM on the same features as `logistic`, with the trees' shape and number chosen on the validation patients.
+
+    Categories are split natively. Of each text, events or vectors input, it sees the 500 features that are most
+    related to the outcome in the training rows. Time to event is a Poisson model whose exposure is the baseline
+    cumulative hazard.
+    """
+
+    title = "LightGBM"
+
+    def fit(
+        self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
+    ) -> list[np.ndarray]:
+        learned = features.learn(cohort)
+        blocks = features.blocks(cohort, learned)
+        exposure = None if labels.time is None else outcome.targets(labels)[:, 1].astype(float)
+        by_split = [_fit_candidates(blocks, labels.event, exposure, split) for split in splits]
+        best = min(zip(*by_split, strict=True), key=lambda fits: sum(fit.loss for fit in fits))
+        self.state = {"features": learned, "fits": [fit.state for fit in best]}
+        return [fit.scores for fit in best]
+
+    def score(self, cohort: kmm.Cohort) -> np.ndarray:
+        blocks = features.blocks(cohort, self.state["features"])
+        return np.mean([_score(fit, _matrix(blocks, fit["columns"], len(cohort))) for fit in self.state["fits"]], 0)
+
+
+def _fit_candidates(
+    blocks: Sequence[features.Block], event: np.ndarray, exposure: np.ndarray | None, split: Split
+) -> list[_Fit]:
+    import lightgbm
+
+    train, validation = split
+    events = event[train].sum() + 0.5
+    if exposure is None:
+        objective, offset, expected = "binary", np.zeros(len(event)), np.ones(len(train))
+        intercept = np.log(events / (len(train) + 1 - events))
+    else:
+        objective, offset, expected = "poisson", np.log(exposure), exposure[train]
+        intercept = np.log(events / (expected.sum() + 0.5))
+    residuals = event[train] - expected * event[train].sum() / expected.sum()
+    columns = [_screen(block, train, residuals) for block in blocks]
+    matrix = _matrix(blocks, columns, len(event))
+    state = {"columns": columns, "intercept": float(intercept), "trees": None}
+    if not (blocks and len(validation) and residuals.any()):
+        return [_Fit(0.0, state, _score(state, matrix[validation]))] * len(_CANDIDATES)
+
+    categorical = np.repeat([block.kind == "categories" for block in blocks], list(map(len, columns)))
+    shared = _SHARED | {
+        "objective": objective,
+        "min_data_in_leaf": int(np.clip(np.sqrt(len(train)) / 3, 2 * FEW_PATIENTS, 100)),
+        "min_data_per_group": int(np.clip(len(train) / 20, 2 * FEW_PATIENTS, 200)),
+        "num_threads": _threads(matrix),
+    }
+
+    def dataset(rows: np.ndarray, reference: Any = None) -> Any:
+        return lightgbm.Dataset(
+            matrix[rows],
+            event[rows],
+            reference=reference,
+            init_score=intercept + offset[rows],
+            categorical_feature=np.flatnonzero(categorical).tolist(),
+            params=shared,
+        )
+
+    fitting = dataset(train)
+    checking, fits = dataset(validation, fitting), []
+    for candidate in _CANDIDATES:
+        stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        booster = lightgbm.train(shared | candidate, fitting, _MOST_ROUNDS, [checking], callbacks=[stopping])
+        [loss] = booster.best_score["valid_0"].values()
+        fitted = state | {"trees": _text(booster)}
+        fits.append(_Fit(loss * len(validation), fitted, _score(fitted, matrix[validation])))
+    return fits
+
+
+def _screen(block: features.Block, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
+    if block.kind != "many" or block.matrix.shape[1] <= _MOST_SCREENED:
+        return np.arange(block.matrix.shape[1])
+    matrix = block.matrix[train]
+    _, variance = features.moments(matrix)
+    strength = (residuals.astype(np.float32) @ matrix) ** 2 / np.where(variance > 0, variance, np.inf)
+    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_SCREENED])
+
+
+def _matrix(blocks: Sequence[features.Block], columns: Sequence[np.ndarray], samples: int) -> Any:
+    parts = [block.matrix[:, kept] for block, kept in zip(blocks, columns, strict=True)]
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr", dtype=np.float32)
+    return np.hstack([np.zeros((samples, 0)), *parts], dtype=np.float32)
+
+
+def _score(fit: State, matrix: Any) -> np.ndarray:
+    scores = np.full(matrix.shape[0], fit["intercept"])
+    if fit["trees"] and len(scores):
+        scores += _booster(fit["trees"]).predict(matrix, raw_score=True, num_threads=_threads(matrix))
+    return scores
+
+
+def _threads(matrix: Any) -> int:
+    """On small data, threads mostly wait for each other. 0 means one for each core."""
+    return 0 if matrix.size > _CELLS_FOR_THREADS else 1
+
+
+def _text(booster: Any) -> str:
+    """Return the trees without each feature's lowest and highest value, which are single patients' own."""
+    trees = booster.model_to_string().partition("\nfeature_importances:")[0]
+    return re.sub("(?m)^feature_infos=.*", "feature_infos=" + " ".join(["none"] * booster.num_feature()), trees)
+
+
+@lru_cache(maxsize=64)
+def _booster(text: str) -> Any:
+    import lightgbm
+
+    return lightgbm.Booster(model_str=text)

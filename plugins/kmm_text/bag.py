@@ -1,0 +1,37 @@
+"""A bag of words and pairs of words."""
+
+from typing import Any
+
+import kmm
+from kmm.toolkit.layers import keras, ops
+from kmm.toolkit.settings import Rate, Size
+
+
+@kmm.register("bag")
+class Bag(kmm.Encoder):
+    """Sums a learned vector for each term, weighted by its TF-IDF, into one token.
+
+    Args:
+        width: The length of the vectors.
+        dropout: The share of a text's terms that is dropped in training.
+    """
+
+    accepts = "terms"
+
+    def __init__(self, width: Size = 32, dropout: Rate = 0.0) -> None:
+        super().__init__()
+        self.width = width
+        self.dropout = keras.layers.Dropout(dropout, name="dropout")
+
+    def preparers(self) -> tuple[str, ...]:
+        return ("ngrams",)
+
+    def build(self, input_shape: Any) -> None:
+        # Most terms are rare, and would keep a large random start as noise.
+        start = keras.initializers.RandomNormal(stddev=0.01)
+        self.vectors = self.add_weight((self.sizes["vocabulary"], self.width), start, name="vectors")
+
+    def call(self, terms: Any, weights: Any, mask: Any, training: bool = False) -> tuple[Any, Any]:
+        vectors = ops.take(self.vectors, ops.where(mask, terms, 0), axis=0)
+        weights = self.dropout(ops.where(mask, weights, ops.zeros((), weights.dtype)), training=training)
+        return ops.sum(vectors * weights[..., None], axis=1, keepdims=True), mask[:, :1]
