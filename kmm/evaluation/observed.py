@@ -64,7 +64,7 @@ class Observed:
         return self.statistic(mean, weights * (values - mean) / total)
 
     def share(self, marked: np.ndarray, among: np.ndarray | bool = True) -> Estimate:
-        """Return a proportion with Wilson's interval, on the number of independent samples that its variance implies."""
+        """Return a proportion with Wilson's interval, on the effective number of samples."""
         mean = self.mean(marked, among)
         if math.isnan(mean.margin):
             return Estimate(mean.value)

@@ -2,23 +2,83 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from kmm.evaluation.metrics import measure
-from kmm.evaluation.observed import Observed
-from kmm.files.writing import write_text
+from kmm.evaluation import bootstrap
+from kmm.evaluation.metrics import as_columns
+from kmm.report import description, figures
 from kmm.report.evidence import Evidence
+from kmm.report.flow_diagram import flow_diagram
+from kmm.report.performance import MODEL, Performance
+from kmm.report.publishing import write_page, write_tables
+from kmm.report.verdict import verdict
 
 
 def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float | None]]:
-    """Write report.html, and return the content of metrics.json."""
-    held = evidence.held_out
-    observed = Observed(held.labels, held.patients)
-    metrics = measure(observed, held.risks, held.thresholds, evidence.seed)
-    for name in evidence.subsets:
-        rows = np.flatnonzero(evidence.cohort.attributes[name].to_numpy()[evidence.rows] == 1)
-        metrics[f"auroc_{name}"] = measure(observed.take(rows), held.risks[rows], seed=evidence.seed)["auroc"]
-    write_text(folder / "report.html", f"<!doctype html><p>AUROC {metrics['auroc'].value:.3f}")
-    return {name: estimate.as_json() for name, estimate in metrics.items()}
+    """Write report.html, figures/*.svg and tables/*.csv, and return the content of metrics.json."""
+    performance = Performance(evidence)
+    observed, worth = performance.observed, evidence.worth.fillna({"variable": ""})
+    tables = {
+        "metrics": pd.DataFrame([{"metric": name, **value._asdict()} for name, value in performance.estimates.items()]),
+        "folds": performance.folds,
+        "baselines": performance.baselines,
+        "flow": description.flow(evidence),
+        "counts": description.counts(evidence),
+        "sides": evidence.sides,
+        "table1": description.table_one(evidence),
+        "missingness": description.missingness(evidence),
+        "audit": evidence.audit,
+        "curves": performance.curves,
+        "calibration": performance.calibration,
+        "decision_curve": performance.decisions,
+        "subgroups": performance.subgroups,
+        "worth": worth,
+        "shift": evidence.shift,
+        "imputations": performance.spread,
+        "learning_curves": evidence.curves,
+    }
+    write_tables(folder, tables)
+
+    worth = worth.rename(columns={"low": "drop_low", "high": "drop_high"})
+    drawings = {
+        "flow": partial(flow_diagram, evidence),
+        "roc": partial(figures.roc, performance) if observed.both_classes else None,
+        "precision_recall": partial(figures.precision_recall, performance) if observed.both_classes else None,
+        "calibration": partial(figures.calibration, performance),
+        "decision_curve": partial(figures.decision_curve, performance) if observed.both_classes else None,
+        "subgroups": partial(figures.subgroups, performance) if len(performance.subgroups) else None,
+        "worth": partial(figures.worth, worth, performance.ranking) if len(worth) else None,
+        "learning_curves": partial(figures.learning_curves, evidence.curves) if len(evidence.curves) else None,
+    }
+    write_page(
+        folder,
+        "run.html",
+        drawings,
+        evidence.cohort.simulated,
+        name=evidence.name,
+        evidence=evidence,
+        observed=observed,
+        bootstrapped=bootstrap.suits(observed),
+        ranking=performance.ranking,
+        metrics=performance.metrics,
+        pooled={"model": MODEL, **as_columns(performance.metrics)},
+        verdict=verdict(evidence, performance, worth),
+        tables={name: table.to_dict("records") for name, table in tables.items()},
+        provenance=list(_flatten(evidence.provenance)),
+    )
+    return {name: estimate.as_json() for name, estimate in performance.estimates.items()}
+
+
+def _flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}: ")
+        elif isinstance(value, list | tuple):
+            yield f"{prefix}{key}", ", ".join(map(str, value))
+        else:
+            yield f"{prefix}{key}", "none" if value is None else str(value)

@@ -1,0 +1,109 @@
+"""Dividing samples by a column into groups that are large enough to name."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kmm.roles import FEW_PATIENTS
+
+MOST_GROUPS = 12
+
+# A column of numbers with more distinct values than this is a measurement, not a code.
+_MOST_CODES = 6
+
+
+class Groups(NamedTuple):
+    """`codes` holds each sample's position in `names`."""
+
+    codes: np.ndarray
+    names: list[str]
+
+
+def count_patients(patients: np.ndarray) -> int:
+    return len(pd.unique(patients))
+
+
+def is_measurement(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiu" and column.nunique() > _MOST_CODES
+
+
+def decimals(spread: float) -> int:
+    """The number of decimals that shows `spread` to two digits."""
+    return 1 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 1
+
+
+def divide(column: pd.Series, patients: np.ndarray) -> Groups:
+    """Band numbers and dates at their quartiles, and keep the largest categories. Missing values are a group.
+
+    Whatever fewer than `FEW_PATIENTS` have is pooled as other. If that is still too few, they join the largest group,
+    since a group that was merely left out could be counted by subtraction.
+    """
+    codes, names = _levels(column)
+    missing, other = len(names), len(names) + 1
+    codes, names = np.where(codes < 0, missing, codes), [*names, "(missing)", "(other)"]
+    sizes = _patients_by_code(codes, patients, len(names))
+    largest = np.argsort(-sizes[:missing], kind="stable")[:MOST_GROUPS]
+    kept = np.isin(np.arange(len(names)), [*largest, missing]) & (sizes >= FEW_PATIENTS)
+    if (pooled := ~kept[codes]).any():
+        kinds = {"missing": sizes[missing] and not kept[missing], "other": (sizes * ~kept)[:missing].any()}
+        what = " or ".join(kind for kind, found in kinds.items() if found)
+        host = other
+        names[other] = f"({what})"
+        if kept.any() and count_patients(patients[pooled]) < FEW_PATIENTS:
+            host = int(largest[0]) if kept[:missing].any() else missing
+            names[host] += f", and a few {what}"
+        codes = np.where(pooled, host, codes)
+    used = np.bincount(codes, minlength=len(names)) > 0
+    return Groups((used.cumsum() - 1)[codes], [names[code] for code in np.flatnonzero(used)])
+
+
+def suppress(groups: Groups, event: np.ndarray, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the groups that have too few patients with or without the event, and those whose events must be hidden.
+
+    The second set holds the first, and the next smallest groups until subtraction gives away no small count.
+    """
+    count = len(groups.names)
+    rarer = _patients_by_code(2 * groups.codes + event, patients, 2 * count).reshape(count, 2).min(axis=1)
+    small = rarer < FEW_PATIENTS
+    hidden = small.copy()
+    if small.any() and not small.all():
+        together = small[groups.codes]
+        if small.sum() == 1 or _patients_by_code(event[together], patients[together], 2).min() < FEW_PATIENTS:
+            hidden[np.where(small, len(event), rarer).argmin()] = True
+    return small, hidden
+
+
+def _patients_by_code(codes: np.ndarray, patients: np.ndarray, count: int) -> np.ndarray:
+    return np.bincount(pd.unique(patients.astype(np.int64) * count + codes) % count, minlength=count)
+
+
+def _levels(column: pd.Series) -> Groups:
+    """Number the bands or categories in order, with -1 for missing."""
+    if column.dtype.kind == "M":
+        months = (column.dt.year * 12 + column.dt.month - 1).to_numpy(float, na_value=np.nan)
+        return _bands(months, "After", lambda month: f"{month // 12:.0f}-{month % 12 + 1:02.0f}")
+    if is_measurement(column):
+        return _bands(column.to_numpy(float, na_value=np.nan), "Over", "{:.10g}".format)
+    codes, values = pd.factorize(column, sort=True)
+    return Groups(codes, [f"{value:.10g}" if isinstance(value, float) else str(value) for value in values.tolist()])
+
+
+def _bands(values: np.ndarray, beyond: str, spell: Callable[[float], str]) -> Groups:
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return Groups(np.full(len(values), -1), [])
+    edges = np.quantile(known, [0.25, 0.5, 0.75], method="lower")
+    # Rounding keeps a measurement's edges from being anyone's exact value. Whole numbers, such as months, stay.
+    if (known % 1).any():
+        edges = edges.round(decimals(np.ptp(edges) or np.ptp(known)))
+    edges = np.unique(edges) + 0.0
+    spelled = [spell(edge) for edge in edges]
+    between = [f"{beyond} {low}, up to {high}" for low, high in pairwise(spelled)]
+    codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values))
+    return Groups(codes, [f"Up to {spelled[0]}", *between, f"{beyond} {spelled[-1]}"])

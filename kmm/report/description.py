@@ -1,0 +1,127 @@
+"""Tables that describe the cohort: Table 1, what is missing, and what was counted on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.records import Records
+from kmm.evaluation.groups import count_patients, decimals, divide, is_measurement, suppress
+from kmm.evaluation.observed import happened
+from kmm.report.evidence import Evidence
+from kmm.report.wording import SUPPRESSED, number
+from kmm.roles import FEW_PATIENTS
+
+_RECORDS = {"events": "Events", "text": "Texts", "image": "Images", "vectors": "Vectors"}
+
+# Among fewer patients than this, the three quartiles would be most of their own values.
+_PATIENTS_FOR_QUARTILES = 2 * FEW_PATIENTS
+
+
+def table_one(evidence: Evidence) -> pd.DataFrame:
+    """Describe every sample of the cohort, by outcome."""
+    cohort, event = evidence.cohort, happened(evidence.labels)
+    sides = {"all": np.ones(len(event), bool), "no_event": ~event, "event": event}
+    rows = [
+        {"input": "Cohort", "variable": "Samples"} | {side: f"{members.sum():,}" for side, members in sides.items()},
+        {"input": "Cohort", "variable": "Patients"}
+        | {side: f"{count_patients(cohort.patients[members]):,}" for side, members in sides.items()},
+    ]
+
+    def add(source: str, column: pd.Series, measured: bool) -> None:
+        lines = (_quartiles if measured else _categories)(column, sides, cohort.patients)
+        rows.extend({"input": source, "variable": column.name} | line for line in lines)
+
+    if evidence.labels.time is not None:
+        add("Cohort", pd.Series(evidence.labels.time, name="Follow-up"), measured=True)
+    listed = set()
+    for name, records in cohort.inputs.items():
+        if records.kind != "table":
+            add(name, pd.Series(records.lengths, name=f"{_RECORDS.get(records.kind, 'Records')} per sample"), True)
+            continue
+        for variable, column in _newest(records).items():
+            add(name, column, measured := is_measurement(column))
+            if not measured:
+                listed.add(variable)
+    for variable in evidence.subgroups:
+        if variable not in listed:
+            add("Subgroups", cohort.attributes[variable], measured=False)
+    return pd.DataFrame(rows, columns=["input", "variable", "level", *sides]).fillna("")
+
+
+def missingness(evidence: Evidence) -> pd.DataFrame:
+    """Count the samples that lack each input, where `variable` is empty, and each variable of a table."""
+    patients, rows = evidence.cohort.patients, []
+    for name, records in evidence.cohort.inputs.items():
+        gaps = [("", records.lengths == 0)]
+        if records.kind == "table":
+            gaps += [(variable, column.isna().to_numpy()) for variable, column in _newest(records).items()]
+        for variable, gap in gaps:
+            missing = _share(gap.sum(), len(gap))
+            if gap.any() and not gap.all():
+                if count_patients(patients[gap]) < FEW_PATIENTS:
+                    missing = f"fewer than {FEW_PATIENTS} patients"
+                elif count_patients(patients[~gap]) < FEW_PATIENTS:
+                    missing = f"all but fewer than {FEW_PATIENTS} patients"
+            rows.append((name, variable, missing, not gap.any()))
+    return pd.DataFrame(rows, columns=["input", "variable", "missing", "complete"])
+
+
+def flow(evidence: Evidence) -> pd.DataFrame:
+    """List the samples that each rule excluded, and those left after it."""
+    steps = [("Read", 0), *evidence.cohort.flow]
+    table = pd.DataFrame(steps, columns=["step", "excluded"])
+    return table.assign(remaining=len(evidence.cohort) + table["excluded"].sum() - table["excluded"].cumsum())
+
+
+def counts(evidence: Evidence) -> pd.DataFrame:
+    """List all that was dropped, filled, cut short or withheld."""
+    late = {f"{name}: dated after the prediction time": count for name, count in evidence.cohort.late.items()}
+    stages = {
+        "Reading the cohort": evidence.cohort.counts,
+        "Withheld from the model": late,
+        "Preparing the held-out samples": evidence.counts,
+    }
+    rows = [(stage, what, count) for stage, found in stages.items() for what, count in found.items()]
+    return pd.DataFrame(rows, columns=["stage", "what", "count"])
+
+
+def _newest(records: Records) -> pd.DataFrame:
+    """Return each sample's own row, which is empty if it has none."""
+    last = np.where(records.lengths > 0, records.offsets[1:] - 1, -1)
+    return records.frame.reset_index(drop=True).reindex(last).reset_index(drop=True)
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({count / max(total, 1):.1%})"
+
+
+def _quartiles(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.ndarray) -> Iterator[dict[str, Any]]:
+    values = column.to_numpy(float, na_value=np.nan)
+    known = np.isfinite(values)
+    line = {"level": "median (quartiles)"}
+    digits = None
+    for side, members in sides.items():
+        if count_patients(patients[members & known]) < _PATIENTS_FOR_QUARTILES:
+            line[side] = SUPPRESSED
+            continue
+        quartiles = np.quantile(values[members & known], [0.25, 0.5, 0.75])
+        if digits is None:
+            digits = max(decimals(np.ptp(quartiles) or abs(quartiles[1])), 0) if (values[known] % 1).any() else 0
+        low, median, high = (number(quartile, digits) for quartile in quartiles)
+        line[side] = f"{median} ({low} to {high})"
+    yield line
+
+
+def _categories(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.ndarray) -> Iterator[dict[str, Any]]:
+    groups = divide(column, patients)
+    _, hidden = suppress(groups, sides["event"], patients)
+    sizes = {side: np.bincount(groups.codes[members], minlength=len(groups.names)) for side, members in sides.items()}
+    for code, name in enumerate(groups.names):
+        yield {"level": name} | {
+            side: SUPPRESSED if hidden[code] and side != "all" else _share(size[code], size.sum())
+            for side, size in sizes.items()
+        }

@@ -1,0 +1,126 @@
+"""The figures of a run's report."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from kmm.evaluation.calibration import calibration_curve
+from kmm.evaluation.estimate import Estimate
+from kmm.report.drawing import COLOURS, DASHES, FULL_WIDTH, GREY, Line, canvas, forest, shorten
+from kmm.report.performance import FLAG_ALL, MODEL, Performance
+from kmm.report.wording import SUPPRESSED, TITLES, estimate_in, number, phrase
+from kmm.roles import FEW_PATIENTS
+
+_SQUARE = 3.55, 3.4
+_REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.7}
+_MOST_VARIABLES = 15
+_MOST_GROUPS = 40
+
+
+def roc(performance: Performance) -> Figure:
+    figure, axes = canvas(*_SQUARE)
+    axes.plot([0, 1], [0, 1], **_REFERENCE)
+    for name, curve in performance.curves.groupby("model", sort=False):
+        axes.plot(np.r_[0, curve["at"]], np.r_[0, curve["sensitivity"]], **_line(performance, name, "auroc"))
+    axes.set(xlim=(-0.005, 1), ylim=(0, 1.005), xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
+    axes.legend(loc="lower right")
+    return figure
+
+
+def precision_recall(performance: Performance) -> Figure:
+    figure, axes = canvas(*_SQUARE)
+    axes.axhline(performance.prevalence, **_REFERENCE)
+    # Below this recall, precision rests on a handful of samples.
+    shown = performance.curves[performance.curves["at"] >= min(FEW_PATIENTS / performance.observed.event.sum(), 0.2)]
+    for name, curve in shown.groupby("model", sort=False):
+        axes.plot(curve["at"], curve["precision"], **_line(performance, name, "auprc"))
+    axes.set(xlim=(0, 1), ylim=(0, 1.005), xlabel="Recall", ylabel="Precision")
+    axes.legend(loc="upper right" if shown["precision"].mean() < 0.55 else "lower left")
+    return figure
+
+
+def calibration(performance: Performance) -> Figure:
+    figure, axes = canvas(*_SQUARE)
+    bins, risks = performance.calibration, performance.models[MODEL]
+    predicted, smooth = calibration_curve(performance.observed, risks)
+    top = min(1.08 * np.nanmax([0.01, *bins["predicted"], *bins["observed_high"], *predicted]), 1)
+    sizes, edges = np.histogram(risks, 40, (0, top))
+    sizes = sizes * (sizes >= FEW_PATIENTS)
+    heights = 0.12 * top * sizes / max(sizes.max(), 1)
+    axes.stairs(heights, edges, fill=True, color="#d5dae1", label="Spread of the risks")
+    axes.plot([0, top], [0, top], label="Perfect", **_REFERENCE)
+    if len(smooth):
+        axes.plot(predicted, smooth, color=COLOURS[0], linewidth=1.6, label="Smoothed")
+    axes.vlines(bins["predicted"], bins["observed_low"], bins["observed_high"], color=COLOURS[1], linewidth=0.9)
+    axes.plot(bins["predicted"], bins["observed"], "o", color=COLOURS[1], markersize=3.5, label="Bins, 95% interval")
+    observed = "Observed risk" if performance.observed.labels.time is None else "Kaplan-Meier risk"
+    axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk", ylabel=observed)
+    axes.legend(loc="upper left", reverse=True)
+    return figure
+
+
+def decision_curve(performance: Performance) -> Figure:
+    figure, axes = canvas(*_SQUARE)
+    table = performance.decisions
+    for name in performance.models:
+        axes.plot(table["threshold"], table[name], **_line(performance, name))
+    axes.plot(table["threshold"], table[FLAG_ALL], label=FLAG_ALL, **_REFERENCE)
+    axes.axhline(0, label="Flag nobody", linestyle=DASHES[1], **_REFERENCE)
+    axes.set(xlim=(0, table["threshold"].max()), ylim=np.array([-0.15, 1.1]) * performance.prevalence)
+    axes.set(xlabel="Threshold risk", ylabel="Net benefit")
+    axes.legend(loc="upper right" if performance.prevalence < 0.5 else "lower left")
+    return figure
+
+
+def subgroups(performance: Performance) -> Figure:
+    ranking, overall = performance.ranking, performance.metrics[performance.ranking]
+    lines = [Line("All held-out samples", overall, phrase(overall))]
+    for column, groups in performance.subgroups.head(_MOST_GROUPS).groupby("column", sort=False):
+        lines.append(Line(str(column)))
+        for row in groups.to_dict("records"):
+            estimate = estimate_in(row, ranking)
+            hidden = row["suppressed"] and np.isnan(estimate.value)
+            lines.append(Line(row["group"], estimate, SUPPRESSED if hidden else phrase(estimate)))
+    return forest(lines, TITLES[ranking], np.nan_to_num(overall.value, nan=0.5))
+
+
+def worth(table: pd.DataFrame, ranking: str) -> Figure:
+    """Plot every input, and the variables that matter most."""
+    ranked, lines = table.sort_values("drop", ascending=False, kind="stable"), []
+    whole = ranked["variable"] == ""
+    for heading, rows in ("Inputs", ranked[whole]), ("Variables", ranked[~whole].head(_MOST_VARIABLES)):
+        lines += [Line(heading)] * bool(len(rows))
+        for row in rows.to_dict("records"):
+            label = f"{row['input']}: {row['variable']}" if row["variable"] else row["input"]
+            lines.append(Line(label, drop := estimate_in(row, "drop"), phrase(drop, "drop")))
+    return forest(lines, f"Fall in {TITLES[ranking]} when exchanged between samples", 0)
+
+
+def learning_curves(curves: pd.DataFrame) -> Figure:
+    figure, axes = canvas(FULL_WIDTH, 2.5)
+    fits = [fit[["epoch", "train", "validation"]] for _, fit in curves.groupby(["fold", "bag"], dropna=False)]
+    # A row of NaN lifts the pen between fits, so that any number of them is two lines.
+    epoch, *losses = np.vstack([np.r_[fit.to_numpy(float, na_value=np.nan), [[np.nan] * 3]] for fit in fits]).T
+    for index, (label, loss) in enumerate(zip(["Training", "Validation"], losses, strict=True)):
+        if np.isfinite(loss).any():
+            marker = "." if len(curves) < 3 * len(fits) else ""
+            axes.plot(epoch, loss, color=COLOURS[index], linestyle=DASHES[index], marker=marker, label=label)
+    axes.locator_params("x", nbins=10, integer=True, min_n_ticks=1)
+    axes.set(xlabel="Epoch", ylabel="Loss")
+    axes.legend(handles=axes.lines, loc="upper right", ncols=2)
+    return figure
+
+
+def _line(performance: Performance, name: str, metric: str | None = None) -> dict[str, Any]:
+    """The style and legend entry of a model's line, the same in every figure."""
+    index, label = list(performance.models).index(name), shorten(name, 28)
+    if metric:
+        estimate = Estimate(performance.baselines[metric][index - 1]) if index else performance.metrics[metric]
+        label += f", {number(estimate.value)}"
+    dashes = DASHES[1 + (index - 1) % (len(DASHES) - 1)] if index else DASHES[0]
+    style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes, "label": label}
+    return style if index else style | {"linewidth": 1.6, "zorder": 3}

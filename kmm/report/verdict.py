@@ -1,0 +1,176 @@
+"""The report's first section: its findings in plain words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kmm.evaluation.estimate import Estimate
+from kmm.evaluation.held_out import NETWORK_ALONE
+from kmm.report.evidence import Evidence
+from kmm.report.performance import Performance
+from kmm.report.wording import TITLES, counted, estimate_in, number, phrase
+
+# The usual floor for validating a model, in each class.
+ENOUGH_EVENTS = 100
+
+_MOST_FINDINGS = 5
+
+
+class Answer(NamedTuple):
+    question: str
+    tone: Literal["good", "doubtful", "bad", "unknown"]
+    summary: str
+    details: Sequence[str] = ()
+
+
+def verdict(evidence: Evidence, performance: Performance, worth: pd.DataFrame) -> list[Answer]:
+    return [
+        _discrimination(performance),
+        _baselines(performance),
+        _calibration(performance),
+        _subgroups(performance),
+        _inputs(worth, TITLES[performance.ranking]),
+        _audit(evidence),
+        _size(performance),
+    ]
+
+
+def listed(names: Iterable[str], conjunction: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def _discrimination(performance: Performance) -> Answer:
+    question, title = "Does it rank patients?", TITLES[performance.ranking]
+    overall = performance.metrics[performance.ranking]
+    if math.isnan(overall.value):
+        return Answer(question, "unknown", f"{title} is undefined: no two held-out outcomes can be compared.")
+    details = [
+        f"Among {name}: {title} {phrase(metrics[performance.ranking])}."
+        for name, metrics in performance.subsets.items()
+    ]
+    if overall.low > 0.5:
+        return Answer(question, "good", f"Better than chance: {title} {phrase(overall)}.", details)
+    return Answer(question, "bad", f"Not shown to be better than chance: {title} {phrase(overall)}.", details)
+
+
+def _baselines(performance: Performance) -> Answer:
+    question, ranking = "Does it beat a simple model?", performance.ranking
+    rivals = {row["model"]: row for row in performance.baselines.to_dict("records")}
+    alone = rivals.pop(NETWORK_ALONE, None)
+    if not rivals:
+        return Answer(question, "unknown", "Unknown: no baseline was fitted.")
+    leads = {name: estimate_in(row, "difference") for name, row in rivals.items()}
+    summary = _standing("The blend" if alone else "The network", leads)
+    details = [
+        f"{name}: {TITLES[ranking]} {number(rivals[name][ranking])}. This model's lead is {phrase(lead, 'difference')}."
+        for name, lead in leads.items()
+    ]
+    if alone:
+        own_leads = {name: estimate_in(row, "network_difference") for name, row in rivals.items()}
+        summary += " " + _standing("The network alone", own_leads)
+        details.append(
+            f"This model blends the network with baselines. {NETWORK_ALONE}: {TITLES[ranking]} "
+            f"{number(alone[ranking])}. Blending adds {phrase(estimate_in(alone, 'difference'), 'difference')}."
+        )
+    if all(lead.low > 0 for lead in leads.values()):
+        return Answer(question, "good", summary, details)
+    return Answer(question, "bad" if any(lead.high < 0 for lead in leads.values()) else "doubtful", summary, details)
+
+
+def _standing(subject: str, leads: dict[str, Estimate]) -> str:
+    beaten = [name for name, lead in leads.items() if lead.low > 0]
+    better = [name for name, lead in leads.items() if lead.high < 0]
+    clauses = [f"beats {listed(beaten)}"] if beaten else []
+    if unbeaten := [name for name in leads if name not in beaten]:
+        clauses.append(f"does not beat {listed(unbeaten, 'or')}")
+    sentence = f"{subject} {', but '.join(clauses)}"
+    return f"{sentence}: it is worse than {listed(better)}." if better else f"{sentence}."
+
+
+def _calibration(performance: Performance) -> Answer:
+    question = "Is it calibrated?"
+    names = "observed_expected", "calibration_slope"
+    ratio, slope = (performance.metrics[name] for name in names)
+    details = [
+        ". ".join(f"{TITLES[name]} {phrase(performance.metrics[name], name)}" for name in names) + ". Both should be 1."
+    ]
+    faults = {
+        "too low": ratio.low > 1,
+        "too high": ratio.high < 1,
+        "too extreme": slope.high < 1,
+        "too timid": slope.low > 1,
+    }
+    if found := [fault for fault, clear in faults.items() if clear]:
+        if abs(ratio.value - 1) < 0.1 and abs(slope.value - 1) < 0.1:
+            return Answer(question, "doubtful", f"Nearly: the risks are slightly {listed(found)}.", details)
+        return Answer(question, "bad", f"No: the risks are {listed(found)}.", details)
+    if all(estimate.low > 0.7 and estimate.high < 1.4 for estimate in (ratio, slope)):
+        return Answer(question, "good", "No miscalibration was found in the risks' level or spread.", details)
+    return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
+
+
+def _subgroups(performance: Performance) -> Answer:
+    question, ranking, table = "For whom does it do worst?", performance.ranking, performance.subgroups
+    if table.empty:
+        return Answer(question, "unknown", "Not examined. Name columns under evaluate.subgroups to find out.")
+    shown = table[table[ranking].notna() & table["column"].duplicated(keep=False)]
+    if shown.empty:
+        return Answer(question, "unknown", "Unknown: no column has groups that are large enough to compare.")
+    worst, overall = shown.loc[shown[ranking].idxmin()], performance.metrics[ranking].value
+    clear = worst[f"{ranking}_high"] < overall
+    summary = f"{worst['column']}: {worst['group']}, with {TITLES[ranking]} {phrase(estimate_in(worst, ranking))}."
+    details = [
+        f"The interval {'lies below' if clear else 'does not rule out'} the overall {number(overall)}. "
+        f"This is the lowest of {counted(len(shown), 'group')}, so chance plays a part."
+    ]
+    off = shown[(shown["observed_expected_low"] > 1) | (shown["observed_expected_high"] < 1)]
+    if len(off):
+        row = off.loc[np.log(off["observed_expected"]).abs().idxmax()]
+        ratio = phrase(estimate_in(row, "observed_expected"), "observed_expected")
+        details.append(f"Risks are furthest off for {row['column']}: {row['group']}, at observed / expected {ratio}.")
+    if unmeasured := int(table[ranking].isna().sum()):
+        details.append(f"{counted(unmeasured, 'group')} had too few patients to tell.")
+    return Answer(question, "doubtful" if clear or len(off) else "good", summary, details)
+
+
+def _inputs(worth: pd.DataFrame, title: str) -> Answer:
+    question = "Was each input worth collecting?"
+    inputs = [] if worth.empty else worth[worth["variable"] == ""].to_dict("records")
+    drops = {row["input"]: estimate_in(row, "drop") for row in inputs}
+    if not drops:
+        return Answer(question, "unknown", "Not measured.")
+    used = [name for name, drop in drops.items() if drop.low > 0]
+    sentences = [f"The model gains from {listed(used)}."] if used else []
+    if idle := [name for name in drops if name not in used]:
+        sentences.append(f"It shows no clear gain from {listed(idle, 'or')}.")
+    details = [
+        f"{name}: {title} falls by {phrase(drop)} when it is exchanged between samples." for name, drop in drops.items()
+    ]
+    return Answer(question, "doubtful" if idle else "good", " ".join(sentences), details)
+
+
+def _audit(evidence: Evidence) -> Answer:
+    question = "Did the audit find anything?"
+    if evidence.audit.empty:
+        return Answer(question, "good", "No. Its checks cannot rule out every leak.")
+    rows = evidence.audit.fillna("").to_dict("records")
+    details = [f"{row['input']}: {row['finding']}" if row["input"] else row["finding"] for row in rows]
+    summary = f"Yes: {counted(len(rows), 'finding')}, to be read before any figure here is trusted."
+    return Answer(question, "bad", summary, details[:_MOST_FINDINGS])
+
+
+def _size(performance: Performance) -> Answer:
+    question, observed = "Are there enough events?", performance.observed
+    events, others = int(observed.event.sum()), np.count_nonzero(observed.controls)
+    details = [f"Held out: {counted(events, 'sample')} with the event and {others:,} known to be without it."]
+    if min(events, others) >= ENOUGH_EVENTS:
+        return Answer(question, "good", f"Both classes reach the usual minimum of {ENOUGH_EVENTS}.", details)
+    scarce = "events" if events <= others or events < ENOUGH_EVENTS else "samples without the event"
+    summary = f"Too few {scarce}: below {ENOUGH_EVENTS}, every estimate here is imprecise, and so are the intervals."
+    return Answer(question, "bad", summary, details)

@@ -1,0 +1,80 @@
+"""How metrics and numbers are written, the same in sentences, tables and figures."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from kmm.evaluation.estimate import Estimate
+
+UNDEFINED = "\N{EN DASH}"
+SUPPRESSED = "suppressed"
+
+TITLES = {
+    "c_index": "Harrell's C",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "brier": "Brier score",
+    "accuracy": "Accuracy",
+    "misclassification": "Misclassification",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "observed_expected": "Observed / expected",
+}
+
+_COARSE = ("calibration_slope", "calibration_intercept", "observed_expected")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Replace the characters that neither HTML nor SVG may hold."""
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def number(value: float, digits: int = 3, signed: bool = False) -> str:
+    if not math.isfinite(value):
+        return UNDEFINED
+    return f"{value:{'+' if signed and value else ''},.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def estimate_in(row: Mapping[str, Any], name: str) -> Estimate:
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
+
+
+def parts(estimate: Estimate, name: str = "") -> tuple[str, str]:
+    """Write a value and its interval, to the precision that suits the metric. Differences carry their sign."""
+    signed = name.endswith(("difference", "drop"))
+    value, low, high = (number(part, 2 if name in _COARSE else 3, signed) for part in estimate)
+    return value, "" if UNDEFINED in (value, low, high) else f"{low} to {high}"
+
+
+def phrase(estimate: Estimate, name: str = "") -> str:
+    value, interval = parts(estimate, name)
+    return f"{value} ({interval})" if interval else value
+
+
+def cell(row: Mapping[str, Any], column: str) -> tuple[str, str]:
+    """Write a table's cell: its value, and its interval if the row holds one."""
+    value = row[column]
+    if pd.isna(value):
+        return SUPPRESSED if row.get("suppressed") else UNDEFINED, ""
+    if f"{column}_low" in row:
+        return parts(estimate_in(row, column), column)
+    if isinstance(value, float):
+        return number(value), ""
+    return f"{value:,}" if isinstance(value, int) else str(value), ""
