@@ -1,0 +1,52 @@
+"""Each stay's discharge summary."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kmm_mimic.database import Database, load
+from kmm_mimic.found import Linked
+
+_COLUMNS = ("note_id", "hadm_id", "note_type", "charttime", "storetime")
+
+
+def extract_notes(database: Database, stays: pd.DataFrame, with_text: bool) -> Path:
+    """Return a file of these stays' notes. It holds their texts if the table does, so that one pass serves all."""
+    columns = (*_COLUMNS, "text") if with_text or "text" in database.header("discharge") else _COLUMNS
+    sql = f"SELECT {', '.join(columns)} FROM records SEMI JOIN stays USING (hadm_id)"
+    return database.query("discharge", columns, sql, stays=stays[["hadm_id"]])
+
+
+def has_summary(notes: Path, stays: pd.DataFrame) -> pd.Series:
+    found = load(notes, ["hadm_id", "note_type"])
+    return stays["hadm_id"].isin(found.loc[found["note_type"] == "DS", "hadm_id"])
+
+
+def link_summaries(notes: Path, cohort: pd.DataFrame, bedside: bool) -> Linked:
+    """Return each sample's first summary, with `note`, its position in the file."""
+    stays = cohort[["hadm_id", "dischtime"]].assign(sample=np.arange(len(cohort)))
+    found = load(notes, _COLUMNS).reset_index(names="note").merge(stays, on="hadm_id")
+    linked = Linked(found.sort_values(["sample", "storetime", "note_id"]), {})
+    linked = linked.keep(linked.items["note_type"] == "DS", "addenda, which are not used")
+    linked = linked.keep(~linked.items["sample"].duplicated(), "further summaries of one stay, which are not used")
+
+    # charttime is only the date of discharge. It cannot show that a note was there, but none is there before it.
+    charted, stored, discharged = (linked.items[column] for column in ("charttime", "storetime", "dischtime"))
+    late = (stored > discharged) | (charted > discharged)
+    fate = "withheld" if bedside else "used"
+    counts = {
+        **linked.counts,
+        f"summaries stored after discharge, and {fate}": int(late.sum()),
+        f"summaries with no storetime, {fate}": int((stored.isna() & ~late).sum()),
+        "summaries whose storetime is before their charttime": int((stored < charted).sum()),
+    }
+    if bedside:
+        return Linked(linked.items[stored.notna() & ~late], counts, int(late.sum()))
+    return Linked(linked.items, counts)
+
+
+def with_texts(linked: Linked, notes: Path) -> Linked:
+    texts = load(notes, ["text"])["text"].take(linked.items["note"])
+    written = texts.str.contains(r"\S", na=False).to_numpy(bool)
+    return linked._replace(items=linked.items.assign(text=texts.array)).keep(written, "summaries that are blank")

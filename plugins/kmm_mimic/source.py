@@ -1,0 +1,56 @@
+"""The source and its settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+import kmm
+from kmm.toolkit.sources import Request
+from kmm_mimic.reading import Reading
+from kmm_mimic.rules import Rules
+
+
+@kmm.register("mimic_iv")
+class MimicIV(kmm.Source):
+    """Readmission after each stay in MIMIC-IV 1.0, 2.2 or 3.1, from the files as PhysioNet publishes them.
+
+    An input's kind says what it holds: `events` the health record, `image` the frontal films of MIMIC-CXR-JPG, `text`
+    the discharge summary of MIMIC-IV-Note, `vectors` features of either, and `table` some of the attributes. These
+    are `readmitted`, `age`, `gender`, `ethnicity`, `insurance`, `admission_type`, `stay_days`, `survivors`,
+    `anchor_year_group` and `lace`.
+
+    Args:
+        min_hours: Leave out shorter stays.
+        min_studies: Leave out stays with fewer studies that have a frontal film.
+        needs_summary: Leave out stays without a discharge summary.
+        paper_exclusions: Leave out observation stays, and discharges to another hospital or facility, against advice
+            or to no recorded place.
+        label: `survivors` leaves deaths out and counts any admission as a return. `published`, the label behind the
+            papers' figures, counts deaths as positive and looks for the return only within the cohort.
+        days: A return counts if it starts within this many times 24 hours of discharge.
+        view: `retrospective` takes the stay's own summary and diagnosis codes as part of the discharge. `bedside`
+            takes only what was stored by then, and the codes of earlier stays.
+        drug_map: A CSV file with the columns `class` and either `ndc` or `drug`. Without it, drugs go by name.
+        notes: MIMIC-IV-Note's folder, if it is not under the data folder.
+        films: MIMIC-CXR-JPG's folder, likewise.
+    """
+
+    def __init__(
+        self,
+        min_hours: Annotated[float, Field(ge=0, le=100_000)] = 0,
+        min_studies: Annotated[int, Field(ge=0, le=1000)] = 0,
+        needs_summary: bool = False,
+        paper_exclusions: bool = False,
+        label: Literal["survivors", "published"] = "survivors",
+        days: Annotated[int, Field(ge=1, le=10_000)] = 30,
+        view: Literal["retrospective", "bedside"] = "retrospective",
+        drug_map: str | None = None,
+        notes: str | None = None,
+        films: str | None = None,
+    ) -> None:
+        published, bedside = label == "published", view == "bedside"
+        self.rules = Rules(min_hours, min_studies, needs_summary, paper_exclusions, published, days, bedside)
+        self.places = {"drug_map": drug_map, "notes": notes, "films": films}
+
+    def read(self, request: Request) -> kmm.Cohort:
+        return Reading(request, self.rules, self.places).cohort()
