@@ -1,0 +1,179 @@
+"""Events as one token for each day."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import kmm
+from kmm.toolkit.settings import FEW_PATIENTS, Size
+
+_BLOCK_EVENTS = 1 << 19
+_WIDTH_STEP = 32
+_MOST_DEVIATIONS = 6.0
+_MOST_DAYS = 10_000
+
+
+@kmm.register("daily_bins")
+class DailyBins(kmm.Preparer):
+    """Makes one token of each calendar day, from a sample's first event in the window to the prediction day.
+
+    A token holds `log(1 + count)` for each code, and the day's mean, standardised, for each code that is measured. A
+    code whose values are whole numbers from 1 up is a tally: its one column holds `log(1 + mean)`. Undated events
+    repeat in every token. Events from before the window share one earlier token, which a column of its own marks.
+
+    Args:
+        days: The window, which ends with the prediction day.
+        most_codes: Keep at most this many codes, those that the most training patients have.
+    """
+
+    takes, gives = "events", "tokens"
+
+    def __init__(self, days: Size = 9, most_codes: Size = 1000) -> None:
+        if days > _MOST_DAYS:
+            raise kmm.KmmError(f"daily_bins: days is {days}; the most is {_MOST_DAYS}. Earlier events share one token.")
+        self.days, self.most_codes = days, most_codes
+
+    def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
+        names, code, value = _columns(data)
+        seen = _patients_with(data, code, code >= 0, patients, len(names))
+        ranked = sorted(np.flatnonzero(seen >= FEW_PATIENTS), key=lambda number: (-seen[number], names[number]))
+        kept = np.array(sorted(ranked[: self.most_codes], key=names.__getitem__), int)
+
+        valued = np.isfinite(value) & (code >= 0)
+        has_values = _patients_with(data, code, valued, patients, len(names)) >= FEW_PATIENTS
+        code, value = code[valued], value[valued]
+        tally = has_values.copy()
+        tally[code[(value < 1) | (value != np.round(value))]] = False
+        tally &= np.bincount(code[value == 1], minlength=len(names)) > 0
+        measured = kept[(has_values & ~tally)[kept]]
+        mean, scale = _moments(code, value, measured)
+        self.state = {
+            "codes": [names[number] for number in kept],
+            "tallies": np.flatnonzero(tally[kept]),
+            "measured": np.flatnonzero(np.isin(kept, measured)),
+            "mean": mean,
+            "scale": scale,
+        }
+
+    def transform(self, data: kmm.Records) -> kmm.Prepared:
+        names, code, value = _columns(data)
+        day = data.frame["day"].to_numpy()
+        # The appended -1 is where a missing code, itself -1, leads.
+        column_of = np.append(pd.Index(self.state["codes"], dtype=object).get_indexer(names), -1)
+        counts = Counter(data.counts)
+        # Blocks of whole samples keep the working arrays small beside the result.
+        cuts = np.unique(np.searchsorted(data.offsets, np.arange(_BLOCK_EVENTS, data.offsets[-1], _BLOCK_EVENTS)))
+        lengths, blocks = [], []
+        for first, last in pairwise([0, *cuts, len(data)]):
+            events = slice(data.offsets[first], data.offsets[last])
+            steps, tokens = self._bin(
+                np.diff(data.offsets[first : last + 1]), day[events], column_of[code[events]], value[events], counts
+            )
+            lengths.append(steps)
+            blocks.append(tokens)
+        return kmm.Prepared(
+            data.offsets_of(np.concatenate(lengths)),
+            {"tokens": sparse.vstack(blocks, format="csr")},
+            counts={reason: int(count) for reason, count in counts.items() if count},
+        )
+
+    def _bin(
+        self, lengths: np.ndarray, day: np.ndarray, column: np.ndarray, value: np.ndarray, counts: Counter[str]
+    ) -> tuple[np.ndarray, sparse.csr_array]:
+        """Return the number of steps of each sample in a block, and all their tokens."""
+        samples = len(lengths)
+        owner = np.repeat(np.arange(samples, dtype=np.int32), lengths)
+        undated, old, recent = np.isnan(day), day >= self.days, (day >= 0) & (day < self.days)
+        known = column >= 0
+        counts["events with a rare or unknown code"] += (~known).sum()
+        counts[f"events over {self.days} days old, merged into one step"] += (old & known).sum()
+        counts["events after the prediction day"] += ((day < 0) & known).sum()
+
+        back = np.where(recent, day, 0).astype(np.int32)
+        steps = np.zeros(samples, np.int32)
+        np.maximum.at(steps, owner[recent], back[recent] + 1)
+        has_old = np.bincount(owner[old], minlength=samples) > 0
+        steps = np.maximum(steps + has_old, np.bincount(owner[undated], minlength=samples) > 0)
+        ends = np.cumsum(steps, dtype=np.int32)
+        starts = ends - steps
+        step = np.where(old, starts[owner], ends[owner] - 1 - back)
+
+        dated, undated = (old | recent) & known, undated & known
+        daily = self._sums(step[dated], column[dated], value[dated], int(steps.sum()), counts)
+        always = self._sums(owner[undated], column[undated], value[undated], samples, counts)
+        repeated = np.repeat(np.arange(samples), steps)
+        seen, measured = (by_day + by_sample[repeated] for by_day, by_sample in zip(daily, always, strict=True))
+        return steps, self._tokens(seen, measured, starts[has_old])
+
+    def _sums(
+        self, row: np.ndarray, column: np.ndarray, value: np.ndarray, rows: int, counts: Counter[str]
+    ) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Return a table of the codes and one of the measurements.
+
+        A cell is complex, so that one sparse sum gives both its events' count (real) and their total (imaginary).
+        """
+        codes, measures = len(self.state["codes"]), len(self.state["measured"])
+        measure = np.full(codes, -1)
+        measure[self.state["measured"]] = np.arange(measures)
+        measure, tally = measure[column], np.isin(np.arange(codes), self.state["tallies"])[column]
+        finite = np.isfinite(value)
+        counts["values left out: infinite, or of a code with few values in training"] += (
+            ~np.isnan(value) & ~(finite & (tally | (measure >= 0)))
+        ).sum()
+
+        amount = np.where(tally & finite, value, 1)
+        valued = finite & (measure >= 0)
+        measure = measure[valued]
+        score = (value[valued].astype(float) - self.state["mean"][measure]) / self.state["scale"][measure]
+        counts["extreme values brought into range"] += (np.abs(score) > _MOST_DEVIATIONS).sum() + (amount < 0).sum()
+        score = score.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return (
+            sparse.csr_array((1 + 1j * amount.clip(0).astype(float), (row, column.astype(np.int32))), (rows, codes)),
+            sparse.csr_array((1 + 1j * score, (row[valued], measure.astype(np.int32))), (rows, measures)),
+        )
+
+    def _tokens(self, seen: sparse.csr_array, measured: sparse.csr_array, earlier: np.ndarray) -> sparse.csr_array:
+        steps, codes = seen.shape
+        tally = np.isin(np.arange(codes), self.state["tallies"])[seen.indices]
+        seen.data = np.log1p(np.where(tally, seen.data.imag / seen.data.real, seen.data.real)).astype(np.float32)
+        measured.data = (measured.data.imag / measured.data.real).astype(np.float32)
+        # The marker of the earlier step is the first of the columns that round the width up.
+        spare = _WIDTH_STEP - (codes + measured.shape[1]) % _WIDTH_STEP
+        marker = sparse.csr_array((np.ones(len(earlier), np.float32), (earlier, earlier * 0)), (steps, spare))
+        return sparse.hstack([seen, measured, marker], format="csr")
+
+
+def _columns(data: kmm.Records) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Return the codes' names, each event's position among them, and each event's value."""
+    code = data.frame["code"].array
+    return [str(name) for name in code.categories], code.codes, data.frame["value"].to_numpy()
+
+
+def _patients_with(
+    data: kmm.Records, code: np.ndarray, marked: np.ndarray, patients: np.ndarray, codes: int
+) -> np.ndarray:
+    """Count the patients who have a marked event of each code."""
+    offsets = data.offsets if marked.all() else data.offsets_of(marked)[data.offsets]
+    by_sample = sparse.csr_array((np.ones(offsets[-1], bool), code[marked], offsets), (len(data), codes))
+    numbers, patient = np.unique(patients, return_inverse=True)
+    owns = sparse.csr_array((np.ones(len(data), bool), (patient, np.arange(len(data)))), (len(numbers), len(data)))
+    return np.bincount((owns @ by_sample).indices, minlength=codes)
+
+
+def _moments(code: np.ndarray, value: np.ndarray, measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each measured code's mean and deviation. The outer 1% at each end is pulled in, as slips like 9999 are."""
+    wanted = np.isin(code, measured)
+    groups = pd.Series(value[wanted]).groupby(code[wanted])
+    mean, scale = np.zeros((2, len(measured)), np.float32)
+    for place, number in enumerate(measured):
+        values = np.sort(groups.get_group(number).to_numpy(float))
+        outer = -(-len(values) // 100)
+        inner = values.clip(values[outer], values[-1 - outer])
+        mean[place], scale[place] = (
+            inner.mean(),
+            inner.std() if np.ptp(inner) else values.std() if np.ptp(values) else 1,
+        )
+    return mean, scale
