@@ -15,6 +15,7 @@ import pandas as pd
 from filelock import FileLock
 
 from kmm.data.cache import cached_folder, file_digest
+from kmm.data.prepared import Array
 from kmm.data.records import Records
 from kmm.errors import KmmError
 from kmm.files.writing import atomic, writing
@@ -47,30 +48,37 @@ def extract(encoder: Pretrained, records: Records, *, cache: bool = True) -> Rec
     """
     kind, limit = _KINDS[records.kind], encoder.limit
     # Each record gives at least one vector, so those that are too old to be kept need not be computed.
-    recent = records.where(_newer(records, np.ones(len(records.frame), int)) < limit) if limit else records
-    codes, distinct = pd.factorize(recent.frame[kind.column])
+    recent = _newer(records, np.ones(len(records.frame), int)) < (limit or np.inf)
+    codes, distinct = pd.factorize(records.frame[kind.column][recent])
     items = distinct.tolist()
     store = _Cached(encoder) if cache and items else _Store(encoder.width)
     keys = _image_keys(items) if cache and records.kind == "image" else _text_keys(items)
     _compute(encoder, kind, dict(zip(keys, items, strict=True)), store)
+    spans = np.ones((len(recent), 2), np.int64)
+    spans[recent] = np.array([store.entries[key] for key in keys], np.int64).reshape(-1, 2)[codes]
+    return keep_newest(records, store.matrix(), spans[:, 0], spans[:, 1], limit)
 
-    starts, counts = np.array([store.entries[key] for key in keys], np.int64).reshape(-1, 2)[codes].T
-    kept = np.clip(limit - _newer(recent, counts), 0, counts) if limit else counts
-    used = recent.where(kept > 0)
-    cut = {
-        f"older {kind.items} left out": len(records.frame) - len(used.frame),
-        f"chunks cut from the end of long {kind.items}": int((counts - kept)[kept > 0].sum()),
-    }
-    starts, kept = starts[kept > 0], kept[kept > 0]
-    ends = Records.offsets_of(kept)
+
+def keep_newest(records: Records, matrix: Array, starts: np.ndarray, counts: np.ndarray, limit: int | None) -> Records:
+    """Return `vectors` records of at most `limit` rows a sample: the first rows of its newest notes or films.
+
+    Each of `records` has `counts` rows in `matrix`, from its place in `starts` on. What is left out is counted.
+    """
+    kept = np.clip(limit - _newer(records, counts), 0, counts) if limit else counts
+    ends, used = Records.offsets_of(kept), Records.offsets_of(kept > 0)
     frame = pd.DataFrame(
         {
             "row": np.repeat(starts - ends[:-1], kept) + np.arange(ends[-1]),
-            "item": np.repeat(np.arange(len(kept)) - used.offsets[used.owners], kept),
+            "item": np.repeat(used[:-1] - used[records.offsets[records.owners]], kept),
         }
     )
+    items = _KINDS[records.kind].items
+    cut = {
+        f"older {items} left out": int((kept == 0).sum()),
+        f"chunks cut from the end of long {items}": int((counts - kept)[kept > 0].sum()),
+    }
     tally = {**records.counts, **{what: count for what, count in cut.items() if count}}
-    return Records(ends[used.offsets], "vectors", frame, store.matrix(), tally)
+    return Records(ends[records.offsets], "vectors", frame, matrix, tally)
 
 
 def _newer(records: Records, counts: np.ndarray) -> np.ndarray:

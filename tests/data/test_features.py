@@ -5,14 +5,13 @@ import threading
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import kmm
 from kmm.data import features
 from kmm.data.features import extract
-from kmm.data.records import TEXT
 from kmm.plugin import Plugin
+from pretrained_references import records
 
 
 class Numbers(Plugin):
@@ -39,12 +38,6 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def records(samples, kind="text"):
-    items = pd.Series([str(item) for sample in samples for item in sample], dtype=TEXT)
-    owners = [number for number, sample in enumerate(samples) for _ in sample]
-    return kmm.Records.of(kind, items.to_frame("text" if kind == "text" else "path"), owners, len(samples))
-
-
 def per_sample(found, values=None):
     values = found.matrix[found.frame["row"].to_numpy(), 0] if values is None else values
     return [part.tolist() for part in np.split(np.asarray(values), found.offsets[1:-1])]
@@ -53,7 +46,7 @@ def per_sample(found, values=None):
 @pytest.mark.parametrize("cached", [True, False])
 def test_each_distinct_note_is_computed_once(cached, cache):
     encoder = Numbers()
-    found = extract(encoder, records([["1 2", "3"], [], ["3"]]), cache=cached)
+    found = extract(encoder, records("text", [["1 2", "3"], [], ["3"]]), cache=cached)
     assert per_sample(found) == [[1, 2, 3], [], [3]]
     assert per_sample(found, found.frame["item"]) == [[0, 0, 1], [], [0]]
     assert sorted(encoder.seen) == ["1 2", "3"]
@@ -75,7 +68,7 @@ def test_the_limit_keeps_the_first_chunks_of_the_newest_notes_and_counts_the_res
             chunks_lost += len(note[room:]) if room else 0
             kept = note[:room] + kept
         expected.append(kept)
-    texts = records([[" ".join(map(str, note)) for note in notes] for notes in samples])
+    texts = records("text", [[" ".join(map(str, note)) for note in notes] for notes in samples])
     for cached in (False, True, True):
         found = extract(Numbers(limit=limit), texts, cache=cached)
         assert per_sample(found) == expected
@@ -85,13 +78,13 @@ def test_the_limit_keeps_the_first_chunks_of_the_newest_notes_and_counts_the_res
 @pytest.mark.parametrize("kind", ["text", "image"])
 @pytest.mark.parametrize("limit", [None, 3])
 def test_no_records_still_give_the_width(kind, limit):
-    found = extract(Numbers(limit=limit), records([[], []], kind))
+    found = extract(Numbers(limit=limit), records(kind, [[], []]))
     assert (found.matrix.shape, found.lengths.tolist()) == ((0, 2), [0, 0])
 
 
 def test_a_change_recomputes_what_it_affects_and_no_more():
     def computed(encoder, *notes):
-        found = extract(encoder, records([[note] for note in notes]))
+        found = extract(encoder, records("text", [[note] for note in notes]))
         assert found.matrix[found.frame["row"], 1].tolist() == [encoder.factor * int(note) for note in notes]
         return sorted(encoder.seen)
 
@@ -109,7 +102,7 @@ def test_images_are_known_by_content_and_a_missing_one_is_named(tmp_path, monkey
     paths = [tmp_path / f"{name}.png" for name in "abc"]
     for path, content in zip(paths, "121", strict=True):
         path.write_text(content)
-    encoder, films = Numbers(), records([paths], "image")
+    encoder, films = Numbers(), records("image", [paths])
     assert per_sample(extract(encoder, films)) == per_sample(extract(encoder, films)) == [[1, 2, 1]]
     paths[0].write_text("55")
     assert per_sample(extract(encoder, films)) == [[55, 2, 1]]
@@ -122,7 +115,7 @@ def test_images_are_known_by_content_and_a_missing_one_is_named(tmp_path, monkey
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_killed_run_goes_on_from_its_last_block(monkeypatch, cache):
     monkeypatch.setattr(features, "_BLOCK", 4 * 400)
-    notes = records([[n] for n in range(20)])
+    notes = records("text", [[n] for n in range(20)])
 
     def killed_before_the_third_index():
         save = np.save
@@ -147,7 +140,7 @@ def test_runs_share_the_cache(monkeypatch):
     found = {}
 
     def run(first):
-        found[first] = per_sample(extract(Numbers(), records([[n] for n in range(first, first + 30)])))
+        found[first] = per_sample(extract(Numbers(), records("text", [[n] for n in range(first, first + 30)])))
 
     runs = [threading.Thread(target=run, args=(first,)) for first in (0, 10, 20)]
     for step in (threading.Thread.start, threading.Thread.join):
@@ -158,5 +151,5 @@ def test_runs_share_the_cache(monkeypatch):
 
 def test_vectors_that_are_not_finite_are_refused_and_never_cached(cache):
     with pytest.raises(kmm.KmmError, match="not finite"):
-        extract(Numbers(), records([["nan"]]))
+        extract(Numbers(), records("text", [["nan"]]))
     assert not list(cache.rglob("block-*"))
