@@ -29,6 +29,11 @@ def enough(patients: np.ndarray) -> bool:
     return len(pd.unique(patients)) >= FEW_PATIENTS
 
 
+def spell(level: str | float) -> str:
+    """Return a category as text, also when a file holds only levels that look like numbers."""
+    return level if isinstance(level, str) else f"{level:.15g}"
+
+
 def read(frame: pd.DataFrame, layout: State) -> tuple[np.ndarray, np.ndarray]:
     """Return the float64 numbers, NaN where missing or infinite, and the int32 codes. An absent column is missing."""
     numbers = np.full((len(frame), len(layout["numbers"])), np.nan, order="F")
@@ -45,7 +50,6 @@ def read(frame: pd.DataFrame, layout: State) -> tuple[np.ndarray, np.ndarray]:
     for place, (name, levels) in enumerate(sorted(layout["categories"].items())):
         if name in columns:
             found, values = columns[name].array.factorize()
-            spelled = (value if isinstance(value, str) else f"{value:.15g}" for value in values.tolist())
-            codes[:, place] = np.array([*(levels.get(value, RARE) for value in spelled), MISSING])[found]
+            codes[:, place] = np.array([*(levels.get(spell(value), RARE) for value in values.tolist()), MISSING])[found]
     numbers[np.isinf(numbers)] = np.nan
     return numbers, codes
