@@ -1,0 +1,69 @@
+"""Features that were computed elsewhere: a vector in each row of a table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kmm.errors import KmmError
+from kmm.files.column import Column
+from kmm.files.grid import STRING
+from kmm.files.header import header_key
+from kmm.files.table import RawTable, read_table
+from kmm.recipe.inputs import Vectors
+
+
+def read_vectors(path: Path, spec: Vectors, keys: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return those of the columns `keys` that the file has, as text, and a float32 matrix. Rows need a vector."""
+    table = read_table(path, [*keys, *spec.columns])
+    matrix = vectors_of(table, spec, keys)
+    filled = ~np.isnan(matrix[:, 0])
+    frame = pd.DataFrame({key: table[key].ids() for key in keys if key in table}, index=range(len(table)))
+    return frame[filled].reset_index(drop=True), matrix if filled.all() else matrix[filled]
+
+
+def vectors_of(table: RawTable, spec: Vectors, keys: Sequence[str]) -> np.ndarray:
+    """Return a float32 matrix, with NaN in the rows that have no vector. `keys` are never part of a vector."""
+    others = {header_key(name) for name in (*keys, spec.time, spec.available, "", "Unnamed: 0") if name is not None}
+    names = spec.columns or sorted((name for name in table.header if header_key(name) not in others), key=_natural)
+    if not names:
+        raise KmmError(f"{table.name} has no columns beside its keys and times. Add the vectors' columns.")
+    blocks = [_block(table[name]) for name in names]
+    matrix = np.concatenate(blocks, axis=1)
+    filled = ~np.isnan(matrix).all(axis=1)
+    for name, block in zip(names, blocks, strict=True):
+        table[name].refuse(
+            filled & np.isnan(block).any(axis=1),
+            "a value of this vector is missing or infinite. Fill it in, or leave the whole vector empty.",
+        )
+    return matrix
+
+
+def _natural(name: str) -> str:
+    """Order `f2` before `f10`, so that the order of the file's columns does not matter."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), header_key(name))
+
+
+def _block(column: Column) -> np.ndarray:
+    """Return a column of numbers, or of lists of numbers, as a matrix."""
+    lists = column.values
+    if lists.type == STRING and pc.any(pc.starts_with(lists, "[")).as_py():
+        inside = pc.utf8_trim(pc.replace_substring(lists, ",", " "), "[] \r\n")
+        lists = pc.utf8_split_whitespace(pc.if_else(pc.equal(inside, ""), None, inside))
+    if not hasattr(lists, "value_lengths"):
+        numbers = column.numbers("Correct it, or name the vector's columns under columns.")
+        return numbers.astype(np.float32)[:, None]
+    lengths = np.asarray(lists.value_lengths().fill_null(0))
+    width = int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax()) + 1
+    column.refuse((lengths > 0) & (lengths != width), f"this list does not have {width} numbers, as the others do.")
+    block = np.full((len(lengths), width), np.nan, np.float32)
+    items: pa.Array = lists.flatten()
+    block[lengths > 0] = (
+        replace(column, values=items, rows=np.repeat(column.rows, lengths)).numbers().reshape(-1, width)
+    )
+    return block

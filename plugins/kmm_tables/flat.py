@@ -1,0 +1,69 @@
+"""An input of numbers and categories among the samples' own columns."""
+
+import numpy as np
+import pandas as pd
+
+import kmm
+from kmm.toolkit.sources import Column, suggest
+from kmm_tables.samples import Samples
+from kmm_tables.timeline import Timeline, as_days, visible
+
+
+def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
+    place = f"inputs.{name}"
+    for setting in ("categories", "numbers", "dates"):
+        for column in getattr(spec, setting):
+            if column not in spec.columns:
+                raise kmm.KmmError(f"{place}.{setting}: {column!r} is not in columns. {suggest(column, spec.columns)}")
+    table = samples.everyone if spec.history else samples.table
+    if spec.history or spec.dates:
+        times = samples.times(f"{place}.{'history' if spec.history else 'dates'}")
+        if spec.dates and times.dtype.kind != "M":
+            raise kmm.KmmError(f"{place}.dates needs dates in data.time, but {samples.time!r} holds plain numbers.")
+        now = as_days(table[str(samples.time)].times() if spec.history else times)
+
+    columns = {}
+    for column in spec.columns:
+        if column in spec.dates:
+            before = now - as_days(table[column].dates())
+            samples.account.late[name] = samples.account.late.get(name, 0) + int((before < 0).sum())
+            columns[column] = pd.Series(np.where(before < 0, np.nan, before))
+        else:
+            columns[column] = _typed(table[column], column in spec.categories, column in spec.numbers, place)
+    frame = pd.DataFrame(columns)
+    filled = frame.notna().any(axis=1).to_numpy()
+    if spec.dates:
+        samples.account.statements.append(
+            f"In {name!r}, dates are days before the prediction time, and a later date is missing."
+        )
+    if not spec.history:
+        return kmm.Records.of("table", frame[filled], np.flatnonzero(filled), len(samples))
+
+    samples.need(f"{place}.history", "patient")
+    patients = pd.factorize(table[str(samples.patient)].ids())[0]
+    usable = np.flatnonzero(filled & (patients >= 0) & ~np.isnan(now))
+    # Samples at the same moment are ordered by their values, so that the order of the rows does not matter.
+    content = pd.util.hash_pandas_object(frame[sorted(frame)], index=False).to_numpy()
+    usable = usable[np.lexsort([content[usable], now[usable]])]
+    timeline = Timeline(patients[usable], now[usable], now[usable])
+    earlier = visible(timeline, patients[samples.kept], np.nextafter(now[samples.kept], -np.inf), last=spec.history)
+    samples.account.count(f"{name}: earlier samples beyond the last {spec.history}", earlier.old)
+    samples.account.statements.append(
+        f"{name!r} includes up to {spec.history} of the patient's samples with a strictly earlier {samples.time!r}."
+    )
+    own = np.flatnonzero(filled[samples.kept])
+    rows = np.concatenate([usable[earlier.records], samples.kept[own]])
+    return kmm.Records.of("table", frame.take(rows), np.concatenate([earlier.samples, own]), len(samples))
+
+
+def _typed(column: Column, category: bool, number: bool, place: str) -> pd.Series:
+    if category or (not number and column.kind == "categories"):
+        return column.categories()
+    if number:
+        return pd.Series(column.numbers())
+    if column.kind == "dates":
+        raise kmm.KmmError(
+            f"{column.origin.name}, column {column.name!r} holds dates. List it in {place}.dates to use the days "
+            "before the prediction time, or leave it out."
+        )
+    return pd.Series(column.numbers(f"Correct it or, if the column holds codes, list it in {place}.categories."))

@@ -1,0 +1,115 @@
+"""The samples of a flat table, and what their inputs are read with."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import kmm
+from kmm.toolkit.files import TEXT
+from kmm.toolkit.sources import RawTable, Request
+
+
+@dataclass
+class Account:
+    """What reading has to tell the report. The fields are `kmm.Cohort`'s."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    late: dict[str, int] = field(default_factory=dict)
+    statements: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def count(self, what: str, number: int | np.integer) -> None:
+        if number:
+            self.counts[what] = int(number)
+
+
+@dataclass(eq=False)
+class Samples:
+    """The rows of `everyone` that `kept` lists. Excluded rows still serve as a patient's history.
+
+    `id`, `patient` and `time` name columns. `open` reads another table, given its path and its expected columns.
+    """
+
+    everyone: RawTable
+    kept: np.ndarray
+    id: str | None
+    patient: str | None
+    time: str | None
+    same_day: bool
+    request: Request
+    folder: Path
+    open: Callable[[Path, list[str]], RawTable]
+    account: Account
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    @cached_property
+    def table(self) -> RawTable:
+        return self.everyone if len(self) == len(self.everyone) else self.everyone.take(self.kept)
+
+    @cached_property
+    def ids(self) -> pd.Series:
+        if self.id not in self.table:
+            return pd.Series(self.kept).astype(TEXT)
+        return unique_ids(self.table, str(self.id))
+
+    @cached_property
+    def patients(self) -> pd.Series:
+        return required_ids(self.table, str(self.patient)) if self.patient in self.table else self.ids
+
+    def times(self, needed_by: str) -> pd.Series:
+        """Return the prediction times, without which the place `needed_by` in the recipe cannot be read."""
+        self.need(needed_by, "time")
+        self.table[str(self.time)].refuse(self.known_times.isna(), "the prediction time is missing. Fill it in.")
+        return self.known_times
+
+    @cached_property
+    def known_times(self) -> pd.Series:
+        return self.table[str(self.time)].times()
+
+    def need(self, place: str, setting: str) -> None:
+        if getattr(self, setting) is None:
+            meaning = "prediction time, so that nothing later reaches the model" if setting == "time" else setting
+            raise kmm.KmmError(f"{place} needs each sample's {meaning}. Name that column in data.{setting}.")
+        self.table.require([getattr(self, setting)], f"{place} needs data.{setting}")
+
+
+def required_ids(table: RawTable, name: str) -> pd.Series:
+    ids = table[name].ids()
+    table[name].refuse(ids.isna(), "this identifier is missing. Fill it in or remove the row.")
+    return ids
+
+
+def unique_ids(table: RawTable, name: str) -> pd.Series:
+    ids = required_ids(table, name)
+    if (repeated := ids.duplicated()).any():
+        first = table.rows[np.argmax(ids == ids[repeated].iloc[0])]
+        table[name].refuse(repeated, f"this id repeats that of row {first}. Each sample needs one row and its own id.")
+    return ids
+
+
+def named(names: Iterable[str | None]) -> list[str]:
+    return [name for name in names if name is not None]
+
+
+def clock_of(times: pd.Series) -> str:
+    """Say what kind of times these are. Only times of one kind can be compared."""
+    if times.dtype.kind != "M":
+        return "plain numbers"
+    return "dates without a time zone" if times.dt.tz is None else "dates with a time zone"
+
+
+def comparable(table: RawTable, name: str, reference: pd.Series) -> pd.Series:
+    """Return a column's times, which must be of the same kind as `reference`."""
+    times = table[name].times()
+    if clock_of(times) != clock_of(reference) and times.notna().any() and reference.notna().any():
+        raise kmm.KmmError(
+            f"{table.name}, column {name!r} holds {clock_of(times)}, but the samples' times are "
+            f"{clock_of(reference)}. Write both alike."
+        )
+    return times
