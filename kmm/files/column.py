@@ -60,8 +60,8 @@ class Column:
             raise KmmError(f"{self.origin.name}, row {self.rows[found[0]]}{more}, column {self.name!r}: {problem}")
 
     def cells(self) -> pd.Series:
-        """Return the cells without their padding."""
-        return self._spread(self._present)
+        """Return the cells without their padding. Only an empty one is missing."""
+        return self._spread(_without(self._distinct.dictionary, ""))
 
     def text(self) -> pd.Series:
         """Return the cells with one spelling of accents, spaces and line breaks."""

@@ -131,7 +131,7 @@ def _content(spec: Any, table: RawTable, samples: Samples) -> tuple[pd.DataFrame
             text = (text + "\n" + more).fillna(text).fillna(more)
         frame = pd.DataFrame({"text": text})
     elif spec.kind == "image":
-        frame = pd.DataFrame({"path": table[spec.column].cells()})
+        frame = pd.DataFrame({"path": table[spec.column].text()})
     elif spec.kind == "events":
         value = spec.value or ("value" if "value" in table and table["value"].kind != "categories" else None)
         values = table[value].numbers() if value else np.full(len(table), np.nan)

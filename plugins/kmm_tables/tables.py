@@ -9,11 +9,12 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT, log
-from kmm.toolkit.sources import Exclusion, RawTable, Request, read_table, table_digest
+from kmm.toolkit.sources import Exclusion, RawTable, Request, read_table
 from kmm_tables.admissions import OUTCOME, Readmission, label_stays
 from kmm_tables.flat import read_flat
 from kmm_tables.long import absent, own_columns, read_long
 from kmm_tables.samples import Account, Samples, named, unique_ids
+from kmm_tables.shelf import Shelf
 
 Value = bool | int | float | str | None
 
@@ -60,7 +61,7 @@ class Tables(kmm.Source):
         self.sheet, self.decimal, self.date_format = sheet, decimal, date_format
 
     def read(self, request: Request) -> kmm.Cohort:
-        shelf, account = _Shelf(self.decimal, self.date_format), Account()
+        shelf, account = Shelf(self.decimal, self.date_format), Account()
         predicting = request.purpose == "predict"
         wanted = self._columns(request)
         source = self._source(request)
@@ -145,7 +146,7 @@ class Tables(kmm.Source):
                 wanted[f"inputs.{name}"] = own_columns(spec) + times
         return wanted
 
-    def _joined(self, table: RawTable, wanted: Mapping[str, list[str]], request: Request, shelf: "_Shelf") -> RawTable:
+    def _joined(self, table: RawTable, wanted: Mapping[str, list[str]], request: Request, shelf: Shelf) -> RawTable:
         lacking = [name for names in wanted.values() for name in names if name not in table]
         if self.join is None or not lacking:
             return table
@@ -214,7 +215,7 @@ class Tables(kmm.Source):
             yield f"{column} is {listed}", excluded.to_numpy(bool)
 
     def _readmissions(
-        self, settings: Readmission, table: RawTable, request: Request, shelf: "_Shelf", account: Account
+        self, settings: Readmission, table: RawTable, request: Request, shelf: Shelf, account: Account
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         if self.patient is None:
             raise kmm.KmmError("data.readmission needs each stay's patient. Name that column in data.patient.")
@@ -234,25 +235,6 @@ class Tables(kmm.Source):
                 "data.readmission names no column died, so a death in hospital counts as no return."
             )
         return stays.label, stays.exclusions
-
-
-class _Shelf:
-    """Opens tables with the recipe's notation, and remembers which were read."""
-
-    def __init__(self, decimal: str | None, date_format: str | None) -> None:
-        self.decimal, self.date_format = decimal, date_format
-        self.tables: list[RawTable] = []
-        self.digests: dict[str, str] = {}
-
-    def open(self, source: Path | pd.DataFrame, expected: list[str], sheet: str | None = None) -> RawTable:
-        table = read_table(source, expected, sheet=sheet, decimal=self.decimal, date_format=self.date_format)
-        self.tables.append(table)
-        name, digest = Path(table.name).name, table_digest(source)
-        self.digests[name if self.digests.get(name, digest) == digest else table.name] = digest
-        return table
-
-    def counts(self) -> dict[str, int]:
-        return {what: count for table in self.tables for what, count in table.counts.items()}
 
 
 def _read_input(name: str, spec: Any, samples: Samples, missing: bool) -> kmm.Records:
