@@ -44,7 +44,7 @@ def neighbour_mean(edges: Edges, prepared: Prepared) -> dict[str, Array]:
 
 
 def sampled_neighbours(edges: Edges, prepared: Prepared, count: int) -> dict[str, Array]:
-    """Return each step's values in `count` neighbours, and which of those are real. A sample's patient seeds the draw."""
+    """Return each step's values in `count` neighbours, and which of those are real. The patient seeds the draw."""
     nodes, width = edges.senders.nodes, step_values(prepared).shape[1]
     chosen = np.full((len(prepared), count), -1)
     for samples in blocks(np.flatnonzero(prepared.lengths), 1 << 10):

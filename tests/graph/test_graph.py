@@ -144,7 +144,7 @@ def test_many_distinct_rows_are_capped_and_counted(monkeypatch):
 
 def test_mistakes_are_named():
     cohort, sequences = invented(8)
-    with pytest.raises(kmm.KmmError, match="no column 'agee'. Did you mean 'age'"):
+    with pytest.raises(kmm.KmmError, match=r"no column 'agee'\. Did you mean 'age'"):
         fitted(cohort, sequences, "neighbour_mean", features="agee")
     with pytest.raises(kmm.KmmError, match="Did you mean 'neighbour_mean'"):
         fitted(cohort, sequences, "neighbor_mean")
