@@ -37,10 +37,10 @@ _REASONS = {
 class Parts(NamedTuple):
     """The cached results that events are made from."""
 
-    codes: Path
-    code_tables: Path
     labs: Path
     drugs: Path
+    codes: Path
+    code_tables: Path
 
 
 class _Events(NamedTuple):

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import kmm
+from kmm.toolkit.files import TEXT
 
 
 class Found(NamedTuple):
@@ -30,3 +32,11 @@ class Linked(NamedTuple):
     def found(self, kind: str, columns: list[str], samples: int, matrix: Any = None) -> Found:
         records = kmm.Records.of(kind, self.items[columns], self.items["sample"], samples, matrix)
         return Found(records, self.counts, self.late)
+
+
+def absent(kind: str, samples: int) -> Found:
+    """Return an input that no sample has."""
+    columns = {"image": {"path": TEXT}, "text": {"text": TEXT}, "vectors": {"row": "int64", "item": "int64"}}[kind]
+    frame = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in columns.items()})
+    matrix = np.zeros((0, 0), np.float32) if kind == "vectors" else None
+    return Found(kmm.Records.of(kind, frame, [], samples, matrix), {})

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from kmm.toolkit.files import cached_folder
+from kmm_mimic.database import VERSION
 from kmm_mimic.diagnoses import distinct
 
 UNPLANNED_TYPES = ("EW EMER.", "DIRECT EMER.", "URGENT", "EU OBSERVATION", "OBSERVATION ADMIT", "DIRECT OBSERVATION")
@@ -66,6 +68,12 @@ CONDITIONS = (
 
 def charlson(codes: Path, samples: int) -> np.ndarray:
     """Return each sample's Charlson index from the file of `visible_codes`."""
+    key = [VERSION, codes.parent.name, CONDITIONS]
+    folder = cached_folder("cohorts", key, lambda folder: np.save(folder / "index.npy", _charlson(codes, samples)))
+    return np.load(folder / "index.npy")
+
+
+def _charlson(codes: Path, samples: int) -> np.ndarray:
     sample, number, names = distinct(codes)
     weights = {condition.group: np.zeros(samples, int) for condition in CONDITIONS}
     for group, weight, icd9, icd10 in CONDITIONS:

@@ -57,15 +57,15 @@ def find(project: Project, folder: Path) -> dict[str, Path]:
     return {table: path for table in project.tables if (path := _table(project, folder, table))}
 
 
-def missing(project: Project, folder: Path, tables: Iterable[str], found: Mapping[str, Path]) -> str | None:
-    """Return a message that names each of `tables` that was not found, and where to get it."""
+def missing(project: Project, folder: Path, tables: Iterable[str], found: Mapping[str, Path]) -> list[str]:
+    """Return one message for those of `tables` that were not found, if any, saying where to get them."""
     names = [Path(project.subfolders[0], f"{table}.csv.gz").as_posix() for table in tables if table not in found]
     if not names:
-        return None
-    return (
+        return []
+    return [
         f"{folder} lacks {project.title}'s {', '.join(names)}. Download it from {project.source}, "
         f"or name its folder with {project.setting}."
-    )
+    ]
 
 
 def _table(project: Project, folder: Path, table: str) -> Path | None:

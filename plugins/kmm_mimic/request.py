@@ -1,8 +1,7 @@
 """What a recipe can ask of MIMIC."""
 
 import kmm
-from kmm.errors import suggest
-from kmm.toolkit.sources import Request
+from kmm.toolkit.sources import Request, suggest
 
 CATEGORIES = ("gender", "ethnicity", "insurance", "admission_type", "anchor_year_group")
 ATTRIBUTES = ("readmitted", "age", "stay_days", "survivors", "lace", *CATEGORIES)
