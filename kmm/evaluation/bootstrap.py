@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,8 @@ def _aurocs(event: np.ndarray, risks: np.ndarray, patients: np.ndarray, draws: n
     cases = drawn(level, patients[event])
     # Each control is entered on both sides of a case with its risk, so that a tie counts as half.
     sides = np.r_[np.searchsorted(levels, risks[~event], "left"), np.searchsorted(levels, risks[~event], "right")]
-    below = drawn(sides, np.tile(patients[~event], 2)).cumsum(axis=0)
+    below = drawn(sides, np.tile(patients[~event], 2))
+    for lower, higher in pairwise(below):  # Several times quicker than cumsum down the columns.
+        higher += lower
     pairs = cases.sum(axis=0, dtype=float) * below[-1]
     return np.einsum("lr,lr->r", cases, below, dtype=float) / np.where(pairs > 0, pairs, np.nan)

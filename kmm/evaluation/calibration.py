@@ -9,7 +9,9 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from kmm.evaluation.estimate import Estimate, Statistic
+from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import Observed
+from kmm.roles import FEW_PATIENTS
 
 _PATIENTS_PER_BIN = 25
 _EVENTS_TO_SMOOTH = 20
@@ -33,6 +35,11 @@ def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
     """Return the mean risk and the observed, or Kaplan-Meier, risk in up to ten bins of equal size."""
     count = int(np.clip(observed.patient_count // _PATIENTS_PER_BIN, 1, 10))
     bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks)
+    # Tied risks can leave a bin with a handful of patients, who then join the nearest.
+    for number in np.unique(bins):
+        others = bins[~(inside := bins == number)]
+        if len(others) and count_patients(observed.patients[inside]) < FEW_PATIENTS:
+            bins[inside] = others[np.lexsort([others, np.abs(others - number)])[0]]
     rows = []
     for number in np.unique(bins):
         part = observed.take(members := np.flatnonzero(bins == number))
@@ -57,7 +64,7 @@ def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray
 
     if (fit := _fit(observed, basis(odds))) is None:
         return np.empty(0), np.empty(0)
-    grid = np.linspace(*np.quantile(risks, [0.01, 0.99]), 80)
+    grid = np.linspace(np.quantile(risks, 0.01), np.quantile(risks, 0.99), 80)
     return grid, expit(fit[0] @ basis(_log_odds(grid)))
 
 

@@ -71,9 +71,9 @@ class Observed:
         share, variance = mean.value, (mean.margin / Z) ** 2
         weights = self.weights * among
         if share * (1 - share) < 1e-12 or variance < 1e-24:
-            size = np.count_nonzero(self.by_patient(weights))
+            size = float(np.count_nonzero(self.by_patient(weights)))
         else:
-            size = min(share * (1 - share) / variance, np.count_nonzero(weights))
+            size = min(share * (1 - share) / variance, float(np.count_nonzero(weights)))
         pull = Z**2 / size
         centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)

@@ -15,7 +15,7 @@ from kmm.report.evidence import Evidence
 from kmm.report.wording import SUPPRESSED, number
 from kmm.roles import FEW_PATIENTS
 
-_RECORDS = {"events": "Events", "text": "Texts", "image": "Images", "vectors": "Vectors"}
+_RECORDS = {"text": "Texts", "image": "Images", "vectors": "Vectors"}
 
 # Among fewer patients than this, the three quartiles would be most of their own values.
 _PATIENTS_FOR_QUARTILES = 2 * FEW_PATIENTS

@@ -38,6 +38,7 @@ _STYLE = {
     "legend.frameon": False,
     "legend.handlelength": 2.4,
     "lines.linewidth": 1.1,
+    "path.snap": False,
     "svg.fonttype": "none",
     "text.color": INK,
     "text.parse_math": False,
@@ -75,7 +76,7 @@ def canvas(width: float, height: float, margins: Sequence[float] = (0.55, 0.45, 
     left, bottom, right, top = margins
     figure = Figure((width, height))
     axes = figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
-    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     # Fixed places for the labels spare a second measuring of every tick.
     axes.xaxis.set_label_coords(0.5, -0.27 / (height - bottom - top))
     axes.yaxis.set_label_coords(-0.4 / (width - left - right), 0.5)

@@ -90,13 +90,15 @@ def subgroups(performance: Performance) -> Figure:
 
 def worth(table: pd.DataFrame, ranking: str) -> Figure:
     """Plot every input, and the variables that matter most."""
-    ranked, lines = table.sort_values("drop", ascending=False, kind="stable"), []
+    ranked = table.fillna({"variable": ""}).sort_values("drop", ascending=False, kind="stable")
+    lines = []
     whole = ranked["variable"] == ""
     for heading, rows in ("Inputs", ranked[whole]), ("Variables", ranked[~whole].head(_MOST_VARIABLES)):
         lines += [Line(heading)] * bool(len(rows))
         for row in rows.to_dict("records"):
             label = f"{row['input']}: {row['variable']}" if row["variable"] else row["input"]
-            lines.append(Line(label, drop := estimate_in(row, "drop"), phrase(drop, "drop")))
+            drop = Estimate(row["drop"], row["low"], row["high"])
+            lines.append(Line(label, drop, phrase(drop, "drop")))
     return forest(lines, f"Fall in {TITLES[ranking]} when exchanged between samples", 0)
 
 

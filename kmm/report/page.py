@@ -22,7 +22,7 @@ from kmm.report.verdict import verdict
 def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float | None]]:
     """Write report.html, figures/*.svg and tables/*.csv, and return the content of metrics.json."""
     performance = Performance(evidence)
-    observed, worth = performance.observed, evidence.worth.fillna({"variable": ""})
+    observed, worth = performance.observed, evidence.worth
     tables = {
         "metrics": pd.DataFrame([{"metric": name, **value._asdict()} for name, value in performance.estimates.items()]),
         "folds": performance.folds,
@@ -44,7 +44,6 @@ def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float 
     }
     write_tables(folder, tables)
 
-    worth = worth.rename(columns={"low": "drop_low", "high": "drop_high"})
     drawings = {
         "flow": partial(flow_diagram, evidence),
         "roc": partial(figures.roc, performance) if observed.both_classes else None,
@@ -67,7 +66,7 @@ def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float 
         ranking=performance.ranking,
         metrics=performance.metrics,
         pooled={"model": MODEL, **as_columns(performance.metrics)},
-        verdict=verdict(evidence, performance, worth),
+        verdict=verdict(evidence, performance),
         tables={name: table.to_dict("records") for name, table in tables.items()},
         provenance=list(_flatten(evidence.provenance)),
     )

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from kmm.data.audit import ALLOWED, LATE
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import NETWORK_ALONE
 from kmm.report.evidence import Evidence
@@ -28,13 +29,13 @@ class Answer(NamedTuple):
     details: Sequence[str] = ()
 
 
-def verdict(evidence: Evidence, performance: Performance, worth: pd.DataFrame) -> list[Answer]:
+def verdict(evidence: Evidence, performance: Performance) -> list[Answer]:
     return [
         _discrimination(performance),
         _baselines(performance),
         _calibration(performance),
         _subgroups(performance),
-        _inputs(worth, TITLES[performance.ranking]),
+        _inputs(evidence.worth, TITLES[performance.ranking]),
         _audit(evidence),
         _size(performance),
     ]
@@ -104,7 +105,7 @@ def _calibration(performance: Performance) -> Answer:
         "too low": ratio.low > 1,
         "too high": ratio.high < 1,
         "too extreme": slope.high < 1,
-        "too timid": slope.low > 1,
+        "too close to the average": slope.low > 1,
     }
     if found := [fault for fault, clear in faults.items() if clear]:
         if abs(ratio.value - 1) < 0.1 and abs(slope.value - 1) < 0.1:
@@ -124,7 +125,10 @@ def _subgroups(performance: Performance) -> Answer:
         return Answer(question, "unknown", "Unknown: no column has groups that are large enough to compare.")
     worst, overall = shown.loc[shown[ranking].idxmin()], performance.metrics[ranking].value
     clear = worst[f"{ranking}_high"] < overall
-    summary = f"{worst['column']}: {worst['group']}, with {TITLES[ranking]} {phrase(estimate_in(worst, ranking))}."
+    summary = (
+        f"{'Clearly worse for' if clear else 'No group is clearly worse. Lowest is'} {worst['column']}: "
+        f"{worst['group']}, with {TITLES[ranking]} {phrase(estimate_in(worst, ranking))}."
+    )
     details = [
         f"The interval {'lies below' if clear else 'does not rule out'} the overall {number(overall)}. "
         f"This is the lowest of {counted(len(shown), 'group')}, so chance plays a part."
@@ -136,13 +140,15 @@ def _subgroups(performance: Performance) -> Answer:
         details.append(f"Risks are furthest off for {row['column']}: {row['group']}, at observed / expected {ratio}.")
     if unmeasured := int(table[ranking].isna().sum()):
         details.append(f"{counted(unmeasured, 'group')} had too few patients to tell.")
-    return Answer(question, "doubtful" if clear or len(off) else "good", summary, details)
+    if clear or len(off):
+        return Answer(question, "doubtful", summary, details)
+    return Answer(question, "unknown" if unmeasured else "good", summary, details)
 
 
 def _inputs(worth: pd.DataFrame, title: str) -> Answer:
     question = "Was each input worth collecting?"
-    inputs = [] if worth.empty else worth[worth["variable"] == ""].to_dict("records")
-    drops = {row["input"]: estimate_in(row, "drop") for row in inputs}
+    inputs = [] if worth.empty else worth[worth["variable"].fillna("") == ""].to_dict("records")
+    drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs}
     if not drops:
         return Answer(question, "unknown", "Not measured.")
     used = [name for name, drop in drops.items() if drop.low > 0]
@@ -159,18 +165,21 @@ def _audit(evidence: Evidence) -> Answer:
     question = "Did the audit find anything?"
     if evidence.audit.empty:
         return Answer(question, "good", "No. Its checks cannot rule out every leak.")
-    rows = evidence.audit.fillna("").to_dict("records")
+    rows = sorted(evidence.audit.fillna("").to_dict("records"), key=lambda row: row["check"] != ALLOWED)
     details = [f"{row['input']}: {row['finding']}" if row["input"] else row["finding"] for row in rows]
-    summary = f"Yes: {counted(len(rows), 'finding')}, to be read before any figure here is trusted."
-    return Answer(question, "bad", summary, details[:_MOST_FINDINGS])
+    if len(details) > _MOST_FINDINGS:
+        details[_MOST_FINDINGS:] = ["The section on the audit has the rest."]
+    if all(row["check"] == LATE for row in rows):
+        return Answer(question, "doubtful", "Only late records, which the model never saw.", details)
+    return Answer(question, "bad", f"Yes: {counted(len(rows), 'finding')} to read before trusting any result.", details)
 
 
 def _size(performance: Performance) -> Answer:
     question, observed = "Are there enough events?", performance.observed
-    events, others = int(observed.event.sum()), np.count_nonzero(observed.controls)
+    events, others = int(observed.event.sum()), int(np.count_nonzero(observed.controls))
     details = [f"Held out: {counted(events, 'sample')} with the event and {others:,} known to be without it."]
     if min(events, others) >= ENOUGH_EVENTS:
         return Answer(question, "good", f"Both classes reach the usual minimum of {ENOUGH_EVENTS}.", details)
-    scarce = "events" if events <= others or events < ENOUGH_EVENTS else "samples without the event"
+    scarce = "events" if events < ENOUGH_EVENTS else "samples without the event"
     summary = f"Too few {scarce}: below {ENOUGH_EVENTS}, every estimate here is imprecise, and so are the intervals."
     return Answer(question, "bad", summary, details)

@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+from invented_evidence import invent_evidence
+from kmm.data.audit import ALLOWED, LATE
+from kmm.data.cohort import Labels
+from kmm.evaluation.held_out import NETWORK_ALONE
+from kmm.report.performance import Performance
+from kmm.report.verdict import verdict
+
+EVIDENCE = invent_evidence(4000)
+TRUE, WEAK = EVIDENCE.held_out.risks, EVIDENCE.held_out.rivals["Logistic regression"]
+
+
+def answer(topic, evidence=EVIDENCE, **changes):
+    evidence = replace(evidence, held_out=replace(evidence.held_out, **changes))
+    (found,) = [answer for answer in verdict(evidence, Performance(evidence)) if topic in answer.question]
+    return found
+
+
+@pytest.mark.parametrize(
+    ("risks", "rivals", "tone", "summary"),
+    [
+        (TRUE, {"Cox": WEAK}, "good", "The network beats Cox."),
+        (TRUE, {"Cox": WEAK, "Trees": TRUE}, "doubtful", "The network beats Cox, but does not beat Trees."),
+        (WEAK, {"Cox": WEAK, "Trees": TRUE}, "bad", "The network does not beat Cox or Trees: it is worse than Trees."),
+        (TRUE, {"Cox": WEAK, NETWORK_ALONE: WEAK}, "good", "The blend beats Cox. The network alone does not beat Cox."),
+        (TRUE, {}, "unknown", "Unknown: no baseline was fitted."),
+    ],
+)
+def test_says_plainly_whether_the_baselines_are_beaten(risks, rivals, tone, summary):
+    assert answer("simple model", risks=risks, rivals=rivals)[1:3] == (tone, summary)
+
+
+@pytest.mark.parametrize(
+    ("slope", "shift", "expected"),
+    [(1, 0, "No miscalibration"), (1, 1, "too high"), (1, -1, "too low"), (2, 0, "too extreme"), (0.5, 0, "too close")],
+)
+def test_names_the_planted_miscalibration(slope, shift, expected):
+    # An event falls wherever the running sum of the risks passes a whole number, so they are exactly calibrated.
+    risks = np.sort(TRUE)
+    labels = Labels(np.diff(risks.cumsum().astype(int), prepend=0))
+    assert expected in answer("calibrated", labels=labels, risks=expit(slope * logit(risks) + shift)).summary
+
+
+def test_finds_the_group_whose_risks_are_noise():
+    risks = np.where(EVIDENCE.cohort.attributes["sex"] == "male", TRUE[::-1], TRUE)
+    assert answer("whom", risks=risks).summary.startswith("Clearly worse for sex: male")
+
+
+def test_tells_useful_inputs_from_idle_ones():
+    assert answer("input").summary == "The model gains from clinical. It shows no clear gain from notes."
+
+
+def test_a_leak_comes_before_records_that_were_safely_withheld():
+    rows = [(LATE, "notes", "Withheld.")] * 6 + [(ALLOWED, "", "Deaths count as events.")]
+    audit = pd.DataFrame(rows, columns=["check", "input", "finding"])
+    found = answer("audit", replace(EVIDENCE, audit=audit))
+    assert (found.tone, found.details[:2]) == ("bad", ["Deaths count as events.", "notes: Withheld."])
+    assert answer("audit", replace(EVIDENCE, audit=audit[:6])).tone == "doubtful"
