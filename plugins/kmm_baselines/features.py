@@ -1,6 +1,6 @@
 """Any input as one row of features for each sample."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,11 +8,14 @@ import numpy as np
 from scipy import sparse
 
 import kmm
-from kmm.toolkit.files import gather
+from kmm.toolkit.files import Array
 from kmm.toolkit.settings import State, create
 
 _PREPARERS = {"table": "scale", "text": "ngrams", "events": "daily_bins", "vectors": "stack"}
 _VALUES_AT_ONCE = 1 << 22
+
+# Each step's weight, from its distance to its sample's last step and from its sample's length.
+Summary = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -52,19 +55,20 @@ def blocks(cohort: kmm.Cohort, state: Mapping[str, State]) -> list[Block]:
         records, preparer = cohort.inputs[name], create(_PREPARERS[learned["kind"]])
         preparer.state = learned["state"]
         prepared = preparer.transform(records)
-        # Whether there are records, and how many.
-        numbers = [np.stack([records.lengths > 0, np.log(records.lengths.clip(min=1))], axis=1, dtype=np.float32)]
+        # Whether the input is there, and how many rows, notes, days or vectors it has.
+        lengths = records.lengths if learned["kind"] == "text" else prepared.lengths
+        numbers = [np.stack([lengths > 0, np.log(lengths.clip(min=1))], axis=1, dtype=np.float32)]
         if learned["kind"] == "table":
-            numbers += _table_numbers(prepared, learned["history"])
-            codes = _step(prepared, "categories", 1)
+            summaries = (_last, _previous, _earlier_mean) if learned["history"] else (_last,)
+            numbers.append(_summarise(prepared, prepared.arrays["numbers"], summaries))
+            codes = _summarise(prepared, prepared.arrays["categories"], (_last,)).astype(np.int32)
             found.append(Block(name, "categories", codes, tuple(prepared.sizes["levels"])))
         elif learned["kind"] == "text":
             cells = prepared.arrays["weights"], prepared.arrays["terms"], prepared.offsets
             found.append(Block(name, "many", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"]))))
         else:
-            found.append(Block(name, "many", _pooled(prepared, learned["history"], learned["kind"] == "events")))
-        if learned["kind"] == "events":
-            numbers[0][:, 1] = np.log(prepared.lengths.clip(min=1))
+            summaries = (_mean, _last) if learned["history"] else (_last,)
+            found.append(Block(name, "many", _summarise(prepared, prepared.arrays["tokens"], summaries)))
         found.append(Block(name, "numbers", np.hstack(numbers)))
     return [block for block in found if block.matrix.shape[1]]
 
@@ -76,37 +80,31 @@ def moments(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(variance > 1e-6 * square, variance, 0)
 
 
-def _step(prepared: kmm.Prepared, name: str, back: int) -> np.ndarray:
-    """Return each sample's step that is `back` from its end, or zeros if it has fewer."""
-    array, has = prepared.arrays[name], prepared.lengths >= back
-    rows = np.zeros((len(prepared), array.shape[1]), array.dtype)
-    rows[has] = gather(array, prepared.offsets[1:][has] - back)
-    return rows
-
-
-def _sums(steps: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    ones = np.ones(len(steps), np.float32)
-    return sparse.csr_array((ones, np.arange(len(steps)), offsets), (len(offsets) - 1, len(steps))) @ steps
-
-
-def _table_numbers(prepared: kmm.Prepared, history: bool) -> list[np.ndarray]:
-    """Return the newest row's numbers and, with history, the previous row's and the mean of all earlier ones."""
-    newest = _step(prepared, "numbers", 1)
-    if not history:
-        return [newest]
-    earlier = _sums(np.asarray(prepared.arrays["numbers"]), prepared.offsets) - newest
-    return [newest, _step(prepared, "numbers", 2), earlier / (prepared.lengths[:, None] - 1).clip(min=1).astype("f4")]
-
-
-def _pooled(prepared: kmm.Prepared, history: bool, mostly_zero: bool) -> Any:
-    """Return the mean token and, with history, the last beside it. Only some samples' tokens are in memory at once."""
-    [tokens] = prepared.arrays.values()
+def _summarise(prepared: kmm.Prepared, steps: Array, summaries: Sequence[Summary]) -> Any:
+    """Return weighted sums of each sample's steps, side by side. Only some samples' steps are read at a time."""
+    join = sparse.hstack if sparse.issparse(steps) else np.hstack
+    pieces = 1 if sparse.issparse(steps) else steps.shape[0] * steps.shape[1] // _VALUES_AT_ONCE + 1
     parts = []
-    pieces = max(tokens.shape[0], len(prepared)) * tokens.shape[1] // _VALUES_AT_ONCE + 1
     for samples in np.array_split(np.arange(len(prepared)), pieces):
         positions, offsets = prepared.positions(samples)
-        some = kmm.Prepared(offsets, {"tokens": (steps := gather(tokens, positions))})
-        mean = _sums(steps, offsets) / some.lengths[:, None].clip(min=1).astype(np.float32)
-        part = np.hstack([mean, _step(some, "tokens", 1)]) if history else mean
-        parts.append(sparse.csr_array(part) if mostly_zero else part)
-    return sparse.vstack(parts, format="csr") if mostly_zero else np.vstack(parts)
+        some, places, lengths = steps[positions], np.arange(len(positions)), np.diff(offsets)
+        back, length = np.repeat(offsets[1:] - 1, lengths) - places, np.repeat(lengths, lengths)
+        weights = ((summary(back, length).astype(np.float32), places, offsets) for summary in summaries)
+        parts.append(join([sparse.csr_array(cells, (len(samples), len(places))) @ some for cells in weights]))
+    return parts[0].tocsr() if sparse.issparse(steps) else np.vstack(parts)
+
+
+def _last(back: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return back == 0
+
+
+def _previous(back: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return back == 1
+
+
+def _mean(back: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return 1 / length
+
+
+def _earlier_mean(back: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return (back > 0) / (length - 1).clip(min=1)

@@ -14,16 +14,14 @@ from kmm_baselines import features
 
 _SHARED = {
     "learning_rate": 0.06,
-    "feature_fraction": 0.4,
     "lambda_l2": 10.0,
     "cat_smooth": 50.0,
     "cat_l2": 50.0,
-    "max_cat_threshold": 16,
-    "max_bin": 63,
+    "max_cat_threshold": 4,
     "min_data_in_bin": FEW_PATIENTS,
     "feature_pre_filter": False,
     "deterministic": True,
-    "force_row_wise": True,
+    "force_col_wise": True,
     "seed": 0,
     "verbosity": -1,
 }
@@ -32,8 +30,15 @@ _CANDIDATES = (
     {"num_leaves": 24, "extra_trees": True},
     {"num_leaves": 16},
 )
+# Hundreds of weak features need many more splits, each of which costs more.
+_WIDE = 400
+_WIDE_CANDIDATES = (
+    {"num_leaves": 5, "learning_rate": 0.2, "feature_fraction": 0.25},
+    {"num_leaves": 16, "learning_rate": 0.12, "feature_fraction": 0.15, "extra_trees": True},
+)
 _MOST_ROUNDS, _PATIENCE = 1500, 40
-_MOST_SCREENED = 500
+_MOST_DENSE, _MOST_SPARSE = 500, 1500
+_BINS, _BINS_IF_MANY = 63, 11
 _CELLS_FOR_THREADS = 20_000_000
 
 
@@ -47,9 +52,9 @@ class _Fit(NamedTuple):
 class LightGBM(kmm.Baseline):
     """LightGBM on the same features as `logistic`, with the trees' shape and number chosen on the validation patients.
 
-    Categories are split natively. Of each text, events or vectors input, it sees the 500 features that are most
-    related to the outcome in the training rows. Time to event is a Poisson model whose exposure is the baseline
-    cumulative hazard.
+    Categories are split natively. Of each text, events or vectors input, it sees the features that are most
+    related to the outcome in the training rows: 1,500 sparse or 500 dense ones. Time to event is a Poisson model whose
+    exposure is the baseline cumulative hazard.
     """
 
     title = "LightGBM"
@@ -86,15 +91,19 @@ def _fit_candidates(
     residuals = event[train] - expected * event[train].sum() / expected.sum()
     columns = [_screen(block, train, residuals) for block in blocks]
     matrix = _matrix(blocks, columns, len(event))
+    candidates = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
     state = {"columns": columns, "intercept": float(intercept), "trees": None}
     if not (blocks and len(validation) and residuals.any()):
-        return [_Fit(0.0, state, _score(state, matrix[validation]))] * len(_CANDIDATES)
+        return [_Fit(0.0, state, _score(state, matrix[validation]))] * len(candidates)
 
-    categorical = np.repeat([block.kind == "categories" for block in blocks], list(map(len, columns)))
+    kinds = np.repeat([block.kind for block in blocks], list(map(len, columns)))
     shared = _SHARED | {
         "objective": objective,
+        # A tree that sees too few features cannot find their interactions.
+        "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
         "min_data_in_leaf": int(np.clip(np.sqrt(len(train)) / 3, 2 * FEW_PATIENTS, 100)),
         "min_data_per_group": int(np.clip(len(train) / 20, 2 * FEW_PATIENTS, 200)),
+        "max_bin_by_feature": np.where(kinds == "many", _BINS_IF_MANY, _BINS).tolist(),
         "num_threads": _threads(matrix),
     }
 
@@ -104,13 +113,13 @@ def _fit_candidates(
             event[rows],
             reference=reference,
             init_score=intercept + offset[rows],
-            categorical_feature=np.flatnonzero(categorical).tolist(),
+            categorical_feature=np.flatnonzero(kinds == "categories").tolist(),
             params=shared,
         )
 
     fitting = dataset(train)
     checking, fits = dataset(validation, fitting), []
-    for candidate in _CANDIDATES:
+    for candidate in candidates:
         stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
         booster = lightgbm.train(shared | candidate, fitting, _MOST_ROUNDS, [checking], callbacks=[stopping])
         [loss] = booster.best_score["valid_0"].values()
@@ -121,12 +130,13 @@ def _fit_candidates(
 
 def _screen(block: features.Block, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
-    if block.kind != "many" or block.matrix.shape[1] <= _MOST_SCREENED:
+    most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
+    if block.kind != "many" or block.matrix.shape[1] <= most:
         return np.arange(block.matrix.shape[1])
     matrix = block.matrix[train]
     _, variance = features.moments(matrix)
     strength = (residuals.astype(np.float32) @ matrix) ** 2 / np.where(variance > 0, variance, np.inf)
-    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_SCREENED])
+    return np.sort(np.argsort(-strength, kind="stable")[:most])
 
 
 def _matrix(blocks: Sequence[features.Block], columns: Sequence[np.ndarray], samples: int) -> Any:

@@ -24,9 +24,14 @@ def survey(frame: pd.DataFrame, patients: np.ndarray) -> State:
     return layout
 
 
-def enough(patients: np.ndarray) -> bool:
-    """Whether these rows belong to so many patients that a summary of them may be saved."""
-    return len(pd.unique(patients)) >= FEW_PATIENTS
+def varies(column: np.ndarray, patients: np.ndarray) -> bool:
+    """Whether enough patients lie off the median, and on each side of it, for a summary of a column to be saved."""
+    seen = column[~np.isnan(column)]
+    if not len(seen):
+        return False
+    offsets = column - np.median(seen)
+    groups = np.abs(offsets) > 0, offsets <= 0, offsets >= 0
+    return all(len(pd.unique(patients[group])) >= FEW_PATIENTS for group in groups)
 
 
 def spell(level: str | float) -> str:

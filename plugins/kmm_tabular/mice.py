@@ -14,7 +14,7 @@ import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.settings import FEW_PATIENTS, Size, State
 from kmm_tabular.chained import expect, fit_equations, likeliest
-from kmm_tabular.columns import FIRST_LEVEL, MISSING, enough, read, spell, survey
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, read, spell, survey, varies
 
 _MOST_ROWS = 20_000
 _MOST_LEVELS = 12
@@ -106,11 +106,8 @@ def _varying(frame: pd.DataFrame, patients: np.ndarray) -> State:
     """Return the layout of the columns that vary among enough patients, with only the most common levels."""
     layout = survey(frame, patients)
     numbers, codes = read(frame, layout)
-    varying: State = {"numbers": [], "categories": {}}
-    for name, column in zip(layout["numbers"], numbers.T, strict=True):
-        seen = ~np.isnan(column)
-        if seen.any() and enough(patients[seen & (column != np.median(column[seen]))]):
-            varying["numbers"].append(name)
+    names = [name for name, column in zip(layout["numbers"], numbers.T, strict=True) if varies(column, patients)]
+    varying: State = {"numbers": names, "categories": {}}
     for (name, levels), column in zip(sorted(layout["categories"].items()), codes.T, strict=True):
         counts = np.bincount(column)
         ranked = [level for _, level in sorted((-counts[code], level) for level, code in levels.items())]

@@ -3,7 +3,7 @@
 import numpy as np
 
 import kmm
-from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, enough, read, survey
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, read, survey, varies
 
 _NORMAL_IQR = 1.349
 _CAP = 6.0
@@ -54,16 +54,12 @@ class Scale(kmm.Preparer):
 
 
 def _centre_and_factor(column: np.ndarray, patients: np.ndarray) -> tuple[float, float]:
-    seen = ~np.isnan(column)
-    column, patients = column[seen], patients[seen]
-    if not len(column):
+    if not varies(column, patients):
         return 0.0, 0.0
+    column = column[~np.isnan(column)]
     low, median, high = np.quantile(column, [0.25, 0.5, 0.75])
-    differs = column != median
-    if not enough(patients[differs]):
-        return 0.0, 0.0
     # Flags and counts that are mostly zero have no interquartile range.
-    spread = (high - low) / _NORMAL_IQR or np.median(np.abs(column[differs] - median))
+    spread = (high - low) / _NORMAL_IQR or np.median(np.abs(column[column != median] - median))
     return median, 1 / spread
 
 

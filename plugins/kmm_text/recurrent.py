@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Literal
 
 import kmm
-from kmm.toolkit.layers import keras, ops
+from kmm.toolkit.layers import keras, masked, ops, pool, product
 from kmm.toolkit.settings import Rate, Size
 
 
@@ -48,32 +48,31 @@ class LSTM(kmm.Encoder):
         return keras.KerasTensor((*shape, width), self.compute_dtype), keras.KerasTensor(shape, "bool")
 
     def call(self, tokens: Any, mask: Any, training: bool = False) -> tuple[Any, Any]:
-        real = ops.transpose(mask)[..., None]
-        forward, *backward = self._states(ops.where(real, ops.transpose(tokens, (1, 0, 2)), 0), real, training)
+        real = ops.transpose(mask)
+        tokens = masked(ops.transpose(tokens, (1, 0, 2)), real)
+        forward, *backward = (self._states(cell, tokens, real, training) for cell in self.cells)
         if not self.pooled:
-            states = ops.concatenate([forward, *(ops.flip(states, 0) for states in backward)], axis=-1)
-            return ops.transpose(ops.where(real, states, 0), (1, 0, 2)), mask
-        last = ops.logical_xor(real, ops.concatenate([real[1:], ops.zeros_like(real[:1])]))
-        finals = [ops.sum(ops.where(last, forward, 0), axis=0), *(states[-1] for states in backward)]
+            return masked(ops.transpose(ops.concatenate([forward, *backward], axis=-1), (1, 0, 2)), mask), mask
+        finals = [pool(ops.transpose(forward, (1, 0, 2)), mask, "last"), *(states[0] for states in backward)]
         return ops.concatenate(finals, axis=-1)[:, None], mask[:, :1]
 
-    def _states(self, tokens: Any, real: Any, training: bool) -> list[Any]:
-        """Return each direction's `(length, batch, units)` states, in the order in which it read the tokens.
+    def _states(self, cell: Any, tokens: Any, real: Any, training: bool) -> Any:
+        """Return one direction's `(length, batch, units)` states.
 
         The loop needs no mask. Going forward, padding comes after all that is used. Going backward it comes first,
         but with neither input nor bias there, the state stays at zero.
         """
-        length, batch, width = ops.shape(tokens)
-        inputs = []
-        for direction, cell in zip(self.directions, self.cells, strict=True):
-            dropped = self._drop(tokens, self.dropout, (1, batch, width), training)
-            gates = ops.matmul(ops.reshape(dropped, (-1, width)), ops.cast(cell.kernel, tokens.dtype))
-            gates = ops.reshape(gates, (length, batch, 4 * self.units))
-            gates = gates + ops.cast(real, tokens.dtype) * ops.cast(cell.bias, tokens.dtype)
-            inputs.append(gates if direction == "forward" else ops.flip(gates, 0))
-        recurrent = ops.stack([ops.cast(cell.recurrent_kernel, tokens.dtype) for cell in self.cells])
-        start = ops.zeros((len(self.cells), batch, self.units), tokens.dtype)
-        kept = self._drop(start + 1, self.recurrent_dropout, None, training)
+        kernel, recurrent, bias = (ops.cast(w, tokens.dtype) for w in (cell.kernel, cell.recurrent_kernel, cell.bias))
+        _, batch, width = ops.shape(tokens)
+        start = ops.zeros((batch, self.units), tokens.dtype)
+        kept = 1
+        if training and self.dropout:
+            tokens = tokens * keras.random.dropout(
+                ops.ones((batch, width), tokens.dtype), self.dropout, seed=self.seeds
+            )
+        if training and self.recurrent_dropout:
+            kept = keras.random.dropout(ops.ones_like(start), self.recurrent_dropout, seed=self.seeds)
+        inputs = product(tokens, kernel) + ops.cast(real, tokens.dtype)[..., None] * bias
 
         def step(carried: Any, gates: Any) -> tuple[Any, Any]:
             state, memory = carried
@@ -83,13 +82,8 @@ class LSTM(kmm.Encoder):
             # On TensorFlow, `ops.scan` takes one sequence only, and its outputs must be shaped like what is carried.
             return (state, memory), (state, memory)
 
-        _, (states, _) = ops.scan(step, (start, start), ops.stack(inputs, axis=1))
-        return ops.unstack(states, len(self.cells), axis=1)
-
-    def _drop(self, values: Any, rate: float, shape: Any, training: bool) -> Any:
-        if not (training and rate):
-            return values
-        return values * keras.random.dropout(ops.ones(shape or ops.shape(values), values.dtype), rate, seed=self.seeds)
+        _, (states, _) = ops.scan(step, (start, start), inputs, reverse=cell.name == "backward")
+        return states
 
 
 @kmm.register("bilstm")

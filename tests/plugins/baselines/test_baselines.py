@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+import kmm
+from invented_records import restored, saved, table, texts
+from kmm.toolkit.settings import Split, create
+
+ROWS = 900
+CASES = [("logistic", False), ("cox", True), ("lightgbm", False), ("lightgbm", True)]
+
+
+def cohort_of(rows=ROWS, **inputs):
+    return kmm.Cohort(pd.DataFrame({"patient": np.arange(rows)}), pd.DataFrame(index=range(rows)), inputs)
+
+
+def carrying(kind, signal, random):
+    """Return records that show each sample's `signal`, which is 0 or 1, among noise."""
+    rows, noise = len(signal), random.normal(size=len(signal))
+    twice, first = np.repeat(np.arange(rows), 2), np.stack([signal, noise > 0], axis=1).ravel()
+    if kind == "category":
+        return table(ward=np.where(signal, "a", "b"), age=noise)
+    if kind == "history":
+        return kmm.Records.of("table", table(stays=first + random.normal(size=2 * rows) / 9).frame, twice, rows)
+    if kind == "text":
+        return texts([f"{'new' if s else 'no'} pain w{random.integers(40)} w{random.integers(40)}" for s in signal])
+    if kind == "events":
+        codes = pd.Categorical(np.where(first, "x", "y"))
+        frame = pd.DataFrame({"day": np.tile(np.float32([1, 0]), rows), "code": codes, "value": np.float32("nan")})
+        return kmm.Records.of("events", frame, twice, rows)
+    matrix = random.normal(size=(2 * rows, 3)).astype("f4") / 9 + first[:, None].astype("f4")
+    frame = pd.DataFrame({"row": np.arange(2 * rows), "item": np.tile([0, 1], rows)})
+    return kmm.Records.of("vectors", frame, twice, rows, matrix)
+
+
+def labelled(truth, survival, random):
+    if not survival:
+        return kmm.Labels((truth + random.logistic(size=len(truth)) > 0).astype("i1"))
+    time, censored = random.exponential(np.exp(-truth)), random.exponential(3, len(truth))
+    return kmm.Labels((time < censored).astype("i1"), np.minimum(time, censored), 1.0)
+
+
+def fit(component, cohort, labels, bags=1):
+    outcome = create({"survival": {"column": "e", "time": "t", "horizon": 1}})
+    if labels.time is not None:
+        outcome.fit(labels)
+    part = np.arange(len(cohort)) % 3
+    splits = [Split(np.flatnonzero(part != bag), np.flatnonzero(part == bag)) for bag in range(bags)]
+    baseline = create(component)
+    return baseline, baseline.fit(cohort, labels, outcome, splits)
+
+
+@pytest.mark.parametrize(("name", "survival"), CASES)
+def test_the_planted_effect_of_every_kind_is_recovered(name, survival):
+    random, kinds = np.random.default_rng(0), ["category", "history", "text", "events", "vectors"]
+    signals = random.integers(0, 2, (ROWS, len(kinds)))
+    cohort = cohort_of(**{kind: carrying(kind, signals[:, i], random) for i, kind in enumerate(kinds)})
+    baseline, [scores] = fit(name, cohort, labelled(signals.sum(axis=1) - 2.5, survival, random))
+    effects = np.linalg.lstsq(np.c_[signals[::3], np.ones(len(scores))], scores)[0][:-1]
+    assert effects.min() > 0.35 and effects.max() < 1.5
+
+    again = restored(baseline)
+    np.testing.assert_allclose(again.score(cohort)[::3], scores, atol=1e-5)
+    np.testing.assert_allclose(again.score(cohort.take(np.array([3]))), scores[1:2], atol=1e-5)
+    few = cohort.take(np.arange(2))
+    absent = {kind: records.where(np.zeros(len(records.frame), bool)) for kind, records in few.inputs.items()}
+    assert np.isfinite(again.score(replace(few, inputs=absent))).all()
+
+
+def test_trees_find_an_interaction_that_regression_cannot():
+    random = np.random.default_rng(1)
+    a, b = random.normal(size=(2, ROWS))
+    cohort, labels = cohort_of(clinical=table(a=a, b=b)), labelled(4 * a * b, False, random)
+    (_, [linear]), (trees, [scores]) = (fit(name, cohort, labels) for name in ("logistic", "lightgbm"))
+    assert roc_auc_score(labels.event[::3], linear) < 0.62 < 0.8 < roc_auc_score(labels.event[::3], scores)
+    assert "feature_infos=none none none none\\n" in saved(trees)
+    assert saved(fit("lightgbm", cohort, labels)[0]) == saved(trees)
+
+
+@pytest.mark.parametrize("name", ["logistic", "lightgbm"])
+def test_a_wide_useless_input_does_little_harm(name):
+    random = np.random.default_rng(2)
+    truth = 2 * random.normal(size=ROWS)
+    frame, matrix = pd.DataFrame({"row": np.arange(ROWS), "item": 0}), random.normal(size=(ROWS, 600)).astype("f4")
+    noise, labels = kmm.Records.of("vectors", frame, np.arange(ROWS), ROWS, matrix), labelled(truth, False, random)
+    _, [scores] = fit(name, cohort_of(clinical=table(x=truth), noise=noise), labels)
+    best = roc_auc_score(labels.event[::3], truth[::3])
+    assert roc_auc_score(labels.event[::3], scores) > best - (0.01 if name == "logistic" else 0.05)
+
+
+@pytest.mark.parametrize(("name", "survival"), CASES)
+@pytest.mark.parametrize("inputs", ["useful", "constant", "absent"])
+@pytest.mark.parametrize("events", [[1, 2, 4, 5, 8], [0, 3], []], ids=["none to validate", "none to train", "none"])
+def test_tiny_cohorts_give_finite_scores(name, survival, inputs, events):
+    event = np.isin(np.arange(40), events).astype("i1")
+    labels = kmm.Labels(event, np.arange(1, 41) / 10, 1.0) if survival else kmm.Labels(event)
+    records = {"useful": table(x=np.arange(40)), "constant": table(x=[1] * 40), "absent": texts([None] * 40)}[inputs]
+    baseline, scores = fit(name, cohort_of(40, only=records), labels, bags=2)
+    assert [len(part) for part in scores] == [14, 13]
+    assert np.isfinite([*np.concatenate(scores), *baseline.score(cohort_of(40, only=records))]).all()
+
+
+def test_a_clinical_score_gets_an_ordinary_regression():
+    random = np.random.default_rng(3)
+    points = random.integers(0, 19, ROWS).astype(float)
+    cohort = replace(cohort_of(), attributes=pd.DataFrame({"lace": points}))
+    labels, train = labelled(points / 4 - 3, False, random), np.arange(ROWS) % 3 > 0
+    baseline, [scores] = fit({"clinical_score": {"column": "lace", "title": "LACE"}}, cohort, labels)
+    reference = LogisticRegression(C=1e9, tol=1e-9).fit(points[train, None], labels.event[train])
+    assert baseline.title == "LACE"
+    np.testing.assert_allclose(scores, reference.decision_function(points[::3, None]), atol=0.01)
+    assert restored(baseline).score(cohort_of(1)) == pytest.approx(baseline.score(cohort).mean())
+
+
+@pytest.mark.parametrize(
+    ("component", "survival", "message"),
+    [
+        ("cox", False, "Use logistic"),
+        ("logistic", True, "Use cox"),
+        ({"clinical_score": {"column": "x"}}, False, "'x'"),
+    ],
+)
+def test_mistakes_are_named(component, survival, message):
+    with pytest.raises(kmm.KmmError, match=message):
+        fit(component, cohort_of(30), labelled(np.zeros(30), survival, np.random.default_rng(4)))
