@@ -18,7 +18,7 @@ from kmm.roles import FEW_PATIENTS
 _SQUARE = 3.55, 3.4
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.7}
 _MOST_VARIABLES = 15
-_MOST_GROUPS = 40
+_MOST_GROUPS = 32
 
 
 def roc(performance: Performance) -> Figure:
@@ -85,6 +85,8 @@ def subgroups(performance: Performance) -> Figure:
             estimate = estimate_in(row, ranking)
             hidden = row["suppressed"] and np.isnan(estimate.value)
             lines.append(Line(row["group"], estimate, SUPPRESSED if hidden else phrase(estimate)))
+    if (rest := len(performance.subgroups) - _MOST_GROUPS) > 0:
+        lines.append(Line(f"And {rest:,} more in the table"))
     return forest(lines, TITLES[ranking], np.nan_to_num(overall.value, nan=0.5))
 
 

@@ -45,7 +45,7 @@ def printable(text: str) -> str:
 def number(value: float, digits: int = 3, signed: bool = False) -> str:
     if not math.isfinite(value):
         return UNDEFINED
-    return f"{value:{'+' if signed and value else ''},.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:{'+' if signed and value else 'z'},.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def counted(count: int, noun: str) -> str:
