@@ -8,7 +8,7 @@ import pandas as pd
 from kmm.data.audit_copies import copy_problem, suspects
 from kmm.data.audit_counts import Column, Rows
 from kmm.data.audit_duplicates import duplicate_findings
-from kmm.data.audit_predictors import Finding, absence_findings, code_findings, column_findings, word_findings
+from kmm.data.audit_predictors import Finding, absence_findings, code_findings, column_findings, ranked, word_findings
 from kmm.data.cohort import Cohort, Labels
 from kmm.data.records import TEXT, Records
 from kmm.errors import KmmError
@@ -110,7 +110,7 @@ def _examine_records(cohort: Cohort, name: str, rows: Rows, folds: np.ndarray) -
 
 def _strongest(found: list[Finding]) -> Iterator[tuple[str, str]]:
     for check in sorted({finding.check for finding in found}):
-        ranked = sorted((f for f in found if f.check == check), key=lambda f: (-round(f.strength, 6), f.sentence))
-        yield from ((check, finding.sentence) for finding in ranked[:MOST_FINDINGS])
-        if len(ranked) > MOST_FINDINGS:
-            yield check, f"Weaker findings of the same kind are not shown: {len(ranked) - MOST_FINDINGS:,} in all."
+        findings = ranked(finding for finding in found if finding.check == check)
+        yield from ((check, finding.sentence) for finding in findings[:MOST_FINDINGS])
+        if len(findings) > MOST_FINDINGS:
+            yield check, f"Weaker findings of the same kind are not shown: {len(findings) - MOST_FINDINGS:,} in all."

@@ -124,4 +124,5 @@ class Column:
             return 0, False
         correlation = pd.DataFrame({"time": time, "codes": codes}).rank().corr().iloc[0, 1]
         codes = codes if correlation > 0 else -codes
-        return abs(correlation), abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, time))]) >= 0).all()
+        in_order = abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, time))]) >= 0).all()
+        return abs(correlation), bool(in_order)

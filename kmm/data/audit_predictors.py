@@ -1,6 +1,6 @@
 """Columns, codes, words and gaps that predict the outcome too well to be believed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,11 @@ class Finding(NamedTuple):
     strength: float = 0
 
 
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """The strongest first. Rounding keeps the order of the rows from breaking ties."""
+    return sorted(findings, key=lambda finding: (-round(finding.strength, 6), finding.sentence))
+
+
 def column_findings(column: Column) -> Iterator[Finding]:
     """Yield the one clearest sign, if any, that a column's values come from the outcome."""
     counts, weighted = column.marks.counts[:-1], column.marks.weighted[:-1].sum(axis=0)
@@ -48,7 +53,7 @@ def column_findings(column: Column) -> Iterator[Finding]:
     elif (correlation := column.against_time[0]) >= 0.95:
         yield Finding(PREDICTS, f"The follow-up time has a rank correlation of {correlation:.3f} with {column.title}.")
     else:
-        yield from _telling(column.marks, column.levels, f"where {column.title} is")[:1]
+        yield from ranked(_telling(column.marks, column.levels, f"where {column.title} is"))[:1]
 
 
 def _auroc(counts: np.ndarray) -> float:
@@ -108,10 +113,9 @@ def _telling(marks: Marks, names: Sequence[Any], wording: str) -> list[Finding]:
     tried = sizes >= FEW_PATIENTS
     chosen = tried & (subgroup | (0.5 + np.abs(marks.gap) / 2 >= NEAR_PERFECT_AUROC))
     chosen &= marks.evidence > np.log(max(tried.sum(), 1) / FALSE_ALARMS)
-    strongest = sorted(np.flatnonzero(chosen[: len(names)]), key=lambda mark: (-marks.evidence[mark], str(names[mark])))
     return [
         Finding(PREDICTS, marks.contrast(mark, f"{wording} {_quote(names[mark])}"), marks.evidence[mark])
-        for mark in strongest
+        for mark in np.flatnonzero(chosen[: len(names)]).tolist()
         if marks.shared(mark)
     ]
 

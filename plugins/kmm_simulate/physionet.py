@@ -1,7 +1,7 @@
 """The files of MIMIC-IV 2.2, MIMIC-IV-Note and MIMIC-CXR-JPG. The simulator counts time in minutes since 1970."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def scrambled(numbers: np.ndarray, first_digit: int) -> np.ndarray:
     return first_digit * 10**7 + (numbers.astype(np.int64) + 1) * 6_180_339 % 10**7
 
 
-def pick(rng: np.random.Generator, shares: dict[Any, float], count: int) -> np.ndarray:
+def pick(rng: np.random.Generator, shares: Mapping[Any, float], count: int) -> np.ndarray:
     """Draw `count` of the keys, in proportion to their shares."""
     weights = np.array(list(shares.values()))
     return rng.choice(np.array(list(shares), object), count, p=weights / weights.sum())

@@ -36,7 +36,7 @@ class Smart(kmm.Simulator):
         reported = rng.random(patients) > 0.02
         failure = reported & (rng.random(patients) < expit(-2.6 + 0.02 * (age - 56)))
         calcified = reported & (rng.random(patients) < expit(-0.75 + 0.03 * (age - 56)))
-        table["report"] = np.where(reported, reports(rng, failure, calcified), None)
+        table["report"] = np.where(reported, reports(rng, failure, calcified), "")
         table["noise_report"] = reports(rng, rng.random(patients) < 0.08, rng.random(patients) < 0.37)
 
         terms = {

@@ -52,7 +52,9 @@ def test_variables_go_together_and_have_gaps(patients):
 def test_the_outcome_follows_the_true_risk(patients, truth):
     assert truth["id"].equals(patients["patient_id"])
     np.testing.assert_allclose(truth["risk"], 1 / (1 + np.exp(-truth.iloc[:, 2:].sum(axis=1))), atol=1e-7)
-    tenths = truth.assign(mace=patients["mace"]).groupby(pd.qcut(truth["risk"], 10))[["risk", "mace"]].mean()
+    tenths = (
+        truth.assign(mace=patients["mace"]).groupby(pd.qcut(truth["risk"], 10, labels=False))[["risk", "mace"]].mean()
+    )
     np.testing.assert_allclose(tenths["mace"], tenths["risk"], atol=0.03)
     assert 0.88 < roc_auc_score(patients["mace"], truth["risk"]) < 0.93
 
