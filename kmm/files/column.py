@@ -21,6 +21,8 @@ from kmm.files.grid import STRING
 from kmm.files.numbers import beyond_ascii, matches, parse_numbers, rewrite, spell
 
 MOST_CHARACTERS = 1_000_000
+YES = frozenset({"1", "true", "yes", "y", "t", "ja", "j", "waar"})
+NO = frozenset({"0", "false", "no", "n", "f", "nee", "onwaar"})
 _MISSING = r"|\?|na|n/a|nan|nat|null|#n/a|<na>|\\n"
 _NO_NUMBER = r"[-.\x{2013}\x{2014}]"
 _CODE = r"[a-z]{1,3}\d[\da-z.]*"
@@ -79,12 +81,22 @@ class Column:
         return self._spread(pc.replace_substring_regex(self._present, r"^(\d+)[.,]0+$", r"\1"))
 
     def categories(self, missing: bool = True) -> pd.Series:
-        """Return labels in lower case, and numbers in one spelling. Without `missing`, `NA` is a label: sodium."""
+        """Return labels in lower case without a final period, and numbers in one spelling.
+
+        Without `missing`, only an empty cell is missing: as a laboratory code, `NA` is sodium.
+        """
         cells = self._present if missing else _without(self._distinct.dictionary, "")
         cells = rewrite(cells, beyond_ascii(cells), lambda cell: unicodedata.normalize("NFKC", cell).casefold())
         cells = pc.replace_substring_regex(pc.ascii_lower(cells), r"\s+", " ")
+        cells = pc.replace_substring_regex(cells, r"(\pL)\.$", r"\1")
         decimals = matches(cells, r"-?(0|[1-9]\d*)([.,]\d+(e[+-]?\d+)?|e[+-]\d+)")
         return self._spread(rewrite(cells, decimals, lambda cell: spell(float(cell.replace(",", ".")))))
+
+    def answers(self, cure: str) -> np.ndarray:
+        """Mark the cells that say yes. The others must say no or be missing."""
+        labels = self.categories()
+        self.refuse(labels.notna() & ~labels.isin(YES | NO), f"this value is neither yes nor no. {cure}")
+        return labels.isin(YES).to_numpy(bool)
 
     def numbers(self, cure: str = "Correct it or leave it empty.") -> np.ndarray:
         """Return float64, with NaN for what is missing. Values too large for a model count as missing too."""
@@ -106,9 +118,8 @@ class Column:
 
     def dates(self) -> pd.Series:
         """Return datetime64: in UTC if the cells name a time zone, and without a zone otherwise."""
-        if pa.types.is_timestamp(self.values.type):
-            zone = "UTC" if self.values.type.tz else None
-            return self.values.cast(pa.timestamp("us", zone), safe=False).to_pandas()
+        if self._plain_dates is not None:
+            return self._plain_dates.to_pandas()
         cells = _without(self._present, _NO_NUMBER)
         present, has_zone = np.asarray(cells.is_valid()), zoned(cells)
         readings = parse_dates(cells, self.origin.date_format)
@@ -128,6 +139,8 @@ class Column:
 
     def times(self) -> pd.Series:
         """Return dates, or float64 if the column holds plain numbers."""
+        if self._plain_dates is not None:
+            return self.dates()
         compact = matches(self._present, r"(19|2[01])\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
         if self._most(self._numeric) and not self._all(compact):
             return pd.Series(self.numbers())
@@ -136,7 +149,7 @@ class Column:
     @cached_property
     def kind(self) -> Literal["numbers", "mostly numbers", "dates", "categories"]:
         """What the cells look like. Numbers with leading zeros, or among codes such as V27, are categories."""
-        if pa.types.is_dictionary(self.values.type):
+        if pa.types.is_dictionary(self.values.type) or pa.types.is_nested(self.values.type):
             return "categories"
         if pa.types.is_floating(self.values.type) or pa.types.is_integer(self.values.type):
             return "numbers"
@@ -207,9 +220,26 @@ class Column:
     def _most(self, marked: np.ndarray) -> bool:
         return 2 * marked[self._codes].sum() >= max(np.asarray(self._present.is_valid())[self._codes].sum(), 1)
 
+    @cached_property
+    def _plain_dates(self) -> pa.Array | None:
+        """Cast the column if it holds timestamps or only ISO dates."""
+        if pa.types.is_timestamp(self.values.type):
+            return self.values.cast(pa.timestamp("us", self.values.type.tz and "UTC"), safe=False)
+        if self.values.type == STRING and self.origin.date_format is None:
+            with suppress(pa.ArrowInvalid):
+                # A failed cast costs more than a good one, so a few cells go first.
+                self.values[:10].cast(pa.timestamp("us"))
+                return self.values.cast(pa.timestamp("us"))
+        return None
+
+    @property
+    def _decimal_points(self) -> bool:
+        """Whether `1.234` surely has decimals. Where commas separate cells, points never separate thousands."""
+        return self.origin.separator == "," or (self.origin.separator is None and self.origin.decimal != ",")
+
     def _plain_numbers(self) -> np.ndarray | None:
         """Cast the column if nothing in it can need a second reading."""
-        if self.values.type == STRING and (self.origin.decimal == "," or self.origin.separator not in (",", None)):
+        if not (self._decimal_points or pa.types.is_primitive(self.values.type)):
             return None
         with suppress(pa.ArrowException):
             return self.values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -217,11 +247,11 @@ class Column:
 
     def _decimal_mark(self) -> int | None:
         """Decide a column of numbers like 1.234: 0 for a decimal point, 1 for a decimal comma."""
+        points = not matches(self._present, ".*,.*").any()
+        if points and self._decimal_points:
+            return 0
         if self.origin.decimal:
             return ".,".index(self.origin.decimal)
-        points = not matches(self._present, ".*,.*").any()
-        if points and self.origin.separator in (",", None):
-            return 0
         elsewhere = _only_possible(parse_numbers(self.origin.peek()))
         return 0 if elsewhere is None and points and self.origin.separator != ";" else elsewhere
 

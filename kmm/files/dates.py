@@ -1,7 +1,6 @@
 """Dates as people spell them."""
 
 import re
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -41,10 +40,6 @@ def zoned(cells: pa.Array) -> np.ndarray:
 
 def parse_dates(cells: pa.Array, date_format: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Read each cell day first, and month first. NaT marks a reading that is impossible. Zoned times become UTC."""
-    if date_format is None:
-        with suppress(pa.ArrowInvalid):
-            iso = cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-            return iso, iso
     parts = pc.extract_regex(pc.utf8_lower(cells), _PARTS)
     part = {field.name: values.fill_null("") for field, values in zip(parts.type, parts.flatten(), strict=True)}
     days, clock = part["day"].dictionary_encode(), _clock(part)

@@ -15,7 +15,9 @@ ALMOST_PERFECT = 0.97
 _FEWEST_TO_JUDGE = 10
 _MOST_CODES = 10
 _ID = r"(id|uid|uuid|nr|nbr|no|num|number|nummer|key)"
-_PATIENT = rf"((patient|patiënt|subject|subj|member|person|participant|client|pat|pt) ?({_ID}|code|name)?|mrn|bsn|pid|usubjid)"
+_PATIENT = (
+    rf"((patient|patiënt|subject|subj|member|person|participant|client|pat|pt) ?({_ID}|code|name)?|mrn|bsn|pid|usubjid)"
+)
 _IDENTIFIER = rf"(.* )?({_ID}|index|row|mrn|bsn|ssn|name|naam|surname|address|email|phone)|id .*|unnamed: \d+"
 _CODED = r"(.* )?(id|code|type|class|category|group|site|cent(er|re)|hospital|ward|unit|zip|postcode)"
 _COUNTED = r"(.* )?(n|num|number|count|aantal|score|age|days|years|time|prior|previous)( .*)?"

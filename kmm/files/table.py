@@ -121,7 +121,7 @@ def read_table(
     name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
     separator, counts = None, {}
     if isinstance(source, pd.DataFrame):
-        header, values, rows = _open_frame(source)
+        header, values, rows = _open_frame(source, decimal)
     else:
         with _reading(source), source.open("rb") as file:
             magic = file.read(4)
@@ -204,26 +204,31 @@ def _open_parquet(path: Path) -> Opened:
     return header, values, np.arange(file.metadata.num_rows) + 1
 
 
-def _open_frame(frame: pd.DataFrame) -> Opened:
+def _open_frame(frame: pd.DataFrame, decimal: str | None) -> Opened:
     """A named index counts as a column."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     width = frame.shape[1]
 
     def values(position: int) -> pa.Array:
         cells = frame.iloc[:, position] if position < width else frame.index.get_level_values(levels[position - width])
+        if isinstance(cells.dtype, pd.CategoricalDtype) and isinstance(cells.dtype.categories, pd.IntervalIndex):
+            cells = cells.array.rename_categories(str)
         try:
             return _uniform(pa.array(cells, from_pandas=True))
         except (pa.ArrowException, OverflowError, TypeError):
             gaps = np.asarray(cells.isna())
-            return pa.array([None if gap else spell(cell) for cell, gap in zip(cells, gaps, strict=True)], STRING)
+            spelled = [None if gap else spell(cell, decimal) for cell, gap in zip(cells, gaps, strict=True)]
+            return pa.array(spelled, STRING)
 
     return [str(name) for name in [*frame.columns, *levels]], values, np.arange(len(frame)) + 1
 
 
 def _uniform(values: Any) -> pa.Array:
-    """Return one array, with one type for text and one for dates."""
+    """Return one array, with one type for text and one for dates. Durations become days."""
     if pa.types.is_string(values.type) or pa.types.is_string_view(values.type) or pa.types.is_null(values.type):
         values = values.cast(STRING)
     elif pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("us"))
+    elif pa.types.is_duration(values.type):
+        values = pa.array(values.to_pandas() / pd.Timedelta(days=1))
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

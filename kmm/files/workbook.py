@@ -23,7 +23,10 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str], deci
             names = [name for name in names if header_key(name) == header_key(sheet)]
             if not names:
                 raise KmmError(f"data.sheet: {path} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except CalamineError as error:
         raise KmmError(f"{path} is damaged, locked or not an Excel workbook. Save it again, or as CSV.") from error
     headers = {

@@ -10,13 +10,11 @@ import pandas as pd
 import yaml
 
 from kmm.errors import KmmError
-from kmm.files.column import Column
+from kmm.files.column import NO, YES, Column
 from kmm.files.guessing import Guess, gives_away, guess, looks_like_follow_up, looks_like_patient
 from kmm.files.table import RawTable, read_table
 from kmm.roles import FEW_PATIENTS
 
-_YES = {"1", "true", "yes", "y", "t", "ja", "j", "waar"}
-_NO = {"0", "false", "no", "n", "f", "nee", "onwaar"}
 _MOST_CLASSES = 5
 _WIDTH = 110
 _REASONS = {
@@ -105,14 +103,11 @@ def _outcome(column: Column) -> tuple[np.ndarray, list[str]]:
     labels = column.categories()
     counts = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     place, values = f"{column.origin.name}, column {column.name!r}", set(counts.index)
-    if len(values) < 2 or values <= _YES or values <= _NO:
+    if len(values) < 2 or values <= YES or values <= NO:
         raise KmmError(f"{place} has fewer than two classes, so there is nothing to predict. Name another outcome.")
     lines = ["outcome:", f"  column: {_quoted(column.name)}"]
-    if values <= _YES | _NO:
-        return labels.isin(_YES).to_numpy(bool), lines
-    if values & _YES and values & _NO:
-        stray = ~labels.isin(_YES | _NO) & ~labels.str.isdigit()
-        column.refuse(stray, "this value is neither yes nor no. Correct it, or empty it if the outcome is unknown.")
+    if values & YES and values & NO and not any(value.isdigit() for value in values - YES - NO):
+        return column.answers("Correct it, or empty it if the outcome is unknown."), lines
     common = counts if len(counts) == 2 else counts[counts >= FEW_PATIENTS]
     if common.empty or 20 * common.iloc[0] < len(labels) or (column.kind == "numbers" and len(counts) > 20):
         raise KmmError(

@@ -1,65 +1,79 @@
 """The outcome `readmitted`, computed from a table of stays."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
 
+import kmm
 from kmm.toolkit.settings import Positive
-from kmm.toolkit.sources import Column, RawTable, overlapping, readmitted
-from kmm_tables.samples import comparable
+from kmm.toolkit.sources import Column, RawTable, overlapping, readmitted, suggest
+from kmm_tables.samples import Account, comparable
 
 OUTCOME = "readmitted"
-_YES = ("1", "true", "yes", "y", "ja", "j")
-_NO = ("0", "false", "no", "n", "nee")
 
 
-class Readmission(BaseModel):
+@with_config(ConfigDict(extra="allow", coerce_numbers_to_str=True))
+class Readmission(TypedDict, total=False):
     """The samples' columns of admission, discharge and death, a file of further admissions, and the days allowed."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     admitted: str
     discharged: str
-    died: str | None = None
-    file: str | None = None
-    days: Positive = 30
+    died: str | None
+    file: str | None
+    days: Positive
 
 
-class Stays(NamedTuple):
-    """For each stay: its label, whether it overlaps another, and the reasons that may exclude it."""
+def check_keys(settings: Readmission) -> None:
+    keys = Readmission.__annotations__
+    problems = [f"data.readmission has no key {key!r}. {suggest(key, keys)}" for key in settings if key not in keys]
+    problems += [
+        f"data.readmission needs the key {key!r}." for key in ("admitted", "discharged") if key not in settings
+    ]
+    if problems:
+        raise kmm.KmmError(*problems)
 
-    label: np.ndarray
-    overlaps: np.ndarray
-    exclusions: dict[str, np.ndarray]
 
-
-def label_stays(settings: Readmission, table: RawTable, patient: str, further: RawTable | None) -> Stays:
-    """Label every row of `table`. Its own admissions and those of `further` count as returns."""
-    table.require([settings.admitted, settings.discharged], "data.readmission")
-    discharged = table[settings.discharged].dates()
+def label_stays(
+    settings: Readmission,
+    table: RawTable,
+    patient: str | None,
+    open_file: Callable[[str, list[str]], RawTable],
+    account: Account,
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return the label of every row of `table`, and the rows that each reason excludes."""
+    if patient is None:
+        raise kmm.KmmError("data.readmission needs each stay's patient. Name that column in data.patient.")
+    admitted, days = settings["admitted"], settings.get("days", 30)
+    discharged = table[settings["discharged"]].dates()
+    further = [open_file(file, [patient, admitted])] if (file := settings.get("file")) else []
     patients, starts = [], []
-    for stays in (table, further) if further is not None else (table,):
-        stays.require([patient, settings.admitted], "data.readmission")
-        admitted = stays[settings.admitted].dates()
-        stays[settings.admitted].refuse(admitted.isna(), "the admission time is missing. Fill it in or remove the row.")
-        starts.append(comparable(stays, settings.admitted, discharged).dt.tz_localize(None).to_numpy("datetime64[us]"))
+    for stays in (table, *further):
+        stays.require([patient, admitted], "data.readmission")
+        start = comparable(stays, admitted, discharged)
+        stays[admitted].refuse(start.isna(), "the admission time is missing. Fill it in or remove the row.")
+        starts.append(start.to_numpy("datetime64[us]"))
         patients.append(stays[patient].ids().fillna("").to_numpy())
-    end = discharged.dt.tz_localize(None).to_numpy("datetime64[us]")
-    ends = np.concatenate([end, np.full(sum(map(len, starts[1:])), "NaT", end.dtype)])
-    label = readmitted(np.concatenate(patients), np.concatenate(starts), ends, days=settings.days)[: len(table)]
+    end = discharged.to_numpy("datetime64[us]")
+    ends = np.concatenate([end, np.full(sum(map(len, further)), "NaT", end.dtype)])
+    label = readmitted(np.concatenate(patients), np.concatenate(starts), ends, days=days)[: len(table)]
+
+    overlaps = overlapping(patients[0], starts[0], end).sum()
+    account.count("stays that overlap another of the patient's: kept, but not its readmission", overlaps)
+    account.statements.append(
+        f"A stay is {OUTCOME!r} if any admission of the patient starts after its discharge and at most "
+        f"{days:g} x 24 hours later. Returns elsewhere, or after the data end, are not seen."
+    )
     exclusions = {"no discharge time": np.isnat(end), "discharged before admission": end < starts[0]}
-    if settings.died is not None:
-        table.require([settings.died], "data.readmission.died")
-        exclusions = {"died in hospital": _died(table[settings.died], end)} | exclusions
-    return Stays(label, overlapping(patients[0], starts[0], end), exclusions)
+    if died := settings.get("died"):
+        return label, {"died in hospital": _died(table[died], end)} | exclusions
+    account.warnings.append("data.readmission names no column died, so a death in hospital counts as no return.")
+    return label, exclusions
 
 
 def _died(column: Column, discharged: np.ndarray) -> np.ndarray:
     """Read yes and no, or a date of death. Only a death by the day of discharge excludes a stay."""
     if column.kind == "dates":
-        return column.dates().dt.tz_localize(None).to_numpy("datetime64[D]") <= discharged
-    answers: pd.Series = column.categories()
-    column.refuse(answers.notna() & ~answers.isin(_YES + _NO), "this is neither yes, no nor a date. Correct it.")
-    return answers.isin(_YES).to_numpy()
+        return column.dates().to_numpy("datetime64[us]").astype("datetime64[D]") <= discharged
+    return column.answers("Correct it, or give the date of death.")

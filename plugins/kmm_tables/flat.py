@@ -25,9 +25,10 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     columns = {}
     for column in spec.columns:
         if column in spec.dates:
-            before = now - as_days(table[column].dates())
-            samples.account.late[name] = samples.account.late.get(name, 0) + int((before < 0).sum())
-            columns[column] = pd.Series(np.where(before < 0, np.nan, before))
+            dates = as_days(table[column].dates())
+            late = np.greater(*samples.moments(dates, now))
+            samples.account.late[name] = samples.account.late.get(name, 0) + int(late.sum())
+            columns[column] = pd.Series(np.where(late, np.nan, np.maximum(now - dates, 0)))
         else:
             columns[column] = _typed(table[column], column in spec.categories, column in spec.numbers, place)
     frame = pd.DataFrame(columns)
@@ -45,7 +46,7 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     # Samples at the same moment are ordered by their values, so that the order of the rows does not matter.
     content = pd.util.hash_pandas_object(frame[sorted(frame)], index=False).to_numpy()
     usable = usable[np.lexsort([content[usable], now[usable]])]
-    timeline = Timeline(patients[usable], now[usable], now[usable])
+    timeline = Timeline(patients[usable], now[usable], samples.moments(now, now)[0][usable])
     earlier = visible(timeline, patients[samples.kept], np.nextafter(now[samples.kept], -np.inf), last=spec.history)
     samples.account.count(f"{name}: earlier samples beyond the last {spec.history}", earlier.old)
     samples.account.statements.append(

@@ -13,9 +13,6 @@ from kmm.toolkit.sources import Column, Long, RawTable, vectors_of
 from kmm_tables.samples import Samples, comparable, named
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
-# In days: a second before midnight.
-_END_OF_DAY = 1 - 1 / 86400
-
 
 def own_columns(spec: Any) -> list[str]:
     """Return the columns that hold an input's content."""
@@ -35,10 +32,9 @@ def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
         table, folder, key = samples.table, samples.folder, None
         keys = sample_keys = np.arange(len(samples))
     else:
-        path = samples.request.folder / Path(spec.file).expanduser()
-        table = samples.open(path, expected + named([samples.id, samples.patient]))
+        table = samples.open(spec.file, expected + named([samples.id, samples.patient]))
         table.require(expected, place)
-        folder = samples.folder if isinstance(samples.request.samples, Path) else path.parent
+        folder = samples.folder if isinstance(samples.request.samples, Path) else Path(table.name).parent
         key, keys, sample_keys = _link(name, table, samples)
         if spec.time is None and spec.available is None and "time" in table and "time" not in expected:
             spec = spec.model_copy(update={"time": "time"})
@@ -150,26 +146,13 @@ def _timing(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return, in days, when each record was made and became available, and each sample's prediction time."""
     account, now = samples.account, samples.times(f"inputs.{name}")
-    made, stored = (
-        as_days(comparable(table, str(column), now))
-        for column in (spec.time or spec.available, spec.available or spec.time)
-    )
+    made = as_days(comparable(table, str(spec.time or spec.available), now))
+    stored = as_days(comparable(table, spec.available, now)) if spec.time and spec.available else made
     made = np.where(np.isnan(made), stored, made)
     account.count(f"{name}: records with no time, withheld", (filled & np.isnan(stored)).sum())
-    account.count(
-        f"{name}: records stored before they were made, which count from the later time", (stored < made).sum()
-    )
-    cutoffs = as_days(now)
-    statement = f"A record of {name!r} counts as available from its {spec.available or spec.time!r}."
-    if now.dtype.kind == "M" and samples.same_day:
-        cutoffs = np.where(cutoffs % 1 == 0, cutoffs + _END_OF_DAY, cutoffs)
-        account.warnings.append(
-            f"data.same_day lets in records of {name!r} from the prediction day that may follow the prediction time."
-        )
-    elif now.dtype.kind == "M":
-        stored = np.where(stored % 1 == 0, stored + _END_OF_DAY, stored)
-        statement += " A date without a time of day, or at midnight, stands for the end of that day."
-    account.statements.append(statement)
+    account.count(f"{name}: records stored before they were made, dated by the later time", (stored < made).sum())
+    account.statements.append(f"A record of {name!r} counts as available from its {spec.available or spec.time!r}.")
+    stored, cutoffs = samples.moments(stored, as_days(now))
     return made, np.maximum(made, stored), cutoffs
 
 
@@ -179,12 +162,8 @@ def _check_timeless(name: str, spec: Long, table: RawTable, samples: Samples, ke
     if spec.last is not None:
         raise kmm.KmmError(f"inputs.{name}.last needs to know which records are the newest. {cure}")
     if samples.request.purpose != "predict":
-        for column in table:
-            if (
-                column.name not in own_columns(spec)
-                and not hasattr(column.values, "flatten")
-                and column.kind == "dates"
-            ):
+        for column in table.take(np.arange(min(len(table), 1000))):
+            if column.kind == "dates" and column.name not in own_columns(spec):
                 raise kmm.KmmError(
                     f"inputs.{name}: {table.name} has dates in {column.name!r}, so some records may follow the "
                     f"prediction time. {cure} If they date something else, remove that column."

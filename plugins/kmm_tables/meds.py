@@ -8,7 +8,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import progress
 from kmm.toolkit.sources import Exclusion, RawTable, Request, suggest
-from kmm_tables.samples import required_ids, unique_ids
+from kmm_tables.samples import locate, required_ids, unique_ids
 from kmm_tables.shelf import Shelf
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
@@ -36,7 +36,7 @@ class Meds(kmm.Source):
         self.root, self.labels = root, labels
 
     def read(self, request: Request) -> kmm.Cohort:
-        root, shelf = request.folder / Path(self.root).expanduser(), Shelf()
+        root, shelf = locate(request, self.root), Shelf()
         specs = {name: _events_only(name, spec) for name, spec in request.inputs.items()}
         if not (shards := _parquet_files(root / "data")):
             raise kmm.KmmError(f"{root} has no data/**/*.parquet. Give the MEDS folder as the data, or in data.root.")

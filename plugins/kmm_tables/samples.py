@@ -1,5 +1,6 @@
 """The samples of a flat table, and what their inputs are read with."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import RawTable, Request
+from kmm_tables.timeline import end_of_day
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Samples:
     same_day: bool
     request: Request
     folder: Path
-    open: Callable[[Path, list[str]], RawTable]
+    open: Callable[[str, list[str]], RawTable]
     account: Account
 
     def __len__(self) -> int:
@@ -72,6 +74,12 @@ class Samples:
     def known_times(self) -> pd.Series:
         return self.table[str(self.time)].times()
 
+    def moments(self, stamps: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return stamps and prediction times, in days, as they compare where one is a date without a time of day."""
+        if self.known_times.dtype.kind != "M":
+            return stamps, now
+        return (stamps, end_of_day(now)) if self.same_day else (end_of_day(stamps), now)
+
     def need(self, place: str, setting: str) -> None:
         if getattr(self, setting) is None:
             meaning = "prediction time, so that nothing later reaches the model" if setting == "time" else setting
@@ -91,6 +99,10 @@ def unique_ids(table: RawTable, name: str) -> pd.Series:
         first = table.rows[np.argmax(ids == ids[repeated].iloc[0])]
         table[name].refuse(repeated, f"this id repeats that of row {first}. Each sample needs one row and its own id.")
     return ids
+
+
+def locate(request: Request, file: str) -> Path:
+    return request.folder / os.path.expanduser(file)  # noqa: PTH111  (Path.expanduser raises on a name like ~x.csv)
 
 
 def named(names: Iterable[str | None]) -> list[str]:

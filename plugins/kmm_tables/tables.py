@@ -10,10 +10,10 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import Exclusion, RawTable, Request, read_table
-from kmm_tables.admissions import OUTCOME, Readmission, label_stays
+from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
 from kmm_tables.flat import read_flat
 from kmm_tables.long import absent, own_columns, read_long
-from kmm_tables.samples import Account, Samples, named, unique_ids
+from kmm_tables.samples import Account, Samples, locate, named, unique_ids
 from kmm_tables.shelf import Shelf
 
 Value = bool | int | float | str | None
@@ -56,12 +56,18 @@ class Tables(kmm.Source):
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.join, self.join_on, self.same_day = join, join_on, same_day
-        self.readmission = None if readmission is None else Readmission.model_validate(readmission)
-        self.time = time or (self.readmission.discharged if self.readmission else None)
+        if readmission is not None:
+            check_keys(readmission)
+        self.readmission = readmission
+        self.time = time or (readmission["discharged"] if readmission else None)
         self.sheet, self.decimal, self.date_format = sheet, decimal, date_format
 
     def read(self, request: Request) -> kmm.Cohort:
         shelf, account = Shelf(self.decimal, self.date_format), Account()
+
+        def open_file(file: str, expected: list[str]) -> RawTable:
+            return shelf.open(locate(request, file), expected)
+
         predicting = request.purpose == "predict"
         wanted = self._columns(request)
         source = self._source(request)
@@ -78,7 +84,7 @@ class Tables(kmm.Source):
         computed: dict[str, np.ndarray] = {}
         rules = {} if predicting else dict(self._exclusions(everyone))
         if self.readmission and not predicting:
-            computed[OUTCOME], more_rules = self._readmissions(self.readmission, everyone, request, shelf, account)
+            computed[OUTCOME], more_rules = label_stays(self.readmission, everyone, self.patient, open_file, account)
             rules |= more_rules
         kept, flow = np.ones(len(everyone), bool), []
         for reason, excluded in rules.items():
@@ -96,7 +102,7 @@ class Tables(kmm.Source):
             same_day=self.same_day,
             request=request,
             folder=source.parent if isinstance(source, Path) else request.folder,
-            open=shelf.open,
+            open=open_file,
             account=account,
         )
         frame = pd.DataFrame({"id": samples.ids, "patient": samples.patients, "row": samples.table.rows})
@@ -109,6 +115,10 @@ class Tables(kmm.Source):
         }
         account.statements.append("Every column of a sample's own row is taken to be known at its prediction time.")
         inputs = {name: _read_input(name, spec, samples, name in missing) for name, spec in request.inputs.items()}
+        if account.late and self.same_day:
+            account.warnings.append("data.same_day lets in records of the prediction day that may have come later.")
+        elif account.late and samples.known_times.dtype.kind == "M":
+            account.statements.append("A record dated at midnight, or with no time of day, counts from that day's end.")
         return kmm.Cohort(
             frame,
             pd.DataFrame(attributes, index=frame.index),
@@ -120,6 +130,7 @@ class Tables(kmm.Source):
             statements=tuple(account.statements),
             warnings=tuple(account.warnings),
             files=shelf.digests,
+            named_patients=self.patient in everyone or self.id in everyone,
         )
 
     def _source(self, request: Request) -> Path | pd.DataFrame:
@@ -127,7 +138,7 @@ class Tables(kmm.Source):
             return request.samples
         if self.samples is None:
             raise kmm.KmmError("The recipe names no table. Set data.samples, or give a file as the data.")
-        return request.folder / Path(self.samples).expanduser()
+        return locate(request, self.samples)
 
     def _columns(self, request: Request) -> dict[str, list[str]]:
         """Return the samples' columns that each place in the recipe names."""
@@ -138,7 +149,7 @@ class Tables(kmm.Source):
             wanted["outcome"] = [name for name in request.outcome if name not in computed]
             wanted["data.exclude"] = list(self.exclude)
             if stays := self.readmission:
-                wanted["data.readmission"] = named([stays.admitted, stays.discharged, stays.died])
+                wanted["data.readmission"] = named([stays["admitted"], stays["discharged"], stays.get("died")])
         spec: Any
         for name, spec in request.inputs.items():
             if getattr(spec, "file", None) is None and spec.kind != "events":
@@ -150,7 +161,7 @@ class Tables(kmm.Source):
         lacking = [name for names in wanted.values() for name in names if name not in table]
         if self.join is None or not lacking:
             return table
-        path = request.folder / Path(self.join).expanduser()
+        path = locate(request, self.join)
         # New samples' row numbers would find the rows of the training samples.
         if request.purpose != "train" and (self.id not in table or not path.exists()):
             return table
@@ -194,7 +205,7 @@ class Tables(kmm.Source):
             file = getattr(spec, "file", None)
             if f"inputs.{name}" in lacking:
                 missing[name] = f"{table.name} has none of the columns of the input {name!r}"
-            elif file and optional and not (path := request.folder / Path(file).expanduser()).exists():
+            elif file and optional and not (path := locate(request, file)).exists():
                 missing[name] = f"There is no file {path} for the input {name!r}"
         if missing and len(missing) == len(request.inputs):
             raise kmm.KmmError(*(f"{cause}." for cause in missing.values()), "The model needs at least one input.")
@@ -213,28 +224,6 @@ class Tables(kmm.Source):
             excluded = cells.isin(labels.dropna()) | (cells.isna() & labels.isna().any())
             listed = ", ".join("missing" if value is None else str(value) for value in values)
             yield f"{column} is {listed}", excluded.to_numpy(bool)
-
-    def _readmissions(
-        self, settings: Readmission, table: RawTable, request: Request, shelf: Shelf, account: Account
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        if self.patient is None:
-            raise kmm.KmmError("data.readmission needs each stay's patient. Name that column in data.patient.")
-        further = None
-        if settings.file is not None:
-            further = shelf.open(request.folder / Path(settings.file).expanduser(), [self.patient, settings.admitted])
-        stays = label_stays(settings, table, self.patient, further)
-        account.count(
-            "stays that overlap another of the patient's: kept, but not its readmission", stays.overlaps.sum()
-        )
-        account.statements.append(
-            f"A stay is {OUTCOME!r} if any admission of the patient starts after its discharge and at most "
-            f"{settings.days:g} x 24 hours later. Returns elsewhere, or after the data end, are not seen."
-        )
-        if settings.died is None:
-            account.warnings.append(
-                "data.readmission names no column died, so a death in hospital counts as no return."
-            )
-        return stays.label, stays.exclusions
 
 
 def _read_input(name: str, spec: Any, samples: Samples, missing: bool) -> kmm.Records:

@@ -38,6 +38,11 @@ def as_days(times: pd.Series) -> np.ndarray:
     return (times.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
+def end_of_day(days: np.ndarray) -> np.ndarray:
+    """Move each midnight, which is how a date without a time of day reads, to the last second of its day."""
+    return np.where(days % 1 == 0, days + (1 - 1 / 86400), days)
+
+
 def visible(
     timeline: Timeline, keys: np.ndarray, cutoffs: np.ndarray, last: int | None = None, last_days: int | None = None
 ) -> Visible:

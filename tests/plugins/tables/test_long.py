@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import kmm
+from kmm_tables import timeline
+
+DATA = {"id": "id", "patient": "patient", "time": "seen"}
+NOON = "id,patient,seen|1,a,2024-01-03 12:00"
+
+
+def notes(**settings):
+    return {"n": kmm.Text(file="notes.csv", **settings)}
+
+
+def contents(records):
+    frame = records.frame
+    if records.kind == "vectors":
+        frame = frame.assign(row=records.matrix[frame["row"]].tolist())
+    return records.offsets.tolist(), frame.to_csv()
+
+
+def test_events_are_cut_at_each_samples_own_time(files, read):
+    files(
+        samples=NOON + "|2,a,2024-01-09 12:00|3,b,2024-01-03 12:00",
+        labs="patient,time,code,value|a,2024-01-03 12:00,Na,140|a,2024-01-02 23:00,K,|a,2024-01-03 12:01,K,4"
+        "|a,,K,9|z,2024-01-01 10:00,K,5",
+    )
+    cohort = read({"e": kmm.Events(file="labs.csv", last=7)}, DATA)
+    assert cohort.inputs["e"].lengths.tolist() == [2, 2, 0]
+    rows = cohort.inputs["e"].frame.fillna({"value": -1}).to_numpy().tolist()
+    assert rows == [[1, "k", -1], [0, "na", 140], [6, "na", 140], [6, "k", 4]]
+    assert cohort.late == {"e": 1}
+    assert cohort.counts == {
+        "e: rows that belong to no sample": 1,
+        "e: records with no time, withheld": 1,
+        "e: records before the last 7 days": 1,
+    }
+
+
+def test_a_note_counts_from_when_it_was_stored_and_a_bare_date_from_the_days_end(files, read):
+    files(
+        samples=NOON,
+        notes="id,charted,stored,text|1,2024-01-03 00:00,2024-01-03 18:00,evening|1,2024-01-03,2024-01-03 09:00,morning"
+        "|1,2024-01-03 13:00,2024-01-03 08:00,reversed|1,2024-01-02,2024-01-02,yesterday",
+    )
+    stored = read(notes(time="charted", available="stored"), DATA)
+    assert stored.inputs["n"].frame["text"].tolist() == ["yesterday", "morning"]
+    assert stored.late == {"n": 2}
+    assert [count for what, count in stored.counts.items() if "stored before" in what] == [1]
+    assert read(notes(time="charted"), DATA).inputs["n"].frame["text"].tolist() == ["yesterday"]
+    allowed = read(notes(time="charted"), DATA | {"same_day": True})
+    assert allowed.inputs["n"].frame["text"].tolist() == ["yesterday", "evening", "morning"]
+    assert "same_day" in allowed.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "data", "message"),
+    [
+        ("id,at,text|01,2024-01-01,x", {"time": "at"}, {"id": "id"}, r"data\.time"),
+        ("id,at,text|01,2024-01-01,x", {}, DATA, r"dates in 'at'.*inputs\.n\.time"),
+        ("id,at,text|01,2024-01-01,x", {"time": "att"}, DATA, "Did you mean 'at'"),
+        ("patient,text|a,x", {}, DATA, "joined by patient"),
+        ("id,text|01,x", {"last": 1}, DATA, "newest"),
+        ("id,at,text|01,5,x", {"time": "at"}, DATA, "plain numbers"),
+        ("id,at,text|01,2024-01-01 10:00Z,x", {"time": "at"}, DATA, "time zone"),
+        ("id,text|1,x", {}, DATA, "row 2, column 'id'.*leading zeros"),
+        ("id,text|9,x", {}, DATA, "no row"),
+        ("visit,text|01,x", {}, DATA, "no column 'id'"),
+    ],
+)
+def test_a_long_file_that_could_leak_or_go_astray_is_refused(files, read, rows, settings, data, message):
+    files(samples="id,patient,seen|01,a,2024-01-03|02,a,2024-02-03", notes=rows)
+    with pytest.raises(kmm.KmmError, match=message):
+        read(notes(**settings), data)
+
+
+def test_films_stay_with_their_sample_and_a_late_one_is_never_looked_for(files, read, tmp_path):
+    (tmp_path / "jpg").mkdir()
+    (tmp_path / "jpg" / "a.jpg").touch()
+    files(samples="id,patient,seen|1,a,48|2,b,48|3,c,48", films="id,hour,path|1,47,a|1,49,late|2,1,|3,48,a")
+    inputs = {"f": kmm.Image(file="films.csv", time="hour", pattern="jpg\\{}.jpg")}
+    films = read(inputs, DATA).inputs["f"]
+    assert films.lengths.tolist() == [1, 0, 1]
+    assert set(films.frame["path"]) == {str(tmp_path / "jpg" / "a.jpg")}
+    files(films="id,hour,path|1,47,a|2,1,lost")
+    with pytest.raises(kmm.KmmError, match=r"row 3, column 'path': there is no image .*lost\.jpg"):
+        read(inputs, DATA)
+
+
+def test_images_resolve_beside_a_file_that_replaces_the_samples(read, tmp_path):
+    new = tmp_path / "new"
+    new.mkdir()
+    (new / "a.png").touch()
+    (new / "rows.csv").write_text("path\na.png\n")
+    cohort = read({"f": kmm.Image()}, samples=new / "rows.csv", purpose="predict")
+    assert cohort.inputs["f"].frame["path"].tolist() == [str(new / "a.png")]
+
+
+def test_several_columns_make_one_text(files, read):
+    files(samples="n,a,b|1,One,Two|2,,Two|3,NA,")
+    assert read({"r": kmm.Text(column=["a", "b"])}).inputs["r"].frame["text"].tolist() == ["One\nTwo", "Two"]
+
+
+def test_vectors_never_take_in_keys_times_or_the_outcome(files, read):
+    files(samples="id,seen,y|1,5,0|2,5,1", vectors="id,at,y,f0,f1|1,2,0,3,4|1,1,0,1,2|2,9,1,5,6")
+    inputs = {"v": kmm.Vectors(file="vectors.csv", time="at")}
+    records = read(inputs, {"id": "id", "time": "seen"}, outcome=("y",)).inputs["v"]
+    assert records.matrix[records.frame["row"]].tolist() == [[1, 2], [3, 4]]
+    assert (records.lengths.tolist(), records.frame["item"].tolist()) == ([2, 0], [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_future_the_outcome_and_the_order_of_rows_and_columns_change_nothing(read, tmp_path, seed):
+    rng = np.random.default_rng(seed)
+
+    def invent(rows):
+        frame = pd.DataFrame({"patient": rng.integers(0, 4, rows), "at": rng.integers(0, 12, rows)})
+        return frame.assign(x=rng.integers(0, 9, rows), code=rng.choice(list("abc"), rows))
+
+    def first_sample(samples, records):
+        records.sample(frac=1, random_state=rng).sample(frac=1, axis=1, random_state=rng).to_parquet(tmp_path / "long")
+        long = {"file": "long", "time": "at", "available": "stored", "last": 4}
+        inputs = {
+            "events": kmm.Events(value="x", **long),
+            "text": kmm.Text(column="code", **long),
+            "vectors": kmm.Vectors(columns=["x"], **long),
+            "history": kmm.Table(columns=["x", "code"], history=3),
+        }
+        samples = samples.sample(frac=1, random_state=rng).assign(y=rng.integers(0, 2, len(samples)))
+        cohort = read(inputs, {"id": "id", "patient": "patient", "time": "at"}, samples=samples, outcome=("y",))
+        cohort = cohort.take(np.flatnonzero(cohort.samples["id"] == "0"))
+        assert all(records.lengths[0] > 1 for records in cohort.inputs.values())
+        return [contents(records) for records in cohort.inputs.values()]
+
+    samples, records = invent(60).rename_axis("id"), invent(300)
+    samples.loc[0, ["patient", "at"]] = 0, 6
+    records["stored"] = records["at"] + rng.integers(0, 3, 300)
+    before = first_sample(samples, records)
+    samples.loc[((samples["at"] >= 6) | (samples["patient"] > 0)) & (samples.index > 0), ["x", "code"]] = 99, "z"
+    records.loc[(records["stored"] > 6) | (records["patient"] > 0), ["x", "code"]] = 99, "z"
+    assert first_sample(samples, records) == before
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+@pytest.mark.parametrize("limit", [{}, {"last": 3}, {"last_days": 5}])
+def test_pairing_agrees_with_a_plain_loop(monkeypatch, delay, limit):
+    monkeypatch.setattr(timeline, "_PAIRS_AT_ONCE", 20)
+    rng = np.random.default_rng(0)
+    keys, made = rng.integers(0, 5, 200), np.sort(rng.integers(0, 60, 200) / 2)
+    available = made + rng.integers(0, delay + 1, 200)
+    owners, cutoffs = rng.integers(0, 6, 30), rng.integers(0, 60, 30) / 2
+    seen = timeline.visible(timeline.Timeline(keys, made, available), owners, cutoffs, **limit)
+    for sample, (owner, cutoff) in enumerate(zip(owners, cutoffs, strict=True)):
+        recent = int(cutoff) - made.astype(int) < limit.get("last_days", np.inf)
+        expected = np.flatnonzero((keys == owner) & (available <= cutoff) & recent)[-limit.get("last", 0) :]
+        assert seen.records[seen.samples == sample].tolist() == expected.tolist()
+
+
+def test_too_many_pairs_are_refused_before_they_are_made():
+    zeros = np.zeros(20_000, int)
+    with pytest.raises(kmm.KmmError, match="last"):
+        timeline.visible(timeline.Timeline(zeros, zeros, zeros), zeros, zeros)
