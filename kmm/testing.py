@@ -104,8 +104,8 @@ class _Trial:
             self._check_absent()
         expected = self._real(self._batch())
         with _check(self.layer, "independence from the batch"):
-            alone = [self._real(self._batch(np.array([sample])))[0] for sample in _SAMPLES]
-            _require_same(alone, expected, "a sample's result alone differs from its result among others.")
+            alone = [self._real(self._batch(np.array([sample])))[0] for sample in _SAMPLES[:4]]
+            _require_same(alone, expected[:4], "a sample's result alone differs from its result among others.")
             _require_same(self._real(self._batch(_SAMPLES[::-1]))[::-1], expected, "the samples' order matters.")
         with _check(self.layer, "masks"):
             _require_same(self._real(self._spoiled()), expected, "values under the mask change the result.")

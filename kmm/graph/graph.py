@@ -43,8 +43,7 @@ class SampleGraph:
     ) -> Self:
         """Fit on the training samples in `cohort`, for each input in `prepared`."""
         columns = None if settings.features == "own" else fit_columns(cohort, settings.features)
-        # Without a patient column, ids may be row numbers, which mean someone else in another file.
-        anonymous = bool((cohort.samples["patient"] == cohort.samples["id"]).all())
+        anonymous = not cohort.named_patients
         senders = {}
         for name, steps in prepared.items():
             for need in needs[name]:
@@ -116,7 +115,8 @@ def _features(columns: State | None, cohort: Cohort, prepared: Prepared) -> tupl
 
 
 def _patients(anonymous: bool, cohort: Cohort, prepared: Prepared, marks: np.ndarray) -> np.ndarray:
-    if anonymous:
+    """Return a hash of each sample's patient. A row number names nobody in another file, so the values stand in."""
+    if anonymous or not cohort.named_patients:
         return row_fingerprints(mean_steps(prepared)) + marks
     return fingerprints(map(str.encode, cohort.samples["patient"].tolist()))
 

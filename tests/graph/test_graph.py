@@ -91,14 +91,13 @@ def test_sampled_neighbours_are_distinct_real_neighbours():
         assert weights[drawn.astype(int)].all()
 
 
-def test_row_numbers_name_nobody_in_another_file():
-    def numbered(size):
-        return cohort_of([f"s{i}" for i in range(size)], age=np.zeros(size))
-
-    sequences = single_steps(1, 1, 4)
-    graph = fitted(numbered(3), sequences, "neighbour_mean", features="age")
-    assert batch_of(graph, numbered(3), sequences)["neighbour_mean"].ravel().tolist() == [2, 2, 2]
-    assert batch_of(graph, numbered(3), single_steps(10, 10, 10))["neighbour_mean"].ravel().tolist() == [4, 4, 4]
+@pytest.mark.parametrize("named", [False, True])
+def test_row_numbers_name_nobody_in_another_file(named):
+    numbered, sequences = replace(cohort_of(list("012"), age=np.zeros(3)), named_patients=False), single_steps(1, 1, 4)
+    training = replace(numbered, named_patients=named)
+    graph = fitted(training, sequences, "neighbour_mean", features="age")
+    assert batch_of(graph, training, sequences)["neighbour_mean"].ravel().tolist() == [2, 2, 2]
+    assert batch_of(graph, numbered, single_steps(10, 10, 10))["neighbour_mean"].ravel().tolist() == [4, 4, 4]
 
 
 def test_missing_and_unseen_features_are_counted():
