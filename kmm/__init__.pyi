@@ -24,6 +24,7 @@ from .roles import Outcome as Outcome
 from .roles import Preparer as Preparer
 from .roles import Simulator as Simulator
 from .roles import Source as Source
+from .training.devices import Hosts as Hosts
 from .runs.assembly import assemble as assemble
 from .runs.checking import cohort as cohort
 from .runs.checking import validate as validate

@@ -43,12 +43,9 @@ def lookup(name: str, role: str | None = None) -> Any:
     entries = _advertised().get(name, [])
     if len(entries) > 1:
         raise KmmError(f"The packages {' and '.join(map(_package, entries))} both offer {name!r}. Uninstall one.")
-    if name not in _classes:
-        if entries:
-            _load(entries[0])
-        else:
-            _load_modules()
-    if name not in _classes:
+    if name not in _classes and entries:
+        _load(entries[0])
+    if not knows(name) or name not in _classes:
         raise KmmError(
             f"There is no {role or 'plugin'} named {name!r}. {suggest(name, names())} "
             "If it is your own, install its package or pass --plugin FILE.py."
@@ -86,6 +83,13 @@ def create(component: Any, role: str | None = None) -> Any:
     if problems:
         raise KmmError(*problems)
     return cls(**settings)
+
+
+def knows(name: str) -> bool:
+    """Whether any package offers `name`. The plugin itself is not imported."""
+    if name not in _classes and name not in _advertised():
+        _load_modules()
+    return name in _classes or name in _advertised()
 
 
 def names() -> list[str]:

@@ -1,7 +1,9 @@
 """What kmm says while it works. All of it goes to standard error."""
 
 import logging
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 log = logging.getLogger("kmm")
@@ -12,3 +14,21 @@ def progress(items: Iterable[Any] | None, label: str, total: int | None = None, 
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=label, total=total, unit=unit, leave=False, disable=None, dynamic_ncols=True)
+
+
+class Stopwatch:
+    """The seconds since it was made, and those spent in each named stage."""
+
+    def __init__(self) -> None:
+        self._start = time.perf_counter()
+        self.stages: dict[str, float] = {}
+
+    @property
+    def seconds(self) -> float:
+        return round(time.perf_counter() - self._start, 3)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        start = self.seconds
+        yield
+        self.stages[name] = round(self.stages.get(name, 0) + self.seconds - start, 3)

@@ -62,6 +62,7 @@ class Cohort:
         warnings: Sentences about leaks that the recipe chose to allow. The audit repeats them.
         files: The SHA-256 of each table that was read, by name.
         scores: Attributes that hold a clinical score, by the score's name. Each becomes a baseline.
+        named_patients: False when `patient` is only the row number, which names nobody outside this file.
         simulated: Whether the data are invented. kmm sets this from the simulator's marker file.
     """
 
@@ -76,6 +77,7 @@ class Cohort:
     warnings: tuple[str, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)
     scores: Mapping[str, str] = field(default_factory=dict)
+    named_patients: bool = True
     simulated: bool = False
 
     def __len__(self) -> int:

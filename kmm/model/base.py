@@ -93,12 +93,20 @@ class Pretrained(Encoder):
     reads: ClassVar[str]
     limit: int | None = None
 
+    @property
+    def width(self) -> int:
+        """The length of a vector, known without loading the weights."""
+        raise NotImplementedError
+
     def checkpoint(self) -> dict[str, str]:
         """Return the weights' `name`, their `sha256` and the `corpus` that they were trained on."""
         raise NotImplementedError
 
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
-        """Yield a float32 `(vectors, width)` array for each text or image path, in order."""
+        """Yield a float32 `(vectors, width)` array for each text or image path, in order.
+
+        Rows past `limit` are only counted, so they need not be computed.
+        """
         raise NotImplementedError
 
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kmm.errors import KmmError
 from kmm.recipe.component import Component
 from kmm.recipe.inputs import KINDS
+from kmm.recipe.recipe import Recipe
 from kmm.registry import create, lookup
-
-if TYPE_CHECKING:
-    from kmm.model.base import Pretrained
 
 
 @dataclass(frozen=True)
@@ -22,9 +20,14 @@ class Chain:
     frozen: Component | None
     prepare: tuple[Component, ...]
     encode: tuple[Component, ...]
+    needs: tuple[str, ...] = ()
 
-    def extractor(self) -> Pretrained | None:
-        return create(self.frozen) if self.frozen else None
+
+def chains_of(recipe: Recipe) -> dict[str, Chain]:
+    """Return each input's chain, in the order of their names, so that the recipe's order changes nothing."""
+    return {
+        name: complete(spec.kind, spec.prepare or (), spec.encode or ()) for name, spec in sorted(recipe.inputs.items())
+    }
 
 
 def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
@@ -35,6 +38,10 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
     head = create(encode[0], "encoder") if encode else None
     frozen, form = None, kind
 
+    if kind == "vectors" and hasattr(head, "reads"):  # its work was done elsewhere
+        if head.trainable:  # type: ignore[union-attr]
+            raise KmmError(f"{encode[0].name} cannot be fine-tuned on precomputed vectors.")
+        return complete(kind, prepare, encode[1:])
     if head is not None and getattr(head, "reads", None) and not head.trainable:
         if head.reads != kind:
             raise KmmError(f"{encode[0].name} reads {head.reads}, but this input's kind is {kind}.")
@@ -73,4 +80,4 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
             raise KmmError(
                 f"{step.name} takes {origin}{encoder.accepts}, so it must come first, not after {previous.name}."
             )
-    return Chain(frozen, tuple(steps), tuple(encode))
+    return Chain(frozen, tuple(steps), tuple(encode), () if head is None else tuple(head.needs))

@@ -16,8 +16,8 @@ def choose(backend: str | None) -> None:
         return
     if backend not in BACKENDS:
         raise KmmError(f"There is no backend {backend!r}. {suggest(backend, BACKENDS)}")
-    if "keras" in sys.modules and (current := sys.modules["keras"].backend.backend()) != backend:
-        raise KmmError(f"Keras is already running on {current}. Set KERAS_BACKEND={backend} before it is imported.")
+    if "keras" in sys.modules and name() != backend:
+        raise KmmError(f"Keras is already running on {name()}. Set KERAS_BACKEND={backend} before it is imported.")
     if importlib.util.find_spec(backend) is None:
         raise KmmError(f"The backend {backend} is not installed. Install it with: pip install {backend}")
     os.environ["KERAS_BACKEND"] = backend
@@ -30,6 +30,8 @@ def import_keras() -> None:
     if "KERAS_BACKEND" not in os.environ and importlib.util.find_spec("tensorflow") is None:
         choose(next(filter(importlib.util.find_spec, BACKENDS), BACKENDS[0]))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if os.environ.get("KERAS_BACKEND") == "jax":
+        os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
     with tempfile.TemporaryFile() as chatter:
         terminal = os.dup(2)
         os.dup2(chatter.fileno(), 2)
@@ -42,3 +44,9 @@ def import_keras() -> None:
         finally:
             os.dup2(terminal, 2)
             os.close(terminal)
+
+
+def name() -> str:
+    """The backend that Keras is running on."""
+    import_keras()
+    return sys.modules["keras"].backend.backend()

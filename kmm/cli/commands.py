@@ -1,0 +1,128 @@
+"""Each command: a call of the Python API, whose result is printed."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+import kmm
+from kmm.errors import KmmError
+from kmm.files.writing import write_csv
+
+
+def init_command(options: Namespace) -> object:
+    return kmm.init(options.file, options.outcome, options.patient)
+
+
+def validate_command(options: Namespace) -> object:
+    recipe = _recipe(options)
+    findings = kmm.validate(recipe, options.data)["finding"]
+    if options.data is None and "folder" not in recipe.data:
+        return "The recipe is valid. Give --data to check and audit the data too."
+    verdict = "The audit found:" if len(findings) else "The audit found nothing."
+    return "\n".join([f"The recipe and its data are valid. {verdict}", *(f"- {finding}" for finding in findings)])
+
+
+def run_command(options: Namespace) -> object:
+    job = (options.coordinator, options.hosts, options.host)
+    if job != (None, None, None) and (None in job or not 0 <= options.host < options.hosts):
+        raise KmmError("Several hosts need all of --coordinator HOST:PORT, --hosts N and --host I, with I below N.")
+    result = kmm.run(
+        _recipe(options),
+        options.data,
+        options.out,
+        devices=options.devices,
+        hosts=kmm.Hosts(*job) if options.coordinator else None,
+        precision=options.precision,
+        overwrite=options.overwrite,
+    )
+    return result or "This host has finished. The chief writes the results."
+
+
+def predict_command(options: Namespace) -> object:
+    out = _new_csv(options)
+    risks = _model(options).predict(options.data)
+    write_csv(out, risks)
+    return f"{len(risks)} risks written to {out}"
+
+
+def evaluate_command(options: Namespace) -> object:
+    return kmm.evaluate(_model(options), options.data, options.out, overwrite=options.overwrite)
+
+
+def explain_command(options: Namespace) -> object:
+    out = _new_csv(options) if options.out else None
+    table = kmm.explain(_model(options), options.data, options.id)
+    if out:
+        write_csv(out, table)
+    ranked = table.loc[table["effect"].abs().sort_values(ascending=False, kind="stable").index]
+    shown = ranked.groupby(["input", "level"]).head(12)
+    shown = shown.assign(whole=shown["level"] != "input").sort_values(["whole", "input", "level"], kind="stable")
+    lines = shown[["input", "level", "part", "without", "effect"]].to_string(
+        index=False, formatters={"without": "{:.3f}".format, "effect": "{:+.3f}".format}
+    )
+    more = f"\n{len(table) - len(shown)} smaller effects are not shown; --out FILE.csv has all." * (
+        len(shown) < len(table)
+    )
+    return f"Risk {table['risk'].iloc[0]:.3f}. A positive effect raised it.\n{lines}{more}"
+
+
+def cohort_command(options: Namespace) -> object:
+    cohort = kmm.cohort(_recipe(options), options.data, options.out)
+    samples = cohort.samples
+    lines = [f"{count:>8} excluded: {reason}" for reason, count in cohort.flow if count]
+    kind = "simulated samples" if cohort.simulated else "samples"
+    total = f"{len(samples)} {kind} of {samples['patient'].nunique()} patients, {samples['label'].sum()} positive"
+    return "\n".join([*lines, total, f"Written to {options.out}"])
+
+
+def list_command(options: Namespace) -> object:
+    from kmm.runs.reference import listing
+
+    return listing()
+
+
+def show_command(options: Namespace) -> object:
+    from kmm.runs.reference import describe
+
+    return describe(options.name)
+
+
+def simulate_command(options: Namespace) -> object:
+    from kmm.recipe.documents import assignment
+
+    settings = dict(map(assignment, options.set))
+    folder = kmm.simulate(options.simulator, options.out, options.patients, options.seed, **settings)
+    return f"Simulated data written to {folder}. Pass that folder as --data; truth.csv holds the true risks."
+
+
+def demo_command(options: Namespace) -> object:
+    return "\n\n".join(map(repr, kmm.demo(options.out or "kmm-demo")))
+
+
+def cache_command(options: Namespace) -> object:
+    from kmm.data import cache
+
+    if options.clear:
+        cache.clear()
+    sizes = [f"{size / 1e6:10.1f} MB  {name}" for name, size in cache.usage().items()]
+    return "\n".join([f"{cache.root()} (it holds patient data; --clear empties it, and KMM_CACHE moves it)", *sizes])
+
+
+def _recipe(options: Namespace) -> kmm.Recipe:
+    from kmm.model.resolution import check_names
+
+    recipe = kmm.Recipe.load(options.recipe).override(options.set)
+    check_names(recipe)
+    return recipe
+
+
+def _model(options: Namespace) -> kmm.Model:
+    return kmm.load(options.model, weights=dict(given.partition("=")[::2] for given in options.weights))
+
+
+def _new_csv(options: Namespace) -> Path:
+    out = Path(options.out)
+    if out.resolve() in (Path(options.data).resolve(), Path(options.model).resolve()) or out.is_dir():
+        raise KmmError(f"--out {out} is the data, the model or a folder. Give a new CSV file.")
+    return out

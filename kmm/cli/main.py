@@ -1,0 +1,42 @@
+"""The process around a command: its logging, its output and its exit status."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from kmm.cli.arguments import parser
+from kmm.errors import KmmError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """A user's mistake ends with status 2 and no traceback."""
+    options = parser().parse_args(arguments)
+    from kmm import registry
+    from kmm.cli import commands
+    from kmm.terminal import log
+    from kmm.training import backend
+
+    handler = logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        backend.choose(getattr(options, "backend", None))
+        if os.environ.get("KERAS_BACKEND") in ("jax", "torch"):
+            # Keras and KerasHub import TensorFlow wherever it is installed, which costs seconds and is not needed.
+            sys.modules.setdefault("tensorflow", None)  # type: ignore[arg-type]
+        for path in getattr(options, "plugin", ()):
+            registry.load_file(path)
+        print(str(getattr(commands, f"{options.command}_command")(options)).rstrip("\n"), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (KmmError, OSError) as error:
+        for problem in getattr(error, "problems", [error]):
+            print(f"kmm: {problem}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        print("kmm: interrupted. The same command goes on from where a run stopped.", file=sys.stderr)
+        raise SystemExit(130) from None
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,109 @@
+"""Asking a recipe's source for its cohort."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.cohort import Cohort, Request
+from kmm.errors import KmmError
+from kmm.recipe.recipe import Recipe
+from kmm.registry import create
+
+Data = str | Path | pd.DataFrame | None
+# A simulator leaves this file in its folder, and whatever is read from there is labelled as simulated.
+SIMULATED = "simulated.json"
+
+
+def located(recipe: Recipe, data: Data) -> Recipe:
+    """Return the recipe with the place of its data written in. A DataFrame has no place and is passed beside it."""
+    folder = Path(recipe.data.get("folder") or "").expanduser()
+    changes = {}
+    if data is not None and not isinstance(data, pd.DataFrame):
+        path = _existing(data)
+        if path.is_dir():
+            folder = path
+        else:
+            _require_samples(recipe)
+            changes["samples"] = str(path)
+            folder = folder if "folder" in recipe.data else path.parent
+    document = recipe.to_dict()
+    return Recipe.from_dict(document | {"data": document["data"] | changes | {"folder": str(folder.absolute())}})
+
+
+def portable(recipe: Recipe) -> Recipe:
+    """Return the recipe without the place of its data, so that a model never reads its training files again."""
+    document = recipe.to_dict()
+    document["data"].pop("folder", None)
+    for block, key in [(document["data"], "samples"), *((spec, "file") for spec in document["inputs"].values())]:
+        if block.get(key) and (PurePath(block[key]).is_absolute() or ".." in PurePath(block[key]).parts):
+            block[key] = PurePath(block[key]).name
+    return Recipe.from_dict(document)
+
+
+def read(recipe: Recipe, frame: Data = None) -> Cohort:
+    """Read the training cohort of a located recipe, from `frame` if that is a DataFrame."""
+    samples = frame if isinstance(frame, pd.DataFrame) else None
+    return _read(recipe, Path(recipe.data["folder"]), samples, "train")
+
+
+def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
+    """The columns that the recipe needs beside its inputs and its outcome."""
+    settings = recipe.evaluate
+    names: list[str | None] = [] if recipe.graph is None or recipe.graph.features == "own" else [*recipe.graph.features]
+    if purpose != "predict":
+        names += [*settings.subgroups, *settings.subsets]
+    if purpose == "train":
+        names += [settings.split, settings.site, settings.time]
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
+    """Read samples for a saved model. Relative paths start in the folder given, or beside the file given."""
+    if isinstance(data, pd.DataFrame):
+        return _read(recipe, Path(recipe.data.get("folder") or Path.cwd()), data, purpose)
+    path = _existing(data)
+    if path.is_dir():
+        return _read(recipe, path, None, purpose)
+    return _read(recipe, path.parent, path, purpose)
+
+
+def canonical_order(cohort: Cohort) -> np.ndarray:
+    """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
+    return cohort.samples.reset_index(drop=True).sort_values(["patient", "id"]).index.to_numpy()
+
+
+def natural(ids: pd.Series) -> pd.Series:
+    """Return identifiers as integers if that loses nothing, such as a leading zero."""
+    return ids.astype("int64") if ids.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() else ids
+
+
+def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
+    if samples is not None:
+        _require_samples(recipe)
+    request = Request(
+        folder, recipe.inputs, samples, attributes(recipe, purpose), create(recipe.target).columns, purpose
+    )
+    cohort = create(recipe.source).read(request)
+    if not len(cohort):
+        rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
+        raise KmmError(f"{cohort.origin} gives no samples.{f' Excluded: {rules}.' if rules else ''}")
+    origin = (folder / (recipe.data.get("samples") or "_")).parent
+    invented = not isinstance(samples, pd.DataFrame) and (origin / SIMULATED).exists()
+    return replace(cohort, simulated=cohort.simulated or invented)
+
+
+def _existing(data: object) -> Path:
+    if not isinstance(data, str | PurePath):
+        raise KmmError(f"The data should be a file, a folder or a pandas DataFrame, not {type(data).__name__}.")
+    if not (path := Path(data).expanduser().absolute()).exists():
+        raise KmmError(f"The data {path} do not exist. Check the path.")
+    return path
+
+
+def _require_samples(recipe: Recipe) -> None:
+    if "samples" not in create(recipe.source).parameters():
+        raise KmmError(f"The source {recipe.source.name} reads a folder of files. Give that folder as the data.")

@@ -1,0 +1,66 @@
+"""Running a recipe's frozen encoders, which depend on no fold, over a cohort."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from kmm.data.cohort import Cohort
+from kmm.errors import KmmError
+from kmm.model.chain import chains_of
+from kmm.recipe.component import Component
+from kmm.recipe.recipe import Recipe
+from kmm.registry import create, lookup
+
+if TYPE_CHECKING:
+    from kmm.model.base import Pretrained
+
+
+def vectors_key(name: str) -> str:
+    """Where a cohort holds an input's extracted vectors, beside its raw records."""
+    return f"{name}:vectors"
+
+
+class Extraction:
+    """The frozen encoders of a recipe. Baselines cannot read pixels, so a fine-tuned image encoder is also run frozen."""
+
+    def __init__(self, recipe: Recipe, baselines: bool) -> None:
+        self._encoders: dict[str, Pretrained] = {}
+        self._published: dict[str, Pretrained] = {}
+        for name, chain in chains_of(recipe).items():
+            head = chain.frozen or next(iter(chain.encode), None)
+            if head is None or not hasattr(lookup(head.name), "reads"):
+                continue
+            self._published[name] = create(Component(head.name, **{**head.settings, "trainable": False}))
+            if chain.frozen or (baselines and recipe.inputs[name].kind == "image"):
+                self._encoders[name] = self._published[name]
+
+    def checkpoints(self) -> dict[str, dict[str, str]]:
+        """The name, hash and corpus of each input's published weights."""
+        return {name: encoder.checkpoint() for name, encoder in self._published.items()}
+
+    def require(self, checkpoints: Mapping[str, Mapping[str, str]]) -> None:
+        """Refuse frozen weights other than those that a model was trained on."""
+        for name, encoder in self._encoders.items():
+            if encoder.checkpoint()["sha256"] != checkpoints[name]["sha256"]:
+                raise KmmError(
+                    f"inputs.{name}: these are not the weights that the model was trained with. It needs "
+                    f"{checkpoints[name]['name']} with SHA-256 {checkpoints[name]['sha256']}."
+                )
+
+    def __call__(self, cohort: Cohort, cache: bool) -> Cohort:
+        if not self._encoders:
+            return cohort
+        from kmm.data.features import extract
+
+        vectors = {
+            vectors_key(name): extract(e, cohort.inputs[name], cache=cache) for name, e in self._encoders.items()
+        }
+        return replace(cohort, inputs={**cohort.inputs, **vectors})
+
+
+def for_baselines(recipe: Recipe, cohort: Cohort) -> Cohort:
+    """The inputs as simple models take them: images as their vectors, all else raw."""
+    keys = {name: vectors_key(name) if spec.kind == "image" else name for name, spec in sorted(recipe.inputs.items())}
+    return replace(cohort, inputs={name: cohort.inputs[key] for name, key in keys.items() if key in cohort.inputs})

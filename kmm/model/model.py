@@ -1,0 +1,136 @@
+"""A fitted model: from raw files to risks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.cohort import Cohort
+from kmm.data.profile import Profile
+from kmm.data.reading import Data, natural, read_new
+from kmm.model.extraction import Extraction, for_baselines
+from kmm.model.preparation import Memo, Preparation
+from kmm.recipe.recipe import Recipe
+from kmm.roles import Baseline, Outcome
+from kmm.terminal import log
+from kmm.training.calibration import Calibration
+
+if TYPE_CHECKING:
+    from kmm.model.network import Layout, Networks, Weights
+
+
+class Rival(NamedTuple):
+    """A fitted baseline with its recalibration, and its weight in the model's blend."""
+
+    baseline: Baseline
+    calibration: Calibration
+    weight: float = 0.0
+
+
+class Risks(NamedTuple):
+    """The model's risks, the network's alone, their spread between imputations, and what preparing them counted."""
+
+    model: np.ndarray
+    network: np.ndarray
+    spread: np.ndarray | None
+    counts: dict[str, int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A recipe with all that was fitted for it. `kmm.load` and `Run.model` return one.
+
+    Attributes:
+        recipe: The fully resolved recipe.
+        threshold: The risk from which a sample counts as positive, chosen on validation patients.
+        simulated: Whether it was trained on invented data.
+    """
+
+    recipe: Recipe
+    outcome: Outcome
+    preparation: Preparation
+    layout: Layout
+    bags: Sequence[Weights]
+    network_calibration: Calibration
+    rivals: Sequence[Rival]
+    calibration: Calibration
+    threshold: float
+    profile: Profile
+    checkpoints: Mapping[str, Mapping[str, str]]
+    simulated: bool
+    networks: Networks = field(compare=False)
+
+    def predict(self, data: Data) -> pd.DataFrame:
+        """Score a file, a folder or a DataFrame laid out as the training data were. No outcome is needed.
+
+        Returns `id` and `risk` in the data's order, and `spread` if the recipe makes several imputations.
+        """
+        cohort = self.read(data, "predict")
+        risks = self.risks(cohort)
+        columns = {"id": natural(cohort.samples["id"]), "risk": risks.model}
+        for what, count in {**cohort.counts, **risks.counts}.items():
+            if count:
+                log.info("%s: %d", what, count)
+        return pd.DataFrame(columns if risks.spread is None else columns | {"spread": risks.spread})
+
+    def save(self, path: str | Path) -> None:
+        """Write the model. A graph model also writes its training samples' features, which are patient data, beside it."""
+        from kmm.model.saved import save
+
+        save(self, Path(path))
+
+    @property
+    def network(self) -> Any:
+        """The trained `keras.Model`, from prepared arrays to scores before recalibration; with bags, the first."""
+        model = self.networks.get(self.layout).fresh(self.recipe.train.seed)
+        model.set_weights(self.bags[0])
+        return model
+
+    @property
+    def blended(self) -> bool:
+        return any(rival.weight for rival in self.rivals)
+
+    def read(self, data: Data, purpose: str, only: str | None = None) -> Cohort:
+        """Read new samples, or `only` the one with that id, and run the frozen encoders over them.
+
+        Their vectors are not cached when predicting.
+        """
+        cohort = read_new(self.recipe, data, purpose)
+        if only is not None:
+            cohort = cohort.take(np.flatnonzero(cohort.samples["id"] == only))
+        return self._extraction(cohort, cache=purpose != "predict")
+
+    def risks(self, cohort: Cohort, memo: Memo | None = None) -> Risks:
+        draws = self.preparation.transform(cohort, memo)
+        network, rows = self.networks.get(self.layout), np.arange(len(cohort))
+        scores = np.zeros((len(draws), len(cohort)))
+        for weights in self.bags:
+            network.load(weights)
+            scores += [network.scores(draw, rows) for draw in draws]
+        scores = self.network_calibration(scores / len(self.bags))
+        blend = scores * (1 - sum(rival.weight for rival in self.rivals))
+        for rival in self.rivals:
+            if rival.weight:
+                blend += rival.weight * self.rival_scores(rival, cohort)
+        risks = self.outcome.risk(self.calibration(blend))
+        counts = {f"{name}: {what}": int(n) for name, found in draws[0].items() for what, n in found.counts.items()}
+        spread = risks.std(axis=0, ddof=1) if len(draws) > 1 else None
+        return Risks(risks.mean(axis=0), self.outcome.risk(scores).mean(axis=0), spread, counts)
+
+    def rival_scores(self, rival: Rival, cohort: Cohort) -> np.ndarray:
+        return rival.calibration(rival.baseline.score(for_baselines(self.recipe, cohort)))
+
+    @cached_property
+    def _extraction(self) -> Extraction:
+        extraction = Extraction(self.recipe, baselines=bool(self.rivals))
+        extraction.require(self.checkpoints)
+        return extraction
+
+    def __repr__(self) -> str:
+        return f"<kmm.Model {self.recipe.name!r} on {', '.join(self.recipe.inputs)}>"

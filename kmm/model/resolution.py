@@ -1,0 +1,127 @@
+"""Checking a recipe against its plugins, and filling in everything that it leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from kmm import registry
+from kmm.errors import KmmError
+from kmm.model.chain import chains_of, complete
+from kmm.recipe.component import Block, Component, plain
+from kmm.recipe.recipe import Recipe
+from kmm.training import backend as backends
+
+if TYPE_CHECKING:
+    from kmm.data.cohort import Cohort, Labels
+
+
+def components(recipe: Recipe) -> Iterator[tuple[str, Component, str]]:
+    """Yield the place, the component and the role of every plugin that the recipe names."""
+    yield "data", recipe.source, "source"
+    yield "outcome", recipe.target, "outcome"
+    for name, spec in recipe.inputs.items():
+        yield from ((f"inputs.{name}.prepare", step, "preparer") for step in spec.prepare or ())
+        yield from ((f"inputs.{name}.encode", step, "encoder") for step in spec.encode or ())
+    if recipe.fusion:
+        yield "fusion", recipe.fusion, "fusion"
+    if not isinstance(recipe.evaluate.baselines, bool):
+        yield from (("evaluate.baselines", step, "baseline") for step in recipe.evaluate.baselines)
+
+
+def check_names(recipe: Recipe) -> None:
+    """Refuse names that no package offers. This imports no plugin, so a slip of the keyboard is reported at once."""
+    _create_all([found for found in components(recipe) if not registry.knows(found[1].name)])
+
+
+def check_plugins(recipe: Recipe) -> None:
+    """Refuse wrong settings and chains that do not connect, all at once and before any data are read."""
+    _create_all(list(components(recipe)))
+    problems = []
+    for name, spec in recipe.inputs.items():
+        try:
+            if (
+                spec.encode is not None
+                and complete(spec.kind, spec.prepare or (), spec.encode).needs
+                and not recipe.graph
+            ):
+                raise KmmError("this encoder needs a graph. Add a block such as graph: {features: [age, sex]}.")
+        except KmmError as error:
+            problems.append(f"inputs.{name}: {error}")
+    if problems:
+        raise KmmError(*problems)
+
+
+def check_backend(recipe: Recipe, devices: int = 1) -> None:
+    """Refuse encoders that this backend cannot run, or that cannot be spread over this many devices."""
+    backend = backends.name()
+    for place, component, role in components(recipe):
+        encoder = registry.lookup(component.name) if role == "encoder" else None
+        if encoder and encoder.backends and backend not in encoder.backends:
+            instead = f" Use {encoder.portable}, which runs on every backend." if encoder.portable else ""
+            raise KmmError(
+                f"{place}: {component.name} runs on {' and '.join(encoder.backends)}, not on {backend}.{instead}"
+            )
+        if encoder and encoder.whole_graph and devices > 1:
+            raise KmmError(
+                f"{place}: {component.name} needs the whole graph on one device. Use --devices 1 on one host."
+            )
+
+
+def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
+    """Return the recipe with every setting written out, so that it means the same whatever later defaults are."""
+    chosen = plain(registry.create("defaults").choose(recipe, cohort, labels))
+    document = recipe.to_dict()
+    document.setdefault("fusion", chosen["fusion"])
+    for block in ("train", "evaluate"):
+        document[block] = chosen[block] | document.get(block, {})
+    if recipe.evaluate.baselines is True:
+        document["evaluate"]["baselines"] = chosen["evaluate"]["baselines"]
+    for name, spec in document["inputs"].items():
+        if spec.get("encode") is None:
+            spec["encode"] = chosen["inputs"][name]["encode"]
+    recipe = Recipe.from_dict(document)
+
+    document = {key: _in_full(getattr(recipe, key)) for key in ("name", "graph", "fusion", "train", "evaluate")}
+    document["data"] = plain(recipe.data) | _settings(recipe.source)
+    document["outcome"] = plain(recipe.outcome) | _settings(recipe.target)
+    document["inputs"] = {name: _in_full(spec) for name, spec in recipe.inputs.items()}
+    for name, chain in chains_of(recipe).items():
+        spec = document["inputs"][name]
+        spec |= {
+            "prepare": _in_full(chain.prepare),
+            "encode": _in_full(tuple(filter(None, [chain.frozen, *chain.encode]))),
+        }
+        if spec["kind"] == "table":
+            spec |= _types(spec, cohort.inputs[name].frame)
+    return Recipe.from_dict(document)
+
+
+def _types(spec: Mapping[str, Any], frame: Any) -> dict[str, list[str]]:
+    """What each column was recognised as, since a few new rows could not show that."""
+    columns = [column for column in spec["columns"] if column not in spec["dates"]]
+    numbers = [column for column in columns if frame[column].dtype.kind == "f"]
+    return {"numbers": numbers, "categories": [column for column in columns if column not in numbers]}
+
+
+def _settings(component: Component) -> dict[str, Any]:
+    return plain(registry.create(component).all_settings())
+
+
+def _in_full(value: Any) -> Any:
+    if isinstance(value, Component):
+        return Component(value.name, **_settings(value)).to_plain()
+    if isinstance(value, Block):
+        return {name: _in_full(getattr(value, name)) for name in type(value).model_fields}
+    return [_in_full(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _create_all(found: list[tuple[str, Component, str]]) -> None:
+    problems = []
+    for place, component, role in found:
+        try:
+            registry.create(component, role)
+        except KmmError as error:
+            problems += [f"{place}: {problem}" for problem in error.problems]
+    if problems:
+        raise KmmError(*problems)

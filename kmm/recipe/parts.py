@@ -1,0 +1,89 @@
+"""Checking each top-level part of a recipe. Each function adds to `problems`, so that all are reported at once."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from kmm.errors import suggest
+from kmm.plugin import Plugin
+from kmm.recipe.component import Block, Component, freeze, plain
+from kmm.recipe.inputs import KINDS
+from kmm.recipe.messages import describe
+
+
+def block(place: str, kind: type[Block], value: Any, problems: list[str]) -> Any:
+    if isinstance(value, kind):
+        return value
+    if not _is_map(place, value, problems):
+        return None
+    try:
+        return kind.model_validate({key: _off(kind, key) if item is None else item for key, item in value.items()})
+    except ValidationError as error:
+        problems += describe(error, place, kind.model_fields)
+        return None
+
+
+def flat(place: str, value: Any, key: str, default: str, problems: list[str]) -> Mapping[str, Any]:
+    """A plugin whose name stands among its settings, under `key`."""
+    if isinstance(value, Plugin | Component):
+        component = Component.of(value)
+        value = {key: component.name, **component.settings}
+    if not _is_map(place, value, problems):
+        return {}
+    return freeze({key: default} | plain(value) | {key: str(value.get(key) or default)})
+
+
+def inputs(value: Any, problems: list[str]) -> Mapping[str, Any]:
+    if not _is_map("inputs", value, problems):
+        return {}
+    found = {}
+    for name, spec in value.items():
+        kind = spec.kind if isinstance(spec, Block) else spec.get("kind") if isinstance(spec, Mapping) else None  # type: ignore[attr-defined]
+        if not re.fullmatch(r"\w[\w \-]{0,63}", str(name)):
+            problems.append(f"inputs: the name {name!r} should be up to 64 letters, digits, spaces, - or _.")
+        elif str(kind) in KINDS:
+            found[name] = block(f"inputs.{name}", KINDS[str(kind)], spec, problems)
+        elif spec is not None:
+            cause = "this key is required." if kind is None else f"there is no kind {kind!r}."
+            problems.append(f"inputs.{name}.kind: {cause} {suggest(kind, KINDS)}")
+    if all(spec is None for spec in value.values()):
+        problems.append("inputs: a recipe needs at least one input.")
+    return freeze(found)
+
+
+def fusion(value: Any, problems: list[str]) -> Component | None:
+    try:
+        return None if value is None else Component.of(value)
+    except ValueError as error:
+        problems.append(f"fusion: {error}.")
+        return None
+
+
+def variants(value: Any, problems: list[str]) -> Mapping[str, Any]:
+    """Each variant as its layers of overrides, in the order in which they apply."""
+    if not _is_map("variants", value, problems):
+        return {}
+    found = {}
+    for name, layers in plain(value).items():
+        found[name] = layers if isinstance(layers, list) else [layers or {}]
+        if not re.fullmatch(r"\w[\w+\-]{0,63}", str(name)) or name in ("figures", "tables"):
+            problems.append(f"variants: {name!r} cannot name a variant's folder. Use letters, digits, +, - and _.")
+        if any(_is_map(f"variants.{name}", layer, problems) and "variants" in layer for layer in found[name]):
+            problems.append(f"variants.{name}: a variant cannot have variants of its own.")
+    return freeze(found)
+
+
+def _is_map(place: str, value: Any, problems: list[str]) -> bool:
+    if not isinstance(value, Mapping):
+        problems.append(f"{place}: this key is required." if value is None else f"{place}: should be a map of keys.")
+    return isinstance(value, Mapping)
+
+
+def _off(kind: type[Block], key: str) -> Any:
+    """What `null` means for a setting: none where it can be none, false for a switch, and otherwise its default."""
+    field = kind.model_fields.get(key)
+    if field is None or field.is_required() or type(None) in get_args(field.annotation):
+        return None
+    return False if isinstance(field.default, bool) else field.default

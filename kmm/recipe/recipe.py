@@ -1,0 +1,174 @@
+"""The recipe."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, Self
+
+from kmm.errors import KmmError, suggest
+from kmm.files.writing import write_text
+from kmm.plugin import Plugin
+from kmm.recipe import documents, parts
+from kmm.recipe.blocks import Evaluate, Graph, Train
+from kmm.recipe.component import Component, plain
+from kmm.recipe.documents import Document
+from kmm.recipe.inputs import Input
+from kmm.recipe.merging import as_layer, merge, override_study, variant_of
+
+KEYS = ("name", "data", "outcome", "inputs", "graph", "fusion", "train", "evaluate", "variants", "lead")
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Recipe:
+    """What to read, how to encode and fuse it, and how to train and evaluate. It cannot be changed once made.
+
+    Each argument takes the typed object or what the YAML would hold.
+
+    Args:
+        data: A source, or its settings with `source` (`tables` by default) and `folder`, where relative paths start.
+        outcome: An outcome, or its settings with `kind` (`binary` by default).
+        variants: Makes this a study: overrides by name, all run on the same folds.
+        lead: The variant that the others are compared with; by default the first.
+    """
+
+    name: str
+    data: Mapping[str, Any]
+    outcome: Mapping[str, Any]
+    inputs: Mapping[str, Input]
+    graph: Graph | None
+    fusion: Component | None
+    train: Train
+    evaluate: Evaluate
+    variants: Mapping[str, tuple[Mapping[str, Any], ...]]
+    lead: str | None
+
+    def __init__(
+        self,
+        *,
+        outcome: Plugin | Mapping[str, Any],
+        inputs: Mapping[str, Input | Mapping[str, Any]],
+        name: str = "model",
+        data: Plugin | Mapping[str, Any] | None = None,
+        graph: Graph | Mapping[str, Any] | None = None,
+        fusion: Plugin | Component | str | Mapping[str, Any] | None = None,
+        train: Train | Mapping[str, Any] | None = None,
+        evaluate: Evaluate | Mapping[str, Any] | None = None,
+        variants: Mapping[str, Any] | None = None,
+        lead: str | None = None,
+    ) -> None:
+        problems: list[str] = []
+        vars(self).update(
+            name=str(name),
+            data=parts.flat("data", data or {}, "source", "tables", problems),
+            outcome=parts.flat("outcome", outcome, "kind", "binary", problems),
+            inputs=parts.inputs(inputs, problems),
+            graph=None if graph is None else parts.block("graph", Graph, graph, problems),
+            fusion=parts.fusion(fusion, problems),
+            train=parts.block("train", Train, train or {}, problems),
+            evaluate=parts.block("evaluate", Evaluate, evaluate or {}, problems),
+            variants=parts.variants(variants or {}, problems),
+            lead=lead,
+        )
+        if lead is not None and str(lead) not in self.variants:
+            problems.append(f"lead: there is no variant {lead!r}. {suggest(lead, self.variants)}")
+        if problems:
+            raise KmmError(*problems)
+        for variant in self.variants:
+            self.variant(variant)
+
+    @classmethod
+    def load(cls, reference: str | Path) -> Self:
+        """Read a shipped recipe by its name, or a recipe file."""
+        path = documents.locate(reference, Path.cwd())
+        layers = documents.lineage(path)
+        try:
+            document = reduce(merge, (documents.anchored(layer, file, layers) for file, layer in layers.items()), {})
+            if "name" not in layers[path]:
+                document["name"] = path.stem
+            if path not in documents.shipped().values() and isinstance(document.setdefault("data", {}), dict):
+                document["data"].setdefault("folder", str(path.parent))
+            return cls.from_dict(document)
+        except KmmError as error:
+            raise KmmError(*(f"{reference}: {problem}" for problem in error.problems)) from None
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> Self:
+        """Make a recipe of what its YAML holds."""
+        if not isinstance(document, Mapping):
+            raise KmmError("A recipe should be a map with keys such as data, outcome and inputs.")
+        if "extends" in document:
+            changes = {key: plain(value) for key, value in document.items() if key != "extends"}
+            document = merge(cls.load(document["extends"]).to_dict(), changes)
+        problems = [f"{key}: unknown key. {suggest(key, [*KEYS, 'extends'])}" for key in document if key not in KEYS]
+        try:
+            recipe = cls(**{"outcome": None, "inputs": None} | {k: v for k, v in document.items() if k in KEYS})
+        except KmmError as error:
+            problems += error.problems
+        if problems:
+            raise KmmError(*problems)
+        return recipe
+
+    @classmethod
+    def from_yaml(cls, text: str) -> Self:
+        return cls.from_dict(documents.parse(text, "The recipe"))
+
+    def to_dict(self) -> Document:
+        document = {key: plain(getattr(self, key)) for key in KEYS}
+        return {key: value for key, value in document.items() if value or (key == "graph" and value is not None)}
+
+    def to_yaml(self) -> str:
+        return documents.dump(self.to_dict())
+
+    def save(self, path: str | Path) -> None:
+        write_text(Path(path), self.to_yaml())
+
+    def override(self, changes: Mapping[str, Any] | Iterable[str]) -> Self:
+        """Return a copy with these changes, given as `{"train.epochs": 5}` or `["train.epochs=5"]`.
+
+        In a study, each change applies last, to every variant that has the place that it names.
+        """
+        document = self.to_dict()
+        for key, value in changes.items() if isinstance(changes, Mapping) else map(documents.assignment, changes):
+            if not self.variants or key.split(".")[0] in ("name", "variants", "lead"):
+                document = merge(document, as_layer(document, key, plain(value)))
+            else:
+                document = override_study(document, key, plain(value))
+        return self.from_dict(document)
+
+    def variant(self, name: str) -> Self:
+        """Return one of a study's variants as a recipe of its own."""
+        try:
+            return self.from_dict(variant_of(self.to_dict(), name) | {"name": name})
+        except KmmError as error:
+            raise KmmError(*(f"variants.{name}: {problem}" for problem in error.problems)) from None
+
+    @property
+    def source(self) -> Component:
+        return Component(self.data["source"], **{k: v for k, v in self.data.items() if k not in ("source", "folder")})
+
+    @property
+    def target(self) -> Component:
+        """The outcome's plugin."""
+        return Component(self.outcome["kind"], **{k: v for k, v in self.outcome.items() if k != "kind"})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return self.to_yaml()
+
+
+RecipeLike = Recipe | Mapping[str, Any] | str | Path
+
+
+def as_recipe(recipe: RecipeLike) -> Recipe:
+    """Accept a recipe, its dictionary, its name or its file."""
+    if isinstance(recipe, Recipe):
+        return recipe
+    return Recipe.from_dict(recipe) if isinstance(recipe, Mapping) else Recipe.load(recipe)

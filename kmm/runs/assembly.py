@@ -1,0 +1,69 @@
+"""`kmm.assemble`: a recipe's network and batches, for those who train it their own way."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmm.data.batching import Batcher
+from kmm.data.reading import Data
+from kmm.model.base import keras
+from kmm.model.extraction import Extraction
+from kmm.model.network import Network, layout_of
+from kmm.model.preparation import Inputs, Preparation
+from kmm.recipe.recipe import RecipeLike, as_recipe
+from kmm.registry import create
+from kmm.runs.checking import check, check_recipes, each_variant
+from kmm.training.loop import compile_model
+
+
+class Assembly(NamedTuple):
+    """A compiled, untrained `keras.Model`, whose output is a score, and the first fold's sides as `PyDataset`s."""
+
+    network: Any
+    train: Any
+    validation: Any
+    test: Any
+
+
+def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
+    """Check and prepare the data as `kmm.run` does for its first fold, and stop before training."""
+    variants = each_variant(as_recipe(recipe))
+    check_recipes(variants)
+    checked = check(next(iter(variants.values())), data, {})
+    resolved = checked.recipe
+    cohort = Extraction(resolved, baselines=False)(checked.cohort, cache=True)
+    rows, splits = checked.training_side(0)
+    sides = rows[splits[0].train], rows[splits[0].validation], checked.folds.test(0)
+    outcome = create(resolved.target)
+    outcome.fit(checked.labels.take(sides[0]))
+    inputs = Preparation.fit(resolved, cohort.take(sides[0]), {}).transform(cohort)[0]
+    network = Network(resolved, layout_of(inputs))
+    size = len(cohort) if network.whole_graph else resolved.train.batch_size
+    targets = outcome.targets(checked.labels)
+    train, validation, test = (_Batches(inputs, targets, side, size, side is sides[0]) for side in sides)
+    compile_model(network.model, network, outcome, len(train))
+    return Assembly(network.model, train, validation, test)
+
+
+class _Batches(keras.utils.PyDataset):
+    """Batches padded to one length, since Keras takes every batch's shape from the first. `rows` gives their order."""
+
+    def __init__(self, inputs: Inputs, targets: np.ndarray, rows: np.ndarray, size: int, shuffle: bool) -> None:
+        super().__init__()
+        self.rows, self._targets, self._size = rows, targets, size
+        self._batcher = Batcher(inputs, np.arange(len(targets)), size, static=True, multiple=1, shapes=1)
+        self._rng = np.random.default_rng(0) if shuffle else None
+        self.on_epoch_end()
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self._size)
+
+    def __getitem__(self, index: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        rows = self.rows[index * self._size : (index + 1) * self._size]
+        return self._batcher.arrays(rows), self._targets[rows]
+
+    def on_epoch_end(self) -> None:
+        if self._rng:
+            self.rows = self._rng.permutation(self.rows)

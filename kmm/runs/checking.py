@@ -1,0 +1,137 @@
+"""Everything that happens before training: reading the cohort, dividing it, and looking for leaks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kmm.data import reading
+from kmm.data.audit import audit
+from kmm.data.cache import digest
+from kmm.data.cohort import Cohort, Labels
+from kmm.data.reading import Data
+from kmm.data.splits import VALIDATION, Folds, hold_out, require_both_classes, validation_splits
+from kmm.files.writing import write_csv
+from kmm.model.preparation import Memo
+from kmm.model.resolution import check_backend, check_names, check_plugins, resolve
+from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
+from kmm.registry import create
+from kmm.roles import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A resolved recipe and its cohort, ready to train.
+
+    Attributes:
+        cohort: In canonical order. `order` gives each of its samples' place in the data.
+        audit: The audit's findings.
+    """
+
+    recipe: Recipe
+    cohort: Cohort
+    order: np.ndarray
+    labels: Labels
+    folds: Folds
+    audit: pd.DataFrame
+
+    def training_side(self, fold: int | None) -> tuple[np.ndarray, list[Split]]:
+        """Return the rows that fit a fold's model, or with `None` all rows, and how they divide for validation."""
+        patients = self.cohort.patients
+        rows = np.arange(len(patients)) if fold is None else self.folds.development(fold, patients)
+        supplied = self.folds.of[rows] == VALIDATION
+        return rows, validation_splits(patients[rows], self.labels.take(rows), self.recipe.train, supplied)
+
+
+def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
+    """Check a recipe and its data without training. Raise `KmmError` with the problems, or return the audit's findings.
+
+    A recipe that names no data, and is given none, is checked by itself.
+    """
+    recipe = as_recipe(recipe)
+    variants = each_variant(recipe)
+    check_recipes(variants)
+    if data is None and "folder" not in recipe.data:
+        return pd.DataFrame(columns=["check", "input", "finding"])
+    memo: Memo = {}
+    findings = [check(variant, data, memo).audit for variant in variants.values()]
+    return pd.concat(findings).drop_duplicates(ignore_index=True)
+
+
+def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None) -> Cohort:
+    """Build a recipe's cohort and its inputs, and train nothing. Its `samples` gain a `label` column.
+
+    With `out`, write `samples.csv` (id, patient, label), `flow.csv` and `inputs.csv` there.
+    """
+    recipe = next(iter(each_variant(as_recipe(recipe)).values()))
+    check_names(recipe)
+    found = reading.read(reading.located(recipe, data), data)
+    found = replace(found, samples=found.samples.assign(label=create(recipe.target).labels(found).event))
+    if out is not None:
+        inputs = [(name, r.kind, len(r.frame), int((r.lengths == 0).sum())) for name, r in found.inputs.items()]
+        write_csv(Path(out, "samples.csv"), found.samples[["id", "patient", "label"]])
+        write_csv(
+            Path(out, "flow.csv"), pd.DataFrame([*found.flow, *found.counts.items()], columns=["reason", "count"])
+        )
+        write_csv(Path(out, "inputs.csv"), pd.DataFrame(inputs, columns=["input", "kind", "records", "absent"]))
+    return found
+
+
+def each_variant(recipe: Recipe) -> dict[str, Recipe]:
+    """A study's variants, its lead first; a plain recipe by itself."""
+    names = sorted(recipe.variants, key=lambda name: name != recipe.lead)
+    return {name: recipe.variant(name) for name in names} or {recipe.name: recipe}
+
+
+def check_recipes(recipes: Mapping[str, Recipe], devices: int = 1) -> None:
+    for recipe in recipes.values():
+        check_plugins(recipe)
+        check_backend(recipe, devices)
+
+
+def check(recipe: Recipe, data: Data, memo: Memo) -> Checked:
+    """Read, divide and audit the cohort. Variants that share `memo` read each input once."""
+    recipe = reading.located(recipe, data)
+    outcome = create(recipe.target)
+    found, order = _read(recipe, data, memo)
+    labels = outcome.labels(found)
+    require_both_classes(labels.event, "the samples")
+    folds = hold_out(found, labels, recipe.evaluate)
+    key = digest(["audit", [id(records) for records in found.inputs.values()], recipe.evaluate.to_plain()])
+    if key not in memo:
+        memo[key] = audit(found, labels, outcome_columns=outcome.columns, folds=folds.of)
+    checked = Checked(resolve(recipe, found, labels), found, order, labels, folds, memo[key])
+    for fold in range(len(folds)):
+        checked.training_side(fold)
+    return checked
+
+
+def _read(recipe: Recipe, data: Data, memo: Memo) -> tuple[Cohort, np.ndarray]:
+    def records(name: str) -> dict[str, Any]:
+        return recipe.inputs[name].to_plain() | {"prepare": None, "encode": None}
+
+    wanted = {name: records(name) for name in sorted(recipe.inputs)}
+    earlier = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome, recipe.evaluate.to_plain()]), [])
+    for specs, found, order in earlier:
+        if all(specs.get(name) == spec for name, spec in wanted.items()) and {*reading.attributes(recipe)} <= {
+            *found.attributes
+        }:
+            return _only(found, set(specs) - set(wanted)), order
+    found = reading.read(recipe, data)
+    order = reading.canonical_order(found)
+    earlier.append((wanted, found.take(order), order))
+    return earlier[-1][1:]
+
+
+def _only(found: Cohort, unwanted: set[str]) -> Cohort:
+    return replace(
+        found,
+        inputs={name: records for name, records in found.inputs.items() if name not in unwanted},
+        late={name: count for name, count in found.late.items() if name not in unwanted},
+        counts={what: count for what, count in found.counts.items() if what.partition(":")[0] not in unwanted},
+    )

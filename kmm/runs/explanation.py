@@ -1,0 +1,114 @@
+"""`kmm.explain`: what one sample's risk rests on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.cohort import Cohort
+from kmm.data.reading import Data
+from kmm.data.records import Records
+from kmm.errors import KmmError
+from kmm.model.extraction import vectors_key
+from kmm.model.model import Model
+from kmm.model.saved import as_model
+from kmm.runs.perturbation import forms, with_records
+
+_MOST_PARTS = 200
+_ITEMS = {"text": "note", "image": "film", "vectors": "item"}
+
+
+class _Question(NamedTuple):
+    """One way of taking something away: the changed records, and their weight among the ways for that part."""
+
+    input: str
+    level: str
+    part: str
+    records: Mapping[str, Records]
+    weight: float = 1.0
+
+
+def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
+    """Return how the risk of the sample with this id changes without each input, variable, day, note and film.
+
+    A table's variable is replaced by typical training values, over which the risk is averaged; all else is removed.
+    `effect` is `risk` minus `without`, so a positive effect raised the risk. Effects need not add up to the risk, and
+    they describe the model, not causes.
+    """
+    model = as_model(model)
+    cohort = model.read(data, "predict", only=str(id))
+    if not len(cohort):
+        raise KmmError(f"{cohort.origin} has no sample with the id {str(id)!r}. `kmm predict` lists the ids.")
+    questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
+    copies = cohort.take(np.zeros(len(questions) + 1, int))
+    stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}
+    risk, *others = model.risks(with_records(copies, stacked)).model
+
+    table = pd.DataFrame([(*q[:3], q.weight) for q in questions], columns=["input", "level", "part", "weight"])
+    sums = table.assign(without=table["weight"] * others).groupby(["input", "level", "part"], sort=False).sum()
+    result = pd.DataFrame({"risk": risk, "without": sums["without"] / sums["weight"]}).reset_index()
+    return result.assign(effect=result["risk"] - result["without"])
+
+
+def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
+    records = cohort.inputs[name]
+    frame = records.frame
+    if records.kind == "table" and len(frame):
+        yield from _table_questions(name, records, model.profile[name])
+        return
+    both = forms(cohort, name)
+    yield _Question(name, "input", name, {key: own.where(np.zeros(len(own.frame), bool)) for key, own in both.items()})
+    if records.kind == "events":
+        for code in frame["code"].value_counts().loc[lambda counts: counts > 0].index[:_MOST_PARTS]:
+            yield _Question(name, "variable", str(code), {name: records.where((frame["code"] != code).to_numpy())})
+        for day in sorted(frame["day"].dropna().unique())[:_MOST_PARTS]:
+            part = f"{day:g} days before" if day else "the last day"
+            yield _Question(name, "day", part, {name: records.where((frame["day"] != day).to_numpy())})
+    elif records.kind in _ITEMS:
+        items = {key: np.asarray(own.frame.get("item", range(len(own.frame)))) for key, own in both.items()}
+        numbers, level = np.unique(items[name]), _ITEMS[records.kind]
+        for number in numbers[-_MOST_PARTS:]:
+            part = f"{level} {number + 1} of {len(numbers)}"
+            yield _Question(name, level, part, {key: own.where(items[key] != number) for key, own in both.items()})
+            chunks = np.flatnonzero(items.get(vectors_key(name), np.empty(0)) == number)
+            for place, chunk in enumerate(chunks if len(chunks) > 1 else ()):
+                vectors = both[vectors_key(name)]
+                kept = vectors.where(np.arange(len(vectors.frame)) != chunk)
+                yield _Question(name, "chunk", f"{part}, chunk {place + 1}", {vectors_key(name): kept})
+
+
+def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[str, Any]]) -> Iterator[_Question]:
+    def replaced(values: Mapping[str, Any]) -> dict[str, Records]:
+        frame = records.frame.copy()
+        for column, value in values.items():
+            frame.loc[:, column] = value
+        return {name: replace(records, frame=frame)}
+
+    typical = {
+        column: summary.get("levels") or Counter(summary.get("typical", [np.nan]))
+        for column, summary in profile.items()
+    }
+    middle = {
+        column: max(values, key=values.__getitem__)
+        if profile[column].get("levels")
+        else profile[column].get("mean", np.nan)
+        for column, values in typical.items()
+    }
+    yield _Question(name, "input", name, replaced(middle))
+    for column, values in typical.items():
+        yield from (_Question(name, "variable", column, replaced({column: v}), share) for v, share in values.items())
+    for back in range(1, len(records.frame)):
+        kept = np.arange(len(records.frame)) != len(records.frame) - 1 - back
+        yield _Question(name, "history", f"{back} samples before", {name: records.where(kept)})
+
+
+def _stack(versions: list[Records]) -> Records:
+    """Make each version of one sample's records a sample of its own."""
+    frame = pd.concat([version.frame for version in versions], ignore_index=True)
+    return replace(versions[0], offsets=Records.offsets_of([len(version.frame) for version in versions]), frame=frame)

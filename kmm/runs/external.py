@@ -1,0 +1,59 @@
+"""`kmm.evaluate`: a saved model on an outside cohort."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kmm.data.audit import audit
+from kmm.data.cache import digest
+from kmm.data.profile import profile, shift
+from kmm.data.reading import Data, canonical_order
+from kmm.data.splits import require_both_classes
+from kmm.model.model import Model
+from kmm.model.saved import as_model
+from kmm.runs import scoring
+from kmm.runs.experiment import default_folder
+from kmm.runs.folder import Run
+from kmm.runs.provenance import identity, provenance
+from kmm.runs.results import write_results
+from kmm.runs.workspace import Workspace
+
+_DESIGN = (
+    "A saved model scored every sample of this cohort as it stood: nothing was refitted or recalibrated here.",
+    "The model holds no list of its patients, so whether any of these were among them has not been checked.",
+)
+
+
+def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = None, *, overwrite: bool = False) -> Run:
+    """Score a cohort that has the outcome, and write the report with a table of how the inputs have shifted."""
+    model = as_model(model)
+    cohort = model.read(data, "evaluate")
+    order = canonical_order(cohort)
+    cohort = cohort.take(order)
+    labels = model.outcome.labels(cohort)
+    require_both_classes(labels.event, "the samples")
+    raw = replace(cohort, inputs={name: cohort.inputs[name] for name in model.recipe.inputs})
+    findings = audit(raw, labels, outcome_columns=model.outcome.columns, folds=np.zeros(len(cohort), int))
+    found = identity(model.recipe, raw, model.checkpoints) | {
+        "model": digest([model.threshold, model.calibration, model.profile])
+    }
+    workspace = Workspace(Path(out or default_folder(f"{model.recipe.name}-outside", found)), found)
+    if workspace.holds_this_run(overwrite) and not overwrite:
+        return Run(workspace.folder)
+
+    raw = replace(raw, simulated=raw.simulated or model.simulated)
+    scored = [scoring.score(model, cohort, np.arange(len(cohort)), folds=1)]
+    record = provenance(model.recipe, raw) | {"thresholds": [model.threshold]}
+    shifted = shift(model.profile, profile(raw, model.recipe.inputs, like=model.profile))
+    evidence = {"design": _DESIGN, "audit": findings, "shift": shifted, "provenance": record}
+    with workspace.claimed():
+        workspace.publish(
+            lambda folder: write_results(
+                folder, model.recipe, raw, labels, order, scored, model.checkpoints, **evidence
+            ),
+            lambda: record,
+        )
+    return Run(workspace.folder)

@@ -1,0 +1,108 @@
+"""A finished run or study, read from its folder."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kmm.data.reading import natural
+from kmm.errors import KmmError
+from kmm.model.model import Model
+from kmm.model.saved import load
+from kmm.recipe.recipe import Recipe
+
+_HEADLINE = {
+    "c_index": "Harrell's C",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class _Folder:
+    folder: Path
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", Path(self.folder))
+        if not (self.folder / "run.json").is_file():
+            raise KmmError(f"{self.folder} holds no finished run. If one was interrupted there, repeat its command.")
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return Recipe.load(self.folder / "recipe.yaml")
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """The content of run.json."""
+        return json.loads((self.folder / "run.json").read_bytes())
+
+    def summary(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _title(self) -> str:
+        return f"{self.provenance['name']}{' (simulated data)' if self.provenance['simulated'] else ''}"
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(index=False, float_format="{:.3f}".format, na_rep="")
+        return f"{self._title()}\n{table}\nReport: {self.report}"
+
+    def _repr_html_(self) -> str:
+        table = self.summary().to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0)
+        return f"<h4>{escape(self._title())}</h4>{table}<p>Report: <code>{escape(str(self.report))}</code></p>"
+
+
+class Run(_Folder):
+    """One recipe's results. `Run(folder)` opens those of an earlier run."""
+
+    @cached_property
+    def metrics(self) -> dict[str, dict[str, Any]]:
+        """Each metric's `value`, `low` and `high` on the held-out samples."""
+        return json.loads((self.folder / "metrics.json").read_bytes())
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """`id`, `patient`, `fold`, `label` and `risk` of every held-out sample, in the data's order."""
+        text = {"id": "string", "patient": "string"}
+        frame = pd.read_csv(self.folder / "predictions.csv", dtype=text, na_filter=False, float_precision="round_trip")
+        return frame.assign(**{column: natural(frame[column].str.removeprefix("'")) for column in text})
+
+    @cached_property
+    def model(self) -> Model:
+        return load(self.folder / "model.kmm")
+
+    def summary(self) -> pd.DataFrame:
+        """The headline metrics with their 95% intervals."""
+        names = _HEADLINE | {key: f"AUROC, {key[6:]}" for key in self.metrics if key.startswith("auroc_")}
+        rows = [{"metric": title, **self.metrics[key]} for key, title in names.items() if key in self.metrics]
+        return pd.DataFrame(rows).astype(dict.fromkeys(["value", "low", "high"], float))
+
+
+class Study(_Folder):
+    """The results of a recipe with variants. `Study(folder)` opens those of an earlier study."""
+
+    @cached_property
+    def runs(self) -> dict[str, Run]:
+        return {name: Run(self.folder / name) for name in self.recipe.variants}
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """Each variant's metrics and intervals, and its paired difference from the lead."""
+        return pd.read_csv(self.folder / "comparison.csv", dtype={"variant": "string"})
+
+    def summary(self) -> pd.DataFrame:
+        metric = "c_index" if "c_index" in self.comparison else "auroc"
+        return self.comparison[
+            ["variant", *(name + end for name in (metric, "difference") for end in ("", "_low", "_high"))]
+        ]

@@ -1,0 +1,71 @@
+"""`kmm.run`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kmm.model.resolution import check_names
+from kmm.recipe.recipe import RecipeLike, as_recipe
+from kmm.terminal import Stopwatch, log
+from kmm.training import backend as backends
+
+if TYPE_CHECKING:
+    from kmm.data.reading import Data
+    from kmm.training.devices import Hosts
+
+
+def run(
+    recipe: RecipeLike,
+    data: Data = None,
+    out: str | Path | None = None,
+    *,
+    backend: str | None = None,
+    devices: int | str = 1,
+    hosts: Hosts | None = None,
+    precision: str = "auto",
+    overwrite: bool = False,
+) -> Any:
+    """Train and evaluate a recipe, and return its `Run`, or the `Study` of a recipe with variants.
+
+    An interrupted run goes on where it stopped, and one that has already finished in `out` is only opened. Of several
+    hosts only the chief writes, and the others return `None`.
+
+    Args:
+        recipe: A `Recipe`, a shipped recipe's name or a file.
+        data: The folder that the recipe's paths start in, or a file or DataFrame that replaces its samples.
+        out: The run's folder; by default one under `runs`, named after the recipe.
+        backend: `tensorflow`, `jax` or `torch`.
+        devices: How many devices to use on each host, or `all`.
+        hosts: The processes of a JAX job. TensorFlow reads `TF_CONFIG` instead.
+        precision: `auto` trains in bfloat16 on GPUs that have it; `float32` and `mixed` decide for any device.
+        overwrite: Replace whatever run is in `out`.
+    """
+    watch = Stopwatch()
+    recipe = as_recipe(recipe)
+    check_names(recipe)
+    backends.choose(backend)
+
+    # Imported here, so that a mistake in the recipe is reported before anything heavy loads.
+    from kmm.runs.checking import check, check_recipes, each_variant
+    from kmm.runs.folder import Run, Study
+    from kmm.training.devices import use
+
+    folder = None if out is None else Path(out).expanduser()
+    with use(devices, hosts, precision) as found:
+        check_recipes(each_variant(recipe), found.total)
+        from kmm.runs.experiment import Experiment
+        from kmm.runs.study import run_study
+
+        watch.stages["start"] = watch.seconds
+        if recipe.variants:
+            folder = run_study(recipe, data, folder, overwrite)
+            return Study(folder) if found.chief else None
+        with watch.stage("cohort"):
+            checked = check(recipe, data, {})
+        experiment = Experiment(checked, folder, watch)
+        if experiment.workspace.holds_this_run(overwrite) and not overwrite:
+            log.info("This run has already finished in %s.", experiment.workspace.folder)
+        else:
+            experiment.run()
+        return Run(experiment.workspace.folder) if found.chief else None

@@ -1,0 +1,55 @@
+"""Writing a run's results from its scored folds."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kmm.data.cohort import Cohort, Labels
+from kmm.data.reading import portable
+from kmm.files.writing import write_csv, write_text
+from kmm.recipe.recipe import Recipe
+from kmm.report.evidence import Evidence
+from kmm.report.page import write_report
+from kmm.roles import State
+from kmm.runs import scoring
+
+
+def write_results(
+    folder: Path,
+    recipe: Recipe,
+    cohort: Cohort,
+    labels: Labels,
+    order: np.ndarray,
+    scored: Sequence[State],
+    checkpoints: Mapping[str, Mapping[str, str]],
+    **evidence: Any,
+) -> None:
+    """Write the recipe, predictions, metrics and report. `evidence` holds what only the caller knows."""
+    rows, held_out = scoring.pool(scored, cohort, labels)
+    settings = recipe.evaluate
+    metrics = write_report(
+        folder,
+        Evidence(
+            name=recipe.name,
+            recipe=portable(recipe).to_yaml(),
+            cohort=cohort,
+            labels=labels,
+            rows=rows,
+            held_out=held_out,
+            counts=scoring.counts(scored),
+            worth=scoring.worth(scored, cohort, labels, settings.seed),
+            subgroups=settings.subgroups,
+            subsets=settings.subsets,
+            checkpoints=[{"input": name, **found} for name, found in checkpoints.items()],
+            seed=settings.seed,
+            **evidence,
+        ),
+    )
+    recipe.save(folder / "recipe.yaml")
+    write_csv(folder / "predictions.csv", scoring.predictions(cohort, rows, held_out, order))
+    write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

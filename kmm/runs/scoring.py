@@ -1,0 +1,91 @@
+"""Scoring held-out samples with a fitted model, and pooling the folds' scores."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.cohort import Cohort, Labels
+from kmm.evaluation.comparison import paired_difference
+from kmm.evaluation.held_out import NETWORK_ALONE, HeldOut
+from kmm.model.model import Model
+from kmm.model.preparation import Memo
+from kmm.roles import State
+from kmm.runs import perturbation
+from kmm.terminal import progress
+
+# Worth is measured on at most this many held-out samples, over all folds.
+WORTH_SAMPLES = 3000
+
+
+def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int) -> State:
+    """Return all that the report needs about these held-out rows, in a form that a checkpoint can hold."""
+    held = cohort.take(rows)
+    risks = model.risks(held)
+    rivals = {NETWORK_ALONE: risks.network} if model.blended else {}
+    rivals |= {rival.baseline.title: model.outcome.risk(model.rival_scores(rival, held)) for rival in model.rivals}
+    state: State = {"rows": rows, "risks": risks.model, "spread": risks.spread, "counts": risks.counts}
+    state |= {"rivals": rivals, "threshold": model.threshold, "worth": []}
+    if model.recipe.evaluate.explain:
+        rng = np.random.default_rng(model.recipe.evaluate.seed)
+        chosen = np.sort(rng.permutation(len(rows))[: WORTH_SAMPLES // folds])
+        state |= {"explained": chosen, "worth": _exchanged_risks(model, held.take(chosen), rng)}
+    return state
+
+
+def pool(scored: Sequence[State], cohort: Cohort, labels: Labels) -> tuple[np.ndarray, HeldOut]:
+    """Return the held-out rows of all folds, and their predictions."""
+    rows = np.concatenate([fold["rows"] for fold in scored])
+    sizes = [len(fold["rows"]) for fold in scored]
+    titles = dict.fromkeys(title for fold in scored for title in fold["rivals"])
+    return rows, HeldOut(
+        labels=labels.take(rows),
+        risks=np.concatenate([fold["risks"] for fold in scored]),
+        patients=cohort.patients[rows],
+        folds=np.repeat(np.arange(len(scored)), sizes),
+        thresholds=np.repeat([fold["threshold"] for fold in scored], sizes),
+        # A fold whose blend gave the baselines no weight is its network alone.
+        rivals={
+            title: np.concatenate([fold["rivals"].get(title, fold["risks"]) for fold in scored]) for title in titles
+        },
+        spread=None if scored[0]["spread"] is None else np.concatenate([fold["spread"] for fold in scored]),
+    )
+
+
+def counts(scored: Sequence[State]) -> dict[str, int]:
+    return dict(sum((Counter(fold["counts"]) for fold in scored), Counter()))
+
+
+def worth(scored: Sequence[State], cohort: Cohort, labels: Labels, seed: int) -> pd.DataFrame:
+    """How far discrimination falls when an input's or a variable's values are exchanged between held-out samples."""
+    found = [{(name, variable): risks for name, variable, risks in fold["worth"]} for fold in scored]
+    table = []
+    for key in (key for key in found[0] if all(key in fold for fold in found)):
+        rows = np.concatenate([fold["rows"][fold["explained"]] for fold in scored])
+        risks = np.concatenate([fold["risks"][fold["explained"]] for fold in scored])
+        exchanged = np.concatenate([fold[key] for fold in found])
+        table.append((*key, *paired_difference(labels.take(rows), risks, exchanged, cohort.patients[rows], seed)))
+    return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
+
+
+def predictions(cohort: Cohort, rows: np.ndarray, held_out: HeldOut, order: np.ndarray) -> pd.DataFrame:
+    """The content of predictions.csv. `order` gives each of the cohort's samples its place in the data."""
+    columns = {"fold": held_out.folds, "label": held_out.labels.event, "risk": held_out.risks}
+    optional = {"time": held_out.labels.time, "spread": held_out.spread}
+    columns |= {name: values for name, values in optional.items() if values is not None}
+    return cohort.samples[["id", "patient"]].take(rows).assign(**columns).take(np.argsort(order[rows]))
+
+
+def _exchanged_risks(model: Model, cohort: Cohort, rng: np.random.Generator) -> list[list[object]]:
+    names = sorted(model.recipe.inputs)
+    questions = [(name, variable) for name in names for variable in ["", *perturbation.variables(cohort, name)]]
+    donors = rng.permutation(len(cohort))
+    unchanged: Memo = {}
+    model.preparation.transform(cohort, unchanged)
+    return [
+        [name, variable, model.risks(perturbation.exchanged(cohort, name, variable, donors), dict(unchanged)).model]
+        for name, variable in progress(questions, "explaining", unit="variable")
+    ]

@@ -1,0 +1,63 @@
+"""Invented cohorts, and the demonstration that runs on them."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kmm import registry
+from kmm.errors import KmmError
+from kmm.files.writing import write_text, writing
+from kmm.recipe.recipe import Recipe
+from kmm.runs.launch import run
+from kmm.terminal import log
+from kmm.training import backend as backends
+
+if TYPE_CHECKING:
+    from kmm.runs.folder import Run
+
+MOST_PATIENTS = 2_000_000
+
+
+def simulate(name: str, out: str | Path, patients: int | None = None, seed: int = 0, **settings: object) -> Path:
+    """Write a simulator's files and `truth.csv` into `out`, which must be new, empty or an earlier simulation's."""
+    from kmm.data.reading import SIMULATED
+
+    simulator = registry.create({name: settings}, "simulator")
+    patients = simulator.patients if patients is None else patients
+    if not 1 <= patients <= MOST_PATIENTS or seed < 0:
+        raise KmmError(f"patients should be from 1 to {MOST_PATIENTS:,}, and the seed 0 or more.")
+    folder = Path(out)
+    marker, wanted = folder / SIMULATED, {"simulator": name, "patients": patients, "seed": seed, "settings": settings}
+    if folder.exists() and not marker.is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise KmmError(f"{folder} holds other files, which must not be mixed with invented ones. Choose a new folder.")
+    earlier = json.loads(marker.read_bytes()).get("files", []) if marker.is_file() else []
+    scratch = folder / ".simulating"
+    with writing(folder):
+        write_text(marker, json.dumps(wanted | {"files": earlier}))
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        simulator.write(scratch, patients, seed)
+        made = sorted(path.name for path in scratch.iterdir())
+        for path in [path for path in folder.iterdir() if path.name in {*earlier, *made}]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        write_text(marker, json.dumps(wanted | {"files": made}))
+        for entry in made:
+            (scratch / entry).rename(folder / entry)
+        scratch.rmdir()
+    return folder
+
+
+def demo(out: str | Path = "kmm-demo", *, backend: str | None = None) -> list[Run]:
+    """Simulate a small cohort with each simulator that has a demonstration, and run its recipe there."""
+    backends.choose(backend)
+    runs = []
+    for name, plugin in registry.catalogue()[0].items():
+        if plugin.role == "simulator" and plugin.demo:
+            recipe, patients, changes = plugin.demo
+            log.info("Simulating %d patients for %s", patients, recipe)
+            data = simulate(name, Path(out, "data", name), patients)
+            runs.append(run(Recipe.load(recipe).override(changes), data, Path(out, recipe), overwrite=True))
+    return runs

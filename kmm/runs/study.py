@@ -1,0 +1,87 @@
+"""A recipe's variants on the same folds, and their comparison."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.cache import digest
+from kmm.data.cohort import Labels
+from kmm.data.reading import Data, located
+from kmm.errors import KmmError
+from kmm.evaluation.held_out import HeldOut
+from kmm.model.preparation import Memo
+from kmm.recipe.recipe import Recipe
+from kmm.report.study import write_study
+from kmm.runs.checking import Checked, check, each_variant
+from kmm.runs.experiment import Experiment, default_folder
+from kmm.runs.folder import Run
+from kmm.runs.provenance import provenance
+from kmm.runs.workspace import Workspace
+from kmm.terminal import Stopwatch, log
+from kmm.training import devices
+
+
+def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> Path:
+    """Check every variant, then run those that have not finished. Return the study's folder."""
+    memo: Memo = {}
+    watch = Stopwatch()
+    with watch.stage("cohort"):
+        checked = {name: check(variant, data, memo) for name, variant in each_variant(recipe).items()}
+    lead, first = next(iter(checked.items()))
+    for name, other in checked.items():
+        if not _comparable(first, other):
+            raise KmmError(
+                f"variants.{name}: its samples, labels or folds differ from those of {lead}, so the two cannot be "
+                "compared. Keep data, outcome and evaluate the same in all variants."
+            )
+    out = out or default_folder(
+        recipe.name, [[found.recipe.to_dict(), found.cohort.files] for found in checked.values()]
+    )
+    experiments = {name: Experiment(found, out / name, Stopwatch(), memo) for name, found in checked.items()}
+    identities = [experiment.workspace.identity for experiment in experiments.values()]
+    identity = {part: digest([found[part] for found in identities]) for part in identities[0]}
+    workspace = Workspace(out, identity, devices.current().chief)
+    finished = [name for name, experiment in experiments.items() if experiment.workspace.holds_this_run(overwrite)]
+    if workspace.holds_this_run(overwrite) and len(finished) == len(experiments):
+        log.info("This study has already finished in %s.", out)
+        return out
+
+    with workspace.claimed():
+        for name in list(experiments):
+            with watch.stage(name):
+                experiment = experiments.pop(name)
+                if name not in finished:
+                    experiment.run()
+
+        def write(folder: Path) -> None:
+            held_out = {name: _held_out(Run(out / name), first.labels.horizon) for name in recipe.variants}
+            write_study(folder, recipe.name, held_out, lead, first.cohort.simulated, first.recipe.evaluate.seed)
+            located(recipe, data).save(folder / "recipe.yaml")
+
+        resumed = {"resumed_from": f"variant {finished[-1]}" if finished else None}
+        workspace.publish(write, lambda: provenance(recipe, first.cohort) | resumed | {"seconds": watch.stages})
+    return out
+
+
+def _comparable(first: Checked, other: Checked) -> bool:
+    return (
+        first.cohort.samples["id"].equals(other.cohort.samples["id"])
+        and np.array_equal(first.labels.event, other.labels.event)
+        and first.labels.horizon == other.labels.horizon
+        and np.array_equal(first.folds.of, other.folds.of)
+    )
+
+
+def _held_out(run: Run, horizon: float | None) -> HeldOut:
+    table = run.predictions
+    folds = table["fold"].to_numpy()
+    return HeldOut(
+        labels=Labels(table["label"].to_numpy(), table["time"].to_numpy(float) if "time" in table else None, horizon),
+        risks=table["risk"].to_numpy(),
+        patients=pd.factorize(table["patient"], sort=True)[0],
+        folds=folds,
+        thresholds=np.array(run.provenance["thresholds"])[folds],
+    )

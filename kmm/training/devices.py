@@ -1,0 +1,146 @@
+"""The devices that a run works on. They are an option of the run and never part of its recipe."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kmm.errors import KmmError, suggest
+from kmm.training import backend as backends
+
+PRECISIONS = ("auto", "float32", "mixed")
+
+Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Hosts:
+    """A JAX job on several hosts: the coordinator's `host:port`, how many processes there are, and which this is."""
+
+    coordinator: str
+    count: int
+    index: int
+
+
+class Devices:
+    """One device, driven by Keras's own batch methods. That serves PyTorch; the other backends specialise it.
+
+    Attributes:
+        local: How many devices this process has.
+        hosts: How many processes train together.
+        chief: Whether this process is the one that writes.
+        static: Whether each new batch shape costs a compilation.
+        mixed: Whether training computes in bfloat16. Risks are always computed in float32.
+    """
+
+    local = hosts = 1
+    chief = True
+    static = mixed = False
+    kind = "cpu"
+
+    @property
+    def total(self) -> int:
+        return self.local * self.hosts
+
+    def describe(self) -> dict[str, Any]:
+        precision = "mixed" if self.mixed else "float32"
+        return {"kind": self.kind, "count": self.total, "hosts": self.hosts, "precision": precision}
+
+    def scope(self) -> AbstractContextManager[Any]:
+        """The context in which a model's variables are created."""
+        return nullcontext()
+
+    def trainer(self, model: Any) -> Callable[[Iterable[Batch], int], float]:
+        """Return a function that takes a step on each batch, given the epoch's seed, and returns the mean loss."""
+        import torch
+
+        def train(batches: Iterable[Batch], seed: int) -> float:
+            torch.manual_seed(seed)  # dropout draws on PyTorch's own generator, which no checkpoint holds
+            return float(np.mean([model.train_on_batch(*batch) for batch in batches]))
+
+        return train
+
+    def predictor(self, model: Any) -> Callable[[Any], np.ndarray]:
+        """Return a function from inputs, whose rows divide evenly over this host's devices, to outputs in order."""
+        import torch
+
+        return torch.no_grad()(model.predict_on_batch)
+
+
+_in_use: list[Devices] = []
+_found: dict[tuple[Any, ...], Devices] = {}
+
+
+def current() -> Devices:
+    """The devices of the run in progress; outside a run, one device."""
+    return _in_use[-1] if _in_use else _find(1, None, "auto", None)
+
+
+@contextmanager
+def use(count: int | str = 1, hosts: Hosts | None = None, precision: str = "auto") -> Iterator[Devices]:
+    """Work on `count` devices of each host, or on `all`. Without GPUs, a number makes that many logical CPU devices."""
+    if count != "all" and not (str(count).isdigit() and 1 <= int(count) <= 64):
+        raise KmmError(f"devices should be 'all' or a number from 1 to 64, but is {count!r}.")
+    if precision not in PRECISIONS:
+        raise KmmError(f"There is no precision {precision!r}. {suggest(precision, PRECISIONS)}")
+    _in_use.append(_find(None if count == "all" else int(count), hosts, precision, os.environ.get("TF_CONFIG")))
+    try:
+        yield _in_use[-1]
+    finally:
+        _in_use.pop()
+
+
+def forward(build: Callable[[], Any]) -> Callable[[Any], np.ndarray]:
+    """Build a model on the current devices, and return a function that runs a batch of any size through it."""
+    devices = current()
+    import keras
+
+    with devices.scope():
+        predict = devices.predictor(build())
+
+    def run(inputs: Any) -> np.ndarray:
+        rows = len(keras.tree.flatten(inputs)[0])
+        if spare := -rows % devices.local:
+            inputs = keras.tree.map_structure(lambda array: np.concatenate([array, array[[0] * spare]]), inputs)
+        return predict(inputs)[:rows]
+
+    return run
+
+
+def _find(count: int | None, hosts: Hosts | None, precision: str, cluster: str | None) -> Devices:
+    key = (count, hosts, precision, cluster)
+    if key not in _found:
+        _found[key] = _create(count, hosts, cluster)
+        _found[key].mixed = precision == "mixed" or (precision == "auto" and _found[key].mixed)
+    return _found[key]
+
+
+def _create(count: int | None, hosts: Hosts | None, cluster: str | None) -> Devices:
+    backend = backends.name()
+    if hosts and backend != "jax":
+        raise KmmError("A coordinator is for --backend jax. On TensorFlow, describe the hosts in TF_CONFIG.")
+    if backend == "tensorflow":
+        from kmm.training.mirrored import Mirrored
+
+        return Mirrored(count, clustered=bool(cluster))
+    if cluster:
+        raise KmmError(f"TF_CONFIG is set, but the backend is {backend}. Unset it, or use --backend tensorflow.")
+    if backend == "jax":
+        from kmm.training.sharded import Sharded
+
+        return Sharded(count, hosts)
+    if backend != "torch":
+        raise KmmError(f"kmm does not run on Keras's {backend} backend. Use tensorflow, jax or torch.")
+    import torch
+
+    if (count or torch.cuda.device_count()) > 1:
+        raise KmmError("The torch backend trains on one device. Use --devices 1, or --backend tensorflow or jax.")
+    devices = Devices()
+    if torch.cuda.is_available():
+        devices.kind, devices.mixed = "gpu", torch.cuda.is_bf16_supported(including_emulation=False)
+    return devices

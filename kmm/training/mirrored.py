@@ -1,0 +1,118 @@
+"""TensorFlow's devices: MirroredStrategy on one host, MultiWorkerMirroredStrategy on several."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from kmm.errors import KmmError
+from kmm.training.devices import Batch, Devices
+
+
+class Mirrored(Devices):
+    """Each step is traced once, for any batch size and length. One device is the default strategy's single replica."""
+
+    def __init__(self, count: int | None, clustered: bool) -> None:
+        tf.get_logger().setLevel("ERROR")
+        if gpus := tf.config.list_physical_devices("GPU"):
+            self.kind = "gpu"
+            details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
+            self.mixed = all(found.get("compute_capability", (0, 0)) >= (8, 0) for found in details)
+            tf.config.experimental.enable_op_determinism()
+        if clustered:
+            self._strategy = self._join(count, gpus)
+        elif count == 1:
+            self._strategy = tf.distribute.get_strategy()
+        else:
+            self._strategy = tf.distribute.MirroredStrategy(self._names(count))
+        self.local = self._strategy.num_replicas_in_sync // self.hosts
+
+    def _names(self, count: int | None) -> list[str]:
+        if self.kind == "cpu" and count:
+            try:
+                layout = [tf.config.LogicalDeviceConfiguration()] * count
+                tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], layout)
+            except RuntimeError:
+                pass  # TensorFlow has started, so the devices are what they are
+        names = [device.name for device in tf.config.list_logical_devices(self.kind.upper())]
+        if count and count > len(names):
+            raise KmmError(
+                f"{count} devices were asked for, but TensorFlow has {len(names)} ({self.kind}). "
+                "Ask for fewer. Logical CPU devices can be made only before TensorFlow's first use in a process."
+            )
+        return names[:count]
+
+    def _join(self, count: int | None, gpus: list[Any]) -> Any:
+        if count and count > max(len(gpus), 1):
+            raise KmmError(f"{count} devices were asked for, but with TF_CONFIG this host has {max(len(gpus), 1)}.")
+        try:
+            tf.config.set_visible_devices(gpus[:count], "GPU")
+            strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        except (RuntimeError, ValueError, KeyError, TypeError) as error:
+            raise KmmError(f"TF_CONFIG does not describe a cluster that this process can join: {error}") from error
+        self.hosts = sum(map(len, strategy.cluster_resolver.cluster_spec().as_dict().values())) or 1
+        self.chief = strategy.extended.should_checkpoint
+        return strategy
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return self._strategy.scope() if self.total > 1 else super().scope()
+
+    def trainer(self, model: Any) -> Callable[[Iterable[Batch], int], float]:
+        def step(batch: Any) -> None:
+            model.train_step(batch)
+
+        run = self._traced(step, self.total, lambda batch: (_specs(model), _rows(batch[1]), _rows(batch[2])))
+
+        def train(batches: Iterable[Batch], seed: int) -> float:
+            model.reset_metrics()
+            for batch in batches:
+                run(batch)
+            return float(model.get_metrics_result()["loss"])
+
+        return train
+
+    def predictor(self, model: Any) -> Callable[[Any], np.ndarray]:
+        run = self._traced(
+            lambda inputs: model(inputs, training=False), self.local, lambda inputs: _specs(model, inputs)
+        )
+        return lambda inputs: np.concatenate([part.numpy() for part in run(inputs)])
+
+    def _traced(self, step: Callable[[Any], Any], parts: int, specs: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Return a function that cuts a batch into `parts` and runs `step` on those of this host's replicas."""
+
+        def spread(batch: Any) -> Any:
+            if self.total == 1:
+                return [step(batch)]
+
+            def share(context: Any) -> Any:
+                part = context.replica_id_in_sync_group % parts
+                return tf.nest.map_structure(lambda array: tf.split(array, parts)[part], batch)
+
+            shares = self._strategy.experimental_distribute_values_from_function(share)
+            return self._strategy.experimental_local_results(self._strategy.run(step, (shares,)))
+
+        traced = []
+
+        def run(batch: Any) -> Any:
+            if not traced:
+                traced.append(tf.function(spread, autograph=False).get_concrete_function(specs(batch)))
+            return traced[0](tf.nest.map_structure(tf.constant, batch))
+
+        return run
+
+
+def _specs(model: Any, example: Any = None) -> Any:
+    """The model's inputs as tensor specifications, in the structure that they are passed in."""
+    specs = tf.nest.map_structure(lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), model.input)
+    if example is None:
+        return specs
+    pairs = zip(tf.nest.flatten(specs), tf.nest.flatten(example), strict=True)
+    return tf.nest.pack_sequence_as(example, [tf.TensorSpec(spec.shape, array.dtype) for spec, array in pairs])
+
+
+def _rows(array: np.ndarray) -> Any:
+    return tf.TensorSpec((None, *array.shape[1:]), array.dtype)

@@ -1,0 +1,4 @@
+# CN-Transformer: a transformer over the discharge summary's chunks alone.
+extends: must
+graph: null
+inputs: {ehr: null, films: null}

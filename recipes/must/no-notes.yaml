@@ -1,0 +1,3 @@
+# MuST without the discharge summary.
+extends: must
+inputs: {notes: null}

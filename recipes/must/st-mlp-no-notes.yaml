@@ -1,0 +1,3 @@
+# The two ST-Transformers joined by an MLP.
+extends: must/st-mlp
+inputs: {notes: null}

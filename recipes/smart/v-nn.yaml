@@ -1,0 +1,3 @@
+# V-NN: the SMART paper's network on the clinical variables alone.
+extends: smart
+inputs: {report: null}
