@@ -78,5 +78,5 @@ def invent_evidence(size, **settings):
         subgroups=("sex", "age"),
         subsets=("survivors",),
         checkpoints=[{"input": "notes", "name": "invented-bert", "sha256": "0f" * 32, "corpus": "Invented notes"}],
-        provenance={"versions": {"kmm": "0.1.0"}, "devices": ["cpu"], "resumed_from": None},
+        provenance={"versions": {"kmm": "0.1.0"}, "epoch_seconds": [0.25] * 65, "resumed_from": None},
     )

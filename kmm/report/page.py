@@ -18,6 +18,8 @@ from kmm.report.performance import MODEL, Performance
 from kmm.report.publishing import write_page, write_tables
 from kmm.report.verdict import verdict
 
+_MOST_LISTED = 12
+
 
 def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float | None]]:
     """Write report.html, figures/*.svg and tables/*.csv, and return the content of metrics.json."""
@@ -77,7 +79,12 @@ def _flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
     for key, value in content.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{key}: ")
-        elif isinstance(value, list | tuple):
-            yield f"{prefix}{key}", ", ".join(map(str, value))
         else:
-            yield f"{prefix}{key}", "none" if value is None else str(value)
+            yield f"{prefix}{key}", _spell(value)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        rest = f", and {len(value) - _MOST_LISTED:,} more in run.json" if len(value) > _MOST_LISTED else ""
+        return ", ".join(map(_spell, value[:_MOST_LISTED])) + rest
+    return "none" if value is None else str(round(value, 4) if isinstance(value, float) else value)

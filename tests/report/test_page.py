@@ -79,6 +79,7 @@ def test_page_has_its_sections_in_order_and_every_count(report):
     for expected in "737 samples", "Died in hospital: 137", "48 hours: 0", ">41<", ">29<", ">53<", "invented-bert":
         assert expected in page
     assert re.search(r'Funding</td><td>\s*<span class="blank">', page)
+    assert "0.25, and 53 more in run.json" in page
     assert "complian" not in page.lower()
     assert "Simulated" not in page
 
