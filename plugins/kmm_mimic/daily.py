@@ -41,7 +41,7 @@ _LABS = """
     END::TINYINT AS fate
     FROM (
         SELECT if(code IS NULL, NULL, subject_id) AS patient, hadm_id AS stay, charttime, storetime, code
-        FROM records LEFT JOIN tests ON if(flag = 'abnormal', records.itemid, NULL) = tests.itemid
+        FROM records LEFT JOIN tests USING (itemid) WHERE flag = 'abnormal'
     ) LEFT JOIN stays ON patient = subject_id AND charttime >= arrival AND (charttime <= dischtime OR stay = hadm_id)"""
 
 _DRUGS = """

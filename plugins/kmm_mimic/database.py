@@ -104,7 +104,8 @@ class Database:
                     f"""COPY (
                         WITH records AS NOT MATERIALIZED (
                             FROM read_csv($path, columns = $schema, parallel = $parallel, auto_detect = false,
-                                header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false)
+                                header = true, delim = ',', quote = '"', escape = '"', hive_partitioning = false,
+                                buffer_size = 8_388_608, max_line_size = 4_000_000)
                         ) FROM ({sql})
                     ) TO $result (FORMAT parquet, ROW_GROUP_SIZE {2048 if "text" in columns else 122880})""",
                     parameters | dict(values or {}),

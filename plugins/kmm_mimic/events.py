@@ -19,7 +19,7 @@ from kmm_mimic.found import Found
 
 _REASONS = {
     "lab": {
-        "not used": "lab results that are normal, or of tests that are not used",
+        "not used": "abnormal lab results of tests that are not used",
         "outside": "abnormal lab results outside the cohort's stays",
         "late": "abnormal lab results taken or stored after discharge",
         "never stored": "abnormal lab results withheld for want of a storetime",

@@ -21,7 +21,7 @@ def read_films(database: Database) -> pd.DataFrame:
     # StudyTime is HHMMSS as a number: 512.25 is 00:05:12.
     clock = films["studytime"]
     seconds = clock // 10000 * 3600 + clock // 100 % 100 * 60 + clock % 100
-    date = pd.to_datetime(films["studydate"], format="%Y%m%d", errors="coerce")
+    date = pd.to_datetime(films["studydate"].astype("Int64").astype(TEXT), format="%Y%m%d", errors="coerce")
     films["taken"] = date + pd.to_timedelta(seconds.where(clock.between(0, 240000)), unit="s")
     films["frontal"] = films["viewposition"].isin(["AP", "PA"])
     return films.sort_values(["taken", "dicom_id"], ignore_index=True)
