@@ -10,7 +10,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import Column, Long, RawTable, vectors_of
-from kmm_tables.samples import Samples, comparable, named
+from kmm_tables.samples import Samples, comparable, loosely, named
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
 
@@ -102,10 +102,6 @@ def _link(name: str, table: RawTable, samples: Samples) -> tuple[str, np.ndarray
     sample_keys, known = pd.factorize(samples.ids if key == "id" else samples.patients)
     codes, found = pd.factorize(table[column].ids())
     matched = known.get_indexer(found)
-
-    def loosely(ids: pd.Index) -> pd.Index:
-        return ids.str.lower().str.lstrip("0")
-
     # A spreadsheet that drops leading zeros must not make an input silently absent.
     near = (matched < 0) & loosely(found).isin(loosely(known.delete(matched[matched >= 0])))
     table[column].refuse(

@@ -62,7 +62,15 @@ class Samples:
 
     @cached_property
     def patients(self) -> pd.Series:
-        return required_ids(self.table, str(self.patient)) if self.patient in self.table else self.ids
+        if self.patient not in self.table:
+            return self.ids
+        patients = required_ids(self.table, str(self.patient))
+        if alike := loosely(pd.Index(patients.unique())).duplicated().sum():
+            self.account.warnings.append(
+                f"{alike} identifiers in {self.patient!r} differ from another only in case or leading zeros. "
+                "They count as different patients, and may be on two sides of a split."
+            )
+        return patients
 
     def times(self, needed_by: str) -> pd.Series:
         """Return the prediction times, without which the place `needed_by` in the recipe cannot be read."""
@@ -103,6 +111,11 @@ def unique_ids(table: RawTable, name: str) -> pd.Series:
 
 def locate(request: Request, file: str) -> Path:
     return request.folder / os.path.expanduser(file)  # noqa: PTH111  (Path.expanduser raises on a name like ~x.csv)
+
+
+def loosely(ids: pd.Index) -> pd.Index:
+    """Return identifiers without what typing and spreadsheets most often change."""
+    return ids.str.lower().str.lstrip("0")
 
 
 def named(names: Iterable[str | None]) -> list[str]:

@@ -189,7 +189,8 @@ class Tables(kmm.Source):
         optional = [] if request.purpose == "train" else ["data.id", *(f"inputs.{name}" for name in request.inputs)]
         if request.purpose == "predict":
             optional += ["data.patient", "data.time"]
-        lacking, problems = [], []
+        lacking: list[str] = []
+        problems: list[str] = []
         for place, names in wanted.items():
             if place in optional and not any(name in table or table.near_miss(name, used) for name in names):
                 lacking.append(place)

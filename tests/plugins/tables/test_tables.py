@@ -23,6 +23,13 @@ def test_a_flat_file_becomes_a_cohort(files, read, tmp_path):
     assert cohort.files == {"samples.csv": file_digest(tmp_path / "samples.csv")}
 
 
+def test_patients_that_are_spelled_almost_alike_stay_apart_with_a_warning(files, read):
+    files(samples="id,patient,age|1,007,70|2,7,71|3,7,72")
+    cohort = read(AGE, KEYS)
+    assert cohort.patients.tolist() == [0, 1, 1]
+    assert "leading zeros" in cohort.warnings[0]
+
+
 def test_exclusions_are_counted_in_order_and_spare_new_samples(files, read):
     files(samples="age,ward,consent|1,11,yes|2,11.0,No|3,5,no|4,,yes|5,5,yes")
     data = {"exclude": {"ward": [11, None], "consent": False}}
