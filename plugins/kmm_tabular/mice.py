@@ -73,7 +73,7 @@ class Mice(kmm.Preparer):
                     column = np.where(gaps[:, place], column, frame[name].to_numpy(object))
                 column = pd.array([spell(value) for value in column], TEXT)
             frame[name] = column
-        return replace(data, frame=frame, counts={**data.counts, "missing values imputed by MICE": int(gaps.sum())})
+        return replace(data, frame=frame, counts={"missing values imputed by MICE": int(gaps.sum())})
 
     def draws(self) -> Sequence["Mice"]:
         if self.imputations == 1:

@@ -27,4 +27,4 @@ class OneHot(kmm.Preparer):
         steps = numbers.shape[0]
         lazy = Lazy((steps, width), np.dtype(np.float32), fetch)
         tokens = lazy if steps * width > _MOST_CELLS_HELD else fetch(np.arange(steps))
-        return kmm.Prepared(data.offsets, {"tokens": tokens}, counts=data.counts)
+        return kmm.Prepared(data.offsets, {"tokens": tokens})

@@ -49,7 +49,7 @@ class Scale(kmm.Preparer):
             data.offsets,
             {"numbers": numbers, "categories": np.ascontiguousarray(codes)},
             sizes={"levels": levels, "values": width},
-            counts={**data.counts, **{what: int(count) for what, count in counts.items() if count}},
+            counts={what: int(count) for what, count in counts.items() if count},
         )
 
 

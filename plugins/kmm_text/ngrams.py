@@ -57,7 +57,7 @@ class Ngrams(kmm.Preparer):
             data.offsets_of(lengths),
             {"terms": terms.astype(np.int32), "weights": weights.astype(np.float32)},
             sizes={"vocabulary": table_rows(len(self.state["idf"]))},
-            counts={**data.counts, **{what: int(count) for what, count in counts.items() if count}},
+            counts={what: int(count) for what, count in counts.items() if count},
         )
 
     def _words_and_pairs(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -57,7 +57,7 @@ class Words(kmm.Preparer):
             data.offsets_of(lengths.clip(max=self.length)),
             {"words": words},
             sizes={"vocabulary": table_rows(len(known) + 1)},
-            counts={**data.counts, **{what: int(count) for what, count in counts.items() if count}},
+            counts={what: int(count) for what, count in counts.items() if count},
         )
 
     def _stems(self, data: kmm.Records) -> Tokens:

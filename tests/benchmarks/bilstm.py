@@ -1,0 +1,68 @@
+"""The SMART paper's BiLSTM on the Open-i reports, against plain Keras. Usage: bilstm.py [REPORTS] [EPOCHS]"""
+
+import importlib.util
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import KMM, compare, measure, real_data
+
+import kmm
+from kmm.toolkit.settings import create
+
+
+def read_reports(count):
+    reports = pd.read_csv(real_data() / "openi" / "indiana_reports.csv", nrows=count)
+    return pd.DataFrame(
+        {
+            "patient_id": reports["uid"],
+            "report": (reports["findings"].fillna("") + " " + reports["impression"].fillna("")).str.strip(),
+            "normal": (reports["Problems"] == "normal").astype(int),
+            "side": np.select([reports["uid"] % 5 == 0, reports["uid"] % 25 < 5], ["test", "validation"], "train"),
+        }
+    )
+
+
+def write_tokens(reports, path):
+    """Give plain Keras kmm's own tokens, ready made, with 0 for padding."""
+    written, rows = reports["report"] != "", np.arange(len(reports))
+    records = kmm.Records.of(
+        "text", reports.loc[written, ["report"]].set_axis(["text"], axis=1), rows[written], len(rows)
+    )
+    words, learning = create("words"), rows[reports["side"] != "test"]
+    words.fit(records.take(learning), learning)
+    prepared = words.transform(records)
+    padded = prepared.batch(rows, prepared.lengths.max())
+    tokens = (padded["words"] + 1) * padded["mask"]
+    np.savez(path, tokens=tokens, labels=reports["normal"].to_numpy(), side=np.array(reports["side"].tolist()))
+
+
+def main(count=None, epochs=20):
+    with tempfile.TemporaryDirectory() as name:
+        folder, reports = Path(name), read_reports(count)
+        reports.to_csv(folder / "patients.csv", index=False)
+        write_tokens(reports, folder / "tokens.npz")
+        recipe = {
+            "extends": "smart/t-bilstm",
+            "outcome": {"column": "normal"},
+            "inputs": {"report": {"prepare": [{"words": {"language": "english"}}]}},
+            "train": {"epochs": epochs},
+            "evaluate": {"split": "side", "baselines": False, "explain": False},
+        }
+        (folder / "recipe.yaml").write_text(json.dumps(recipe))
+        script = Path(__file__).with_name("bilstm_plain.py")
+        plain = measure([sys.executable, script, folder / "tokens.npz", epochs], KERAS_BACKEND="tensorflow")
+        for backend in filter(importlib.util.find_spec, ("tensorflow", "jax")):
+            out = folder / backend
+            command = [*KMM, "run", folder / "recipe.yaml", "--data", folder, "--out", out, "--backend", backend]
+            ours = measure(command, KMM_CACHE=str(folder / f"{backend}-cache"))
+            compare(f"BiLSTM, {len(reports):,} reports, {epochs} epochs, {backend}", ours, "plain Keras", plain)
+            auroc = json.loads((out / "metrics.json").read_text())["auroc"]["value"]
+            print(f"  AUROC: kmm {auroc:.4f}, plain Keras on TensorFlow {plain.result['auroc']:.4f}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
