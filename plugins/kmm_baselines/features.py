@@ -59,15 +59,15 @@ def blocks(cohort: kmm.Cohort, state: Mapping[str, State]) -> list[Block]:
         lengths = records.lengths if learned["kind"] == "text" else prepared.lengths
         numbers = [np.stack([lengths > 0, np.log(lengths.clip(min=1))], axis=1, dtype=np.float32)]
         if learned["kind"] == "table":
-            summaries = (_last, _previous, _earlier_mean) if learned["history"] else (_last,)
+            summaries = [_last, _previous, _earlier_mean] if learned["history"] else [_last]
             numbers.append(_summarise(prepared, prepared.arrays["numbers"], summaries))
-            codes = _summarise(prepared, prepared.arrays["categories"], (_last,)).astype(np.int32)
+            codes = _summarise(prepared, prepared.arrays["categories"], [_last]).astype(np.int32)
             found.append(Block(name, "categories", codes, tuple(prepared.sizes["levels"])))
         elif learned["kind"] == "text":
             cells = prepared.arrays["weights"], prepared.arrays["terms"], prepared.offsets
             found.append(Block(name, "many", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"]))))
         else:
-            summaries = (_mean, _last) if learned["history"] else (_last,)
+            summaries = [_mean, _last] if learned["history"] else [_last]
             found.append(Block(name, "many", _summarise(prepared, prepared.arrays["tokens"], summaries)))
         found.append(Block(name, "numbers", np.hstack(numbers)))
     return [block for block in found if block.matrix.shape[1]]
@@ -84,7 +84,7 @@ def _summarise(prepared: kmm.Prepared, steps: Array, summaries: Sequence[Summary
     """Return weighted sums of each sample's steps, side by side. Only some samples' steps are read at a time."""
     join = sparse.hstack if sparse.issparse(steps) else np.hstack
     pieces = 1 if sparse.issparse(steps) else steps.shape[0] * steps.shape[1] // _VALUES_AT_ONCE + 1
-    parts = []
+    parts: list[Any] = []
     for samples in np.array_split(np.arange(len(prepared)), pieces):
         positions, offsets = prepared.positions(samples)
         some, places, lengths = steps[positions], np.arange(len(positions)), np.diff(offsets)

@@ -93,7 +93,7 @@ class _Linear(kmm.Baseline):
         return best.scores
 
     def score(self, cohort: kmm.Cohort) -> np.ndarray:
-        matrices = [_design(block).astype(float) for block in features.blocks(cohort, self.state["features"])]
+        matrices = [_design(block) for block in features.blocks(cohort, self.state["features"])]
         return linear_scores(matrices, self.state["coefficients"], len(cohort))
 
 

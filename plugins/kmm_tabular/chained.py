@@ -60,7 +60,7 @@ def fit_equations(values: np.ndarray, classes: np.ndarray, iterations: int) -> l
 def expect(equation: State, rows: np.ndarray, rounds: int | None = None) -> np.ndarray:
     """Return each row's expected number or, for a category, its `(rows, classes)` probabilities."""
     if not (equation["trees"] and len(rows)):
-        prior = equation.get("shares", equation["start"])
+        prior: Any = equation.get("shares", equation["start"])
         return np.broadcast_to(prior, (len(rows), *np.shape(prior)))
     found = _booster(equation["trees"]).predict(rows[:, equation["inputs"]], num_iteration=rounds, num_threads=1)
     return np.stack([1 - found, found], axis=1) if len(equation.get("shares", ())) == 2 else found

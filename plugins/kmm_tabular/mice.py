@@ -17,13 +17,14 @@ from kmm_tabular.chained import expect, fit_equations, likeliest
 from kmm_tabular.columns import FIRST_LEVEL, MISSING, read, spell, survey, varies
 
 _MOST_ROWS = 20_000
+_MOST_COLUMNS = 300
 _MOST_LEVELS = 12
 _TAIL = 0.002
 
 
 @kmm.register("mice")
 class Mice(kmm.Preparer):
-    """Fills a table's gaps from its other columns, by chained LightGBM models that miceforest fits.
+    """Fills the gaps in a table of up to 300 columns, by chained LightGBM models that miceforest fits.
 
     The models never see the outcome, and learn from at most 20,000 training rows. A column whose model does no better
     than its median or mode on hidden cells gets that instead. A gap in a category gets one of its 12 most common
@@ -44,6 +45,11 @@ class Mice(kmm.Preparer):
         self._draw: int | None = None
 
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
+        if data.frame.shape[1] > _MOST_COLUMNS:
+            raise kmm.KmmError(
+                f"mice: the table has {data.frame.shape[1]} columns, and the most is {_MOST_COLUMNS}, since each gets "
+                "a model of all the others. Divide it into several inputs, or leave mice out: scale also fills gaps."
+            )
         # Ordered by content, so that the order of the rows makes no difference.
         keys = pd.util.hash_pandas_object(data.frame.sort_index(axis=1), index=False).to_numpy()
         rows = np.argsort(keys, kind="stable")

@@ -108,3 +108,8 @@ def test_degenerate_tables(rows):
     assert filled["left"].notna().all() == (rows >= 30)
     assert filled["many"].notna().all() == (rows == 120)
     assert len(mice.transform(kmm.Records.of("table", pd.DataFrame(), [], 2))) == 2
+
+
+def test_a_very_wide_table_is_refused():
+    with pytest.raises(kmm.KmmError, match="301 columns, and the most is 300"):
+        fitted("mice", table(**{f"c{number}": [1.0] for number in range(301)}))
