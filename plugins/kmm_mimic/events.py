@@ -1,7 +1,6 @@
 """The health record as events: demographics, diagnoses, days in hospital, lab flags and drugs."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +61,7 @@ def read_events(cohort: pd.DataFrame, parts: Parts, last: int | None) -> Found:
         labs, lab_counts = _daily(parts.labs, "lab")
         drugs, drug_counts = _daily(parts.drugs, "drug")
         events = [*_demographics(stays), diagnoses, _days(stays, last), labs._replace(value=np.nan), drugs]
+        pa.default_memory_pool().release_unused()
         names = _save(events, len(stays), folder)
         counts = diagnosis_counts | lab_counts | drug_counts
         (folder / "about.json").write_text(json.dumps({"names": names, "counts": counts}))
@@ -85,7 +85,7 @@ def _demographics(stays: pd.DataFrame) -> list[_Events]:
     return events
 
 
-def _diagnoses(parts: Parts) -> tuple[_Events, Mapping[str, int]]:
+def _diagnoses(parts: Parts) -> tuple[_Events, dict[str, int]]:
     sample, number, codes = distinct(parts.codes)
     blocks = blocks_of(codes, parts.code_tables)
     in_z = blocks.str.startswith("Z", na=False).to_numpy(bool)
@@ -107,7 +107,7 @@ def _days(stays: pd.DataFrame, last: int | None) -> _Events:
     return _Events(sample, np.zeros(len(sample), int), ["in hospital"], day)
 
 
-def _daily(result: Path, sort: str) -> tuple[_Events, Mapping[str, int]]:
+def _daily(result: Path, sort: str) -> tuple[_Events, dict[str, int]]:
     """Read a file of `count_labs` or `count_drugs`."""
     table = pq.ParquetFile(result, read_dictionary=["code"]).read()
     unused = table.select(["fate", "records"]).drop_null().sort_by("fate").to_pylist()
@@ -115,28 +115,30 @@ def _daily(result: Path, sort: str) -> tuple[_Events, Mapping[str, int]]:
     kept = table.drop_columns("fate").drop_null().unify_dictionaries()
     code = kept["code"].combine_chunks()
     names = [f"{sort}: {name}" for name in code.dictionary.cast(pa.string()).to_pylist()]
-    sample, day, records = (kept[column].to_numpy() for column in ("sample", "day", "records"))
-    return _Events(sample, code.indices.to_numpy(), names, day, records), counts
+    sample, day, records = (np.array(kept[column], np.int32) for column in ("sample", "day", "records"))
+    return _Events(sample, np.array(code.indices), names, day, records), counts
 
 
 def _save(events: list[_Events], samples: int, folder: Path) -> list[str]:
     """Write the events as one sorted array for each column, and return the names of their codes."""
     names = sorted({name for part in events for name in part.names})
-    numbers = [pd.Index(names).get_indexer(part.names).astype(np.int32)[part.code] for part in events]
+    position = pd.Index(names).get_indexer
+    code = np.concatenate([position(part.names).astype(np.int32)[part.code] for part in events])
 
     def joined(column: str, dtype: type) -> np.ndarray:
         arrays = [np.broadcast_to(getattr(part, column), len(part.sample)) for part in events]
         return np.concatenate(arrays, dtype=dtype, casting="unsafe")
 
-    columns = {"code": np.concatenate(numbers), "day": joined("day", np.float32), "value": joined("value", np.float32)}
+    columns = {"code": code, "day": joined("day", np.float32), "value": joined("value", np.float32)}
     key = joined("sample", np.int64)
     np.save(folder / "offsets.npy", kmm.Records.offsets_of(np.bincount(key, minlength=samples)))
     days = int(np.nanmax(columns["day"], initial=0)) + 1
     key *= days + 1
     key += np.nan_to_num(days - columns["day"]).astype(np.int32)
     key *= len(names)
-    key += columns["code"]
+    key += code
     order = np.argsort(key)
+    del key
     for name, column in columns.items():
         np.save(folder / f"{name}.npy", column[order])
     return names

@@ -4,14 +4,14 @@ python tests/benchmarks/cohort.py 100 [--folder DIR] [--pyhealth PYTHON]
 """
 
 import argparse
+import csv
 import gzip
 import os
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-import pandas as pd
 from harness import KMM, compare, measure, real_data
 
 REPEATED = ("admissions", "patients", "diagnoses_icd", "labevents", "prescriptions")
@@ -34,6 +34,8 @@ print(json.dumps(seconds))
 
 def repeat_demo(folder, times):
     """Write the demo `times` over, each copy's number in front of its ids. The copies' gzip members are joined."""
+    import pandas as pd
+
     demo, hosp = real_data() / "mimic-iv-demo/hosp", folder / "hosp"
     marker = folder / f"repeated-{times}-times"
     if marker.exists():
@@ -64,7 +66,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         folder = arguments.folder or scratch / "mimic"
-        repeat_demo(folder, arguments.times)
+        # A child's peak memory starts at its parent's, so this process stays small.
+        with ProcessPoolExecutor(1) as builder:
+            builder.submit(repeat_demo, folder, arguments.times).result()
         work = f"The demo's cohort, {arguments.times} times"
 
         files = sorted(folder.glob("hosp/*.gz"))
@@ -73,8 +77,8 @@ def main():
             measure([*KMM, "cohort", "must/ehr", "--data", folder, "--out", scratch / out], KMM_CACHE=f"{name}/cache")
             for out in ("cold", "warm")
         )
-        labels = pd.read_csv(scratch / "cold/samples.csv")["label"]
-        compare(f"{work}: {len(labels)} stays, {labels.sum()} positive", cold, "gzip -dc", unpacking)
+        labels = [int(row["label"]) for row in csv.DictReader((scratch / "cold/samples.csv").read_text().splitlines())]
+        compare(f"{work}: {len(labels)} stays, {sum(labels)} positive", cold, "gzip -dc", unpacking)
         print(f"  kmm takes {cold.wall / unpacking.wall:.2f} times as long as gzip")
         compare(f"{work}, from the cache", warm, "with an empty cache", cold)
         first, second = measure([sys.executable, "-c", STAGE, folder], KMM_CACHE=f"{name}/stage").result

@@ -136,7 +136,7 @@ def test_each_change_rereads_only_what_it_affects(hospital, queried, tmp_path):
 
 
 PEAKS = """
-import gzip, pathlib, resource, sys, kmm
+import gzip, pathlib, re, sys, kmm
 from kmm.toolkit.sources import Request
 from kmm_mimic.source import MimicIV
 
@@ -146,11 +146,11 @@ for copies in (6, 54):
     with (folder / "hosp/labevents.csv.gz").open("ab") as file:
         file.write(strangers * copies)
     cohort = MimicIV().read(Request(folder, {"ehr": kmm.Events()}))
-    print(*cohort.counts.values(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    print(*cohort.counts.values(), re.search("VmHWM:(.*)kB", pathlib.Path("/proc/self/status").read_text())[1])
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the peak is read from getrusage")
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
 def test_ten_times_the_labs_take_about_the_same_memory(hospital):
     output = subprocess.check_output([sys.executable, "-c", PEAKS, hospital.folder])
     few, small_peak, many, large_peak = map(int, output.split())
