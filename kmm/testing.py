@@ -48,10 +48,10 @@ def check_fusion(fusion: type[Fusion] | Fusion, /, **settings: Any) -> None:
         _Trial(_fresh(fusion, Fusion, settings), inputs).run(Path(name))
 
 
-def _fresh(plugin: Any, role: type, settings: Mapping[str, Any]) -> Any:
+def _fresh(plugin: Any, role: Any, settings: Mapping[str, Any]) -> Any:
     cls, given = (type(plugin), plugin.given_settings()) if isinstance(plugin, role) else (plugin, {})
     _require(isinstance(cls, type) and issubclass(cls, role), f"{plugin!r} does not subclass kmm.{role.__name__}.")
-    return cls(**given | settings)
+    return cls(**{**given, **settings})
 
 
 @contextmanager
@@ -145,7 +145,7 @@ class _Trial:
 
     def _batch(self, samples: np.ndarray = _SAMPLES, padding: int | None = 0) -> Batch:
         """Pad to the longest example and `padding` more; with `None`, only to the longest of `samples`."""
-        batch = {}
+        batch: Batch = {}
         for name, prepared in self.inputs.items():
             length = prepared.lengths[samples if padding is None else _SAMPLES].max(initial=1) + (padding or 0)
             batch |= {f"{name}_{key}": array for key, array in prepared.batch(samples, length).items()}
