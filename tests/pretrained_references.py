@@ -64,10 +64,10 @@ def check_fine_tuning(encoder, data, expected, path):
     mask, values = batch["mask"], batch[preparer.gives]
     inputs = [keras.Input((None, *values.shape[2:]), dtype=values.dtype.name), keras.Input((None,), dtype="bool")]
     model = keras.Model(inputs, encoder.bind("tuned", prepared.sizes)(inputs[0], mask=inputs[1])[0])
-    model.compile(keras.optimizers.SGD(0.01), "mse", run_eagerly=True)
+    model.compile(keras.optimizers.SGD(0.01), "mse", run_eagerly=keras.backend.backend() != "jax")
 
     def tokens(model):
-        return ops.convert_to_numpy(model([values, mask]))
+        return model.predict_on_batch([values, mask])
 
     values[~mask] = 7
     before, statistics = tokens(model), [ops.convert_to_numpy(w).copy() for w in model.non_trainable_weights]

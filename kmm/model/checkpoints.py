@@ -116,11 +116,18 @@ class Tensors:
         return self._file.get_tensor(self._stored[self._prefix + name]).astype(np.float32, copy=False)
 
     def assign(self, variable: Any, name: str, arrange: Callable[[np.ndarray], np.ndarray] = np.asarray) -> None:
-        """Give a Keras variable this tensor's values, in the order that `arrange` puts them in."""
+        """Give a Keras variable this tensor's values, in the order that `arrange` puts them in.
+
+        A variable made in a `keras.StatelessScope` has none yet, and starts with these instead of random ones.
+        """
         array = arrange(self[name])
         if array.size != np.prod(variable.shape):
             raise KmmError(f"In {self._path}, {name} does not fit the model. Check that its config.json belongs to it.")
-        variable.assign(array.reshape(variable.shape))
+        values = array.reshape(variable.shape)
+        if variable._value is None:
+            variable._initializer = lambda shape, dtype: values
+        else:
+            variable.assign(values)
 
 
 def _damaged(path: Path) -> KmmError:

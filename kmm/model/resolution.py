@@ -38,6 +38,8 @@ def check_plugins(recipe: Recipe) -> None:
     """Refuse wrong settings and chains that do not connect, all at once and before any data are read."""
     _create_all(list(components(recipe)))
     problems = []
+    if recipe.graph and (leaked := set(recipe.graph.features) & set(registry.create(recipe.target).columns)):
+        problems.append(f"graph.features: {min(leaked)!r} is the outcome, which would leak. Remove it.")
     for name, spec in recipe.inputs.items():
         try:
             if (

@@ -64,6 +64,8 @@ def parse(text: str | bytes, place: str) -> Any:
         raise KmmError(f"{place}{where}: {error.problem}. Check the indentation, colons and brackets there.") from None
     except yaml.YAMLError:
         raise KmmError(f"{place} is not text in UTF-8. Save the recipe in that encoding.") from None
+    except KmmError:
+        raise
     except (ValueError, KeyError):
         raise KmmError(f"{place}: a value does not fit its !!tag. Remove the tag.") from None
 
@@ -142,12 +144,12 @@ def assignment(text: str) -> tuple[str, Any]:
 
 
 def _weights_beside(node: Any, folder: Path, key: str = "") -> Any:
-    """Make absolute each `weights` setting that names a folder beside the recipe."""
+    """Make absolute each `weights` setting that names a folder or file beside the recipe."""
     if isinstance(node, dict):
         return {name: _weights_beside(item, folder, name) for name, item in node.items()}
     if isinstance(node, list):
         return [_weights_beside(item, folder) for item in node]
-    return str(folder / node) if key == "weights" and isinstance(node, str) and (folder / node).is_dir() else node
+    return str(folder / node) if key == "weights" and isinstance(node, str) and (folder / node).exists() else node
 
 
 def _measure(text: str | bytes, place: str) -> None:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from kmm.data.cache import digest
 from kmm.data.cohort import Cohort
+from kmm.evaluation.observed import happened
 from kmm.files.writing import writing
 from kmm.model.extraction import Extraction
 from kmm.model.preparation import Memo
@@ -73,7 +74,7 @@ class Experiment:
         return procedure.fit(cohort.take(rows), self.checked.labels.take(rows), splits, saved, memo, fold is not None)
 
     def _score(self, procedure: Procedure, cohort: Cohort, fold: int, saved: Checkpoints) -> State:
-        folds, place = self.checked.folds, saved.at(f"fold {fold + 1}")
+        folds, place = self.checked.folds, saved.at(f"fold {fold}")
         if (state := place.read()) is None:
             fitted = self._fit(procedure, cohort, fold, place)
             with self._watch.stage("evaluate"):
@@ -131,7 +132,7 @@ class Experiment:
 
     def _sides(self) -> Iterator[tuple[int, str, int, int, int]]:
         """With bags, the sides of the first."""
-        patients, events = self.checked.cohort.patients, self.checked.labels.event
+        patients, events = self.checked.cohort.patients, happened(self.checked.labels)
         for fold in range(len(self.checked.folds)):
             rows, splits = self.checked.training_side(fold)
             sides = rows[splits[0].train], rows[splits[0].validation], self.checked.folds.test(fold)

@@ -75,7 +75,7 @@ class Run(_Folder):
     def predictions(self) -> pd.DataFrame:
         """`id`, `patient`, `fold`, `label` and `risk` of every held-out sample, in the data's order."""
         text = {"id": "string", "patient": "string"}
-        frame = pd.read_csv(self.folder / "predictions.csv", dtype=text, na_filter=False, float_precision="round_trip")
+        frame = pd.read_csv(self.folder / "predictions.csv", dtype=text, na_filter=False)
         return frame.assign(**{column: natural(frame[column].str.removeprefix("'")) for column in text})
 
     @cached_property

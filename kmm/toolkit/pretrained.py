@@ -1,7 +1,51 @@
 """Parts for encoders with published weights: finding the files, running on the run's devices, keeping the newest."""
 
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
 from kmm.data.features import keep_newest
 from kmm.model.checkpoints import Checkpoint, Tensors
-from kmm.training.devices import forward
+from kmm.training.devices import Devices, current, forward
 
-__all__ = ["Checkpoint", "Tensors", "forward", "keep_newest"]
+__all__ = ["Checkpoint", "FrozenModel", "Tensors", "forward", "import_keras_hub", "keep_newest"]
+
+_GPU_BATCHES = 8
+
+
+def import_keras_hub() -> Any:
+    """Return KerasHub. Under any backend it imports TensorFlow, whose chatter is kept off the terminal."""
+    sys.stderr.flush()
+    terminal = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        return importlib.import_module("keras_hub")
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+
+
+class FrozenModel:
+    """The Keras model that `build` returns, made on first use and kept for as long as the devices stay the same."""
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._build = build
+        self._built: tuple[Devices, Callable[[Any], np.ndarray]] | None = None
+
+    def outputs(self, rows: Iterable[np.ndarray], cpu_batch: int) -> Iterator[np.ndarray]:
+        """Yield the output for each row, in order. `cpu_batch` is how many rows one CPU should take at once."""
+        devices, rows = current(), iter(rows)
+        size = max(1, cpu_batch) * devices.local * (1 if devices.kind == "cpu" else _GPU_BATCHES)
+        while batch := list(islice(rows, size)):
+            if self._built is None or self._built[0] is not devices:
+                self._built = devices, forward(self._build)
+            # Where each new shape is compiled, a batch is either full or a single row.
+            spare = size - len(batch) if devices.static and len(batch) > 1 else 0
+            yield from self._built[1](np.stack(batch + batch[:1] * spare))[: len(batch)]

@@ -64,7 +64,7 @@ class Procedure:
 
         with self.watch.stage("train"):
             trainer = self._trainer(self._networks.get(layout, devices.current().mixed), outcome, len(splits[0].train))
-            bags = [trainer.fit(draws, targets, split, n, saved.at(f"bag {n + 1}")) for n, split in enumerate(splits)]
+            bags = [trainer.fit(draws, targets, split, n, saved.at(f"bag {n}")) for n, split in enumerate(splits)]
             network, own = self._networks.get(layout), []
             for bag, split in zip(bags, splits, strict=True):
                 network.load(bag.weights)

@@ -1,14 +1,13 @@
 """DenseNet as an encoder of films."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import kmm
 from kmm.toolkit.layers import keras, masked, ops
-from kmm.toolkit.pretrained import Checkpoint, forward
+from kmm.toolkit.pretrained import Checkpoint, FrozenModel
 from kmm.toolkit.settings import Component, Positive
 from kmm_image.densenet_network import DenseNetNetwork, open_tensors
 from kmm_image.pixels import Crop, Interpolation, Pixels, Side
@@ -52,7 +51,7 @@ class DenseNet(kmm.Pretrained):
         self._weights_name, self._final_relu = weights, final_relu
         self._pixels = Pixels(size, crop, interpolation)
         self._found: Checkpoint | None = None
-        self._forward: Callable[[np.ndarray], np.ndarray] | None = None
+        self._frozen = FrozenModel(self._model)
 
     @property
     def width(self) -> int:
@@ -65,11 +64,8 @@ class DenseNet(kmm.Pretrained):
         return [Component.of(self._pixels)]
 
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
-        size = max(1, _PIXELS_IN_A_BATCH // self._pixels.size**2)
-        squares = self._pixels.squares(items)
-        while batch := list(islice(squares, size)):
-            self._forward = self._forward or forward(self._frozen)
-            yield from self._forward(np.stack(batch))[:, None]
+        for vector in self._frozen.outputs(self._pixels.squares(items), _PIXELS_IN_A_BATCH // self._pixels.size**2):
+            yield vector[None]
 
     def build(self, input_shape: Any) -> None:
         self.network = self._network(self.dtype_policy)
@@ -96,10 +92,10 @@ class DenseNet(kmm.Pretrained):
                 f"The weights {self._weights_name} have no config.json that says how pixels were normalised in their "
                 "training. Give densenet the settings mean and std."
             )
-        return DenseNetNetwork(
-            open_tensors(self._files()), stated["mean"], stated["std"], self._final_relu, dtype=dtype
-        )
+        with keras.StatelessScope():
+            tensors = open_tensors(self._files())
+            return DenseNetNetwork(tensors, stated["mean"], stated["std"], self._final_relu, dtype=dtype)
 
-    def _frozen(self) -> Any:
+    def _model(self) -> Any:
         pixels = keras.Input((self._pixels.size, self._pixels.size, 3), dtype="uint8")
         return keras.Model(pixels, self._network("float32")(pixels))

@@ -9,7 +9,7 @@ import numpy as np
 
 import kmm
 from kmm.toolkit.layers import keras, ops
-from kmm.toolkit.pretrained import Checkpoint, Tensors
+from kmm.toolkit.pretrained import Checkpoint, Tensors, import_keras_hub
 
 _STEM = "features.conv0.weight"
 _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
@@ -30,8 +30,6 @@ class DenseNetNetwork(keras.layers.Layer):
     def __init__(
         self, tensors: Tensors, mean: Sequence[float], std: Sequence[float], final_relu: bool, **kwargs: Any
     ) -> None:
-        from keras_hub.models import DenseNetBackbone
-
         super().__init__(name="network", **kwargs)
         self.mean, self.std = 255 * np.array(mean, np.float32), 255 * np.array(std, np.float32)
         depths = [_depth(tensors, stack) for stack in (1, 2, 3, 4)]
@@ -39,7 +37,7 @@ class DenseNetNetwork(keras.layers.Layer):
         policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy(self.dtype_policy)
         try:
-            backbone = DenseNetBackbone(depths, data_format="channels_last")
+            backbone = import_keras_hub().models.DenseNetBackbone(depths, data_format="channels_last")
         finally:
             keras.config.set_dtype_policy(policy)
         layers = {layer.name: layer for layer in backbone.layers}

@@ -4,11 +4,9 @@ import numpy as np
 import pandas as pd
 
 import kmm
+from kmm.toolkit.sources import NO, YES
 
 Spelling = str | int | bool | tuple[str | int, ...] | None
-
-_YES = {"1", "true", "yes", "y", "t", "ja", "j", "waar"}
-_NO = {"0", "false", "no", "n", "f", "nee", "onwaar"}
 
 
 def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> np.ndarray:
@@ -21,14 +19,14 @@ def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> np.ndarr
         )
     spelled = [_spell(value) for value in values]
     if positive is None:
-        wanted = _YES
+        wanted = YES
     else:
         wanted = {_spell(value) for value in (positive if isinstance(positive, tuple) else [positive])}
-        if set(spelled) <= _YES | _NO:
-            wanted = _YES if wanted <= _YES else _NO if wanted <= _NO else wanted
+        if set(spelled) <= YES | NO:
+            wanted = YES if wanted <= YES else NO if wanted <= NO else wanted
     # A stray third value beside a clean yes and no is a slip of the keyboard, not a third class.
-    yes_or_no = positive is None or (wanted <= _YES | _NO and _YES & set(spelled) and _NO & set(spelled))
-    odd = [code for code, value in enumerate(spelled) if value not in _YES | _NO]
+    yes_or_no = positive is None or (wanted <= YES | NO and YES & set(spelled) and NO & set(spelled))
+    odd = [code for code, value in enumerate(spelled) if value not in YES | NO]
     if odd and yes_or_no and (positive is None or not spelled[odd[0]].isdigit()):
         raise kmm.KmmError(
             f"{cohort.place(int(np.argmax(codes == odd[0])), column)}: this value is neither yes nor no. "

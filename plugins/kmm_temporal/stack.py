@@ -56,14 +56,14 @@ class Stack(kmm.Preparer):
 
 def _moments(data: kmm.Records) -> tuple[np.ndarray, np.ndarray]:
     """Return each feature's mean and standard deviation, in one pass. Sums are taken around the first block's mean."""
-    centre, total, squares = None, 0.0, 0.0
+    centre = next(_blocks(data)).mean(axis=0)
+    total, squares = np.zeros_like(centre), np.zeros_like(centre)
     for block in _blocks(data):
-        centre = block.mean(axis=0) if centre is None else centre
         block -= centre
         total += block.sum(axis=0)
         squares += np.einsum("ij,ij->j", block, block)
     shift = total / len(data.frame)
-    return np.add(centre, shift), np.sqrt(np.maximum(squares / len(data.frame) - shift**2, 0))
+    return centre + shift, np.sqrt(np.maximum(squares / len(data.frame) - shift**2, 0))
 
 
 def _blocks(data: kmm.Records) -> Iterator[np.ndarray]:

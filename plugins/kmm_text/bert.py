@@ -1,14 +1,14 @@
 """BERT as an encoder of notes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import kmm
 from kmm.toolkit.layers import keras, masked, ops
-from kmm.toolkit.pretrained import forward
+from kmm.toolkit.pretrained import FrozenModel
 from kmm.toolkit.settings import Component, Size
 from kmm_text.bert_files import DEFAULT, BertFiles, Length, padded
 from kmm_text.bert_network import BertNetwork
@@ -51,7 +51,7 @@ class Bert(kmm.Pretrained):
         super().__init__(trainable=trainable)
         self.limit = chunks
         self._files = BertFiles(weights, lowercase, length)
-        self._forward: Callable[[np.ndarray], np.ndarray] | None = None
+        self._frozen = FrozenModel(self._model)
 
     @property
     def width(self) -> int:
@@ -72,19 +72,17 @@ class Bert(kmm.Pretrained):
             for chunk, row in zip(note[: self.limit], rows, strict=False):
                 length = next((length for length in _LENGTHS if length >= len(chunk)), self._files.length)
                 alike[min(length, self._files.length)].append((chunk, row))
-        self._forward = self._forward or forward(self._frozen)
         for length, waiting in alike.items():
-            size = max(1, _PIECES_IN_A_BATCH // length)
-            for start in range(0, len(waiting), size):
-                chunks, rows = zip(*waiting[start : start + size], strict=True)
-                for row, vector in zip(rows, self._forward(padded(chunks, length)), strict=True):
-                    row[:] = vector
+            chunks, rows = zip(*waiting, strict=True)
+            outputs = self._frozen.outputs(padded(chunks, length), _PIECES_IN_A_BATCH // length)
+            for row, vector in zip(rows, outputs, strict=True):
+                row[:] = vector
         yield from vectors
 
     def build(self, input_shape: Any) -> None:
         if self.sizes.get("spelling", self._files.spelling) != self._files.spelling:
             raise kmm.KmmError("word_pieces and bert differ in weights or lowercase. Leave word_pieces out of prepare.")
-        self.network = BertNetwork(self._files, dtype=self.dtype_policy)
+        self.network = self._network(self.dtype_policy)
         self.network.trainable = self.trainable
 
     def call(self, pieces: Any, mask: Any, training: bool | None = None) -> tuple[Any, Any]:
@@ -97,6 +95,11 @@ class Bert(kmm.Pretrained):
         steps = pieces.shape[:2]
         return keras.KerasTensor((*steps, self.width), self.compute_dtype), keras.KerasTensor(steps, "bool")
 
-    def _frozen(self) -> Any:
+    def _network(self, dtype: Any) -> BertNetwork:
+        # The scope spares the seconds that drawing random weights would take.
+        with keras.StatelessScope():
+            return BertNetwork(self._files, dtype=dtype)
+
+    def _model(self) -> Any:
         pieces = keras.Input((None,), dtype="int32")
-        return keras.Model(pieces, BertNetwork(self._files, dtype="float32")(pieces))
+        return keras.Model(pieces, self._network("float32")(pieces))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kmm.toolkit.layers import keras, ops
-from kmm.toolkit.pretrained import Tensors
+from kmm.toolkit.pretrained import Tensors, import_keras_hub
 from kmm_text.bert_files import PADDING, BertFiles
 
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
@@ -19,12 +19,10 @@ class BertNetwork(keras.layers.Layer):
     """
 
     def __init__(self, files: BertFiles, **kwargs: Any) -> None:
-        from keras_hub.models import BertBackbone
-
         super().__init__(name="network", **kwargs)
         config = files.config
         tensors = files.checkpoint.tensors("embeddings.word_embeddings.weight", _modern_name)
-        backbone = BertBackbone(
+        backbone = import_keras_hub().models.BertBackbone(
             vocabulary_size=config["vocab_size"],
             num_layers=config["num_hidden_layers"],
             num_heads=config["num_attention_heads"],

@@ -32,7 +32,7 @@ def test_standardises_like_scikit_learn_on_the_training_rows_read_in_blocks(monk
     lazy = Lazy(matrix.shape, matrix.dtype, lambda rows: asked.append(len(rows)) or matrix[rows])
     preparer = fitted(vectors(lazy, range(40)))
     held_out = preparer.transform(vectors(lazy, range(40, 60)))
-    assert max(asked) == 7 and sum(asked) == 40
+    assert max(asked) == 7 and sum(asked) == 7 + 40
     found = held_out.arrays["tokens"][np.arange(20)]
     assert found.dtype == np.float32
     assert found == pytest.approx(StandardScaler().fit(matrix[:40].astype(float)).transform(matrix[40:]), abs=1e-4)

@@ -69,6 +69,14 @@ def test_pytorch_weights_under_old_names_with_a_limit_on_chunks(tiny, tmp_path):
     assert found.counts == {"chunks cut from the end of long notes": len(expected) - 2}
 
 
+def test_cached_notes_need_no_network(tiny, monkeypatch):
+    notes = records("text", [NOTES[:1]])
+    first = extract(Bert(str(tiny[1])), notes)
+    monkeypatch.setattr("kmm_text.bert.BertNetwork", None)
+    second = extract(Bert(str(tiny[1])), notes)
+    assert np.array_equal(first.matrix[first.frame["row"]], second.matrix[second.frame["row"]])
+
+
 @pytest.mark.portable
 def test_fine_tuning(tiny, tmp_path):
     notes = ["No pleural effusion", "ok ?"]

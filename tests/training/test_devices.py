@@ -1,0 +1,108 @@
+"""Several devices and hosts. Each layout needs processes of its own, since a backend's devices are fixed at its start."""
+
+import json
+import socket
+
+import numpy as np
+import pytest
+
+import kmm
+from cohorts import finish, small_recipe, start, visits
+from kmm.model.archive import read_state
+
+# Fits each recipe on one device and on two, and saves the weights and the held-out risks.
+BOTH_WAYS = """
+import sys, numpy as np, kmm
+from cohorts import fitted
+from kmm.training import devices
+for count in (2, 1):
+    for path in sys.argv[1:]:
+        with devices.use(count):
+            model, test = fitted(kmm.Recipe.load(path), None)
+            np.savez(f"{path}.{count}.npz", *model.bags[0], risks=model.risks(test).model)
+"""
+SHORT = {"train.epochs": 1, "train.batch_size": 15, "evaluate": {"holdout": 0.25, "baselines": False}}
+
+
+def papers_recipes(folder, names):
+    """The papers' models, narrow and without dropout. 15 rows never divide evenly over two devices."""
+    small = {"width": 8, "heads": 2, "dropout": 0}
+    for name in names:
+        if name == "smart":
+            data = kmm.simulate("smart", folder / "smart", 90)
+            changes = {
+                "inputs.report.encode": [{"embedding": {"width": 8}}, {"bilstm": {"units": 4}}],
+                "fusion.concat.dropout": 0,
+            }
+        else:
+            data = folder / "mimic" if (folder / "mimic").exists() else kmm.simulate("mimic", folder / "mimic", 60)
+            sage = kmm.Recipe.load(name).inputs["ehr"].encode[0].name
+            chain = [{sage: {"width": 8}}, {"temporal_transformer": small}]
+            changes = {
+                "inputs.ehr.encode": chain,
+                "inputs.films.encode": [{"densenet": {"size": 32}}, *chain],
+                "inputs.notes.encode.bert.weights": "google/bert_uncased_L-2_H-128_A-2",
+                "fusion.transformer": small,
+            }
+        path = folder / f"{name.replace('/', '-')}.yaml"
+        kmm.Recipe.load(name).override(SHORT | changes | {"data.folder": str(data)}).save(path)
+        yield path
+
+
+@pytest.mark.download
+@pytest.mark.parametrize(
+    ("backend", "names"), [("tensorflow", ["smart", "must", "must/spektral"]), ("jax", ["smart", "must"])]
+)
+def test_two_devices_give_one_devices_weights_and_risks(backend, names, tmp_path, request):
+    pytest.importorskip(backend)
+    paths = list(papers_recipes(tmp_path, names))
+    finish(start("-c", BOTH_WAYS, *paths, cwd=request.config.rootpath / "tests", KERAS_BACKEND=backend))
+    for path in paths:
+        one, two = np.load(f"{path}.1.npz"), np.load(f"{path}.2.npz")
+        assert max(np.abs(one[key] - two[key]).max() for key in one) < 1e-5, path.name
+
+
+def free_ports(count):
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    addresses = [f"127.0.0.1:{listener.getsockname()[1]}" for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return addresses
+
+
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_two_hosts_train_one_model_and_only_the_chief_writes(backend, tmp_path):
+    pytest.importorskip(backend)
+    visits(200).to_csv(tmp_path / "visits.csv", index=False)
+    changes = {"data__samples": "visits.csv", "fusion__concat__dropout": 0, "train__epochs": 2, "train__batch_size": 33}
+    small_recipe(**changes, train__average=1, train__schedule="cosine").save(tmp_path / "recipe.yaml")
+
+    def launch(out, *options, **environment):
+        arguments = ("-m", "kmm", "run", "recipe.yaml", "--backend", backend, "--out", out, *options)
+        return start(*arguments, cwd=tmp_path, **environment)
+
+    workers = free_ports(2)
+    if backend == "jax":
+        hosts = [launch(f"host{n}", "--coordinator", workers[0], "--hosts", 2, "--host", n) for n in (0, 1)]
+    else:
+        configs = [{"cluster": {"worker": workers}, "task": {"type": "worker", "index": n}} for n in (0, 1)]
+        hosts = [launch(f"host{n}", TF_CONFIG=json.dumps(configs[n])) for n in (0, 1)]
+    try:
+        for process in hosts:
+            finish(process)
+    finally:
+        hosts[1].kill()
+    finish(launch("alone"))
+    assert not (tmp_path / "host1").exists()
+    assert kmm.Run(tmp_path / "host0").provenance["devices"]["hosts"] == 2
+    together, alone = (read_state(tmp_path / out / "model.kmm", "")["bags"][0] for out in ("host0", "alone"))
+    assert max(np.abs(a - b).max() for a, b in zip(together, alone, strict=True)) < 1e-5
+
+
+def test_what_cannot_be_spread_is_refused_before_any_work():
+    from kmm.model.resolution import check_backend
+
+    with pytest.raises(kmm.KmmError, match="graph_gru needs the whole graph"):
+        check_backend(kmm.Recipe.load("must/stgnn-ehr"), devices=2)
+    with pytest.raises(kmm.KmmError, match="devices should be"):
+        kmm.run("must", devices="some")
