@@ -24,7 +24,6 @@ from .roles import Outcome as Outcome
 from .roles import Preparer as Preparer
 from .roles import Simulator as Simulator
 from .roles import Source as Source
-from .training.devices import Hosts as Hosts
 from .runs.assembly import assemble as assemble
 from .runs.checking import cohort as cohort
 from .runs.checking import validate as validate
@@ -37,3 +36,4 @@ from .runs.launch import run as run
 from .runs.simulation import demo as demo
 from .runs.simulation import simulate as simulate
 from .runs.starter import init as init
+from .training.devices import Hosts as Hosts

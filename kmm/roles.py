@@ -83,7 +83,7 @@ class Outcome(Plugin):
         raise NotImplementedError
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        """Return the negative log-likelihood of each of the `(samples, m)` scores. `ops` is `keras.ops` or NumPy."""
+        """Return the negative log-likelihood of the `(samples, 1)` scores. `ops` is `keras.ops` or NumPy."""
         raise NotImplementedError
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
@@ -92,15 +92,28 @@ class Outcome(Plugin):
 
 
 class Baseline(Plugin):
-    """A simple model on the network's inputs. Scores are log-odds or, for time to event, log hazard ratios."""
+    """A simple model on the network's inputs. Scores are log-odds or, for time to event, log hazard ratios.
+
+    `steadiness` is its share in a blend, beside the network's 1, until there are enough events to choose the shares.
+    """
 
     role = "baseline"
+    steadiness: ClassVar[float] = 0.5
     state: State
 
     @property
     def title(self) -> str:
         """Its name in the report."""
         return self.plugin_name
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The attributes that it reads beside the inputs."""
+        return ()
+
+    def suits(self, labels: Labels) -> bool:
+        """Whether it can be fitted to this kind of outcome."""
+        return True
 
     def fit(self, cohort: Cohort, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
         """Fit once for each split, keep the result in `self.state`, and return each split's validation scores."""

@@ -33,7 +33,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"metavar": "S", "type": int, "default": 0, "help": "the same seed gives the same files"},
     "--clear": {"action": "store_true", "help": "delete everything in it"},
 }
-_MODEL = "--backend --weights --plugin"
+_MODEL = "--set --backend --weights --plugin"
 
 # Each command's help and options. An exclamation mark makes an option required.
 _COMMANDS = {

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import kmm
 from kmm.errors import KmmError
-from kmm.files.writing import write_csv
+from kmm.files.writing import require_own, write_csv
+from kmm.recipe.documents import assignment
 
 
 def init_command(options: Namespace) -> object:
@@ -16,11 +17,16 @@ def init_command(options: Namespace) -> object:
 
 def validate_command(options: Namespace) -> object:
     recipe = _recipe(options)
-    findings = kmm.validate(recipe, options.data)["finding"]
+    findings = kmm.validate(recipe, options.data)
     if options.data is None and "folder" not in recipe.data:
         return "The recipe is valid. Give --data to check and audit the data too."
     verdict = "The audit found:" if len(findings) else "The audit found nothing."
-    return "\n".join([f"The recipe and its data are valid. {verdict}", *(f"- {finding}" for finding in findings)])
+    return "\n".join(
+        [
+            f"The recipe and its data are valid. {verdict}",
+            *(f"- {row.input or 'cohort'}: {row.finding}" for row in findings.itertuples()),
+        ]
+    )
 
 
 def run_command(options: Namespace) -> object:
@@ -40,7 +46,7 @@ def run_command(options: Namespace) -> object:
 
 
 def predict_command(options: Namespace) -> object:
-    out = _new_csv(options)
+    require_own(out := Path(options.out), "id,risk", "id,risk,spread")
     risks = _model(options).predict(options.data)
     write_csv(out, risks)
     return f"{len(risks)} risks written to {out}"
@@ -51,7 +57,8 @@ def evaluate_command(options: Namespace) -> object:
 
 
 def explain_command(options: Namespace) -> object:
-    out = _new_csv(options) if options.out else None
+    if out := options.out and Path(options.out):
+        require_own(out, "input,level,part,risk,without,effect")
     table = kmm.explain(_model(options), options.data, options.id)
     if out:
         write_csv(out, table)
@@ -89,8 +96,6 @@ def show_command(options: Namespace) -> object:
 
 
 def simulate_command(options: Namespace) -> object:
-    from kmm.recipe.documents import assignment
-
     settings = dict(map(assignment, options.set))
     folder = kmm.simulate(options.simulator, options.out, options.patients, options.seed, **settings)
     return f"Simulated data written to {folder}. Pass that folder as --data; truth.csv holds the true risks."
@@ -118,11 +123,5 @@ def _recipe(options: Namespace) -> kmm.Recipe:
 
 
 def _model(options: Namespace) -> kmm.Model:
-    return kmm.load(options.model, weights=dict(given.partition("=")[::2] for given in options.weights))
-
-
-def _new_csv(options: Namespace) -> Path:
-    out = Path(options.out)
-    if out.resolve() in (Path(options.data).resolve(), Path(options.model).resolve()) or out.is_dir():
-        raise KmmError(f"--out {out} is the data, the model or a folder. Give a new CSV file.")
-    return out
+    weights = dict(given.partition("=")[::2] for given in options.weights)
+    return kmm.load(options.model, weights=weights, overrides=dict(map(assignment, options.set)))

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from kmm.files.writing import atomic, writing
 
-# kmm makes and clears these folders and touches nothing else, wherever KMM_CACHE points.
+# kmm makes and clears these folders, named with `kmm-` in front, and touches nothing else, wherever KMM_CACHE points.
 AREAS = ("cohorts", "features", "weights", "digests", "compiled")
 _WORTH_REMEMBERING = 8 << 20
 
@@ -21,9 +21,13 @@ def root() -> Path:
     return Path(os.environ.get("KMM_CACHE") or default).expanduser().absolute()
 
 
+def _place(name: str) -> Path:
+    return root() / f"kmm-{name}"
+
+
 def area(name: str) -> Path:
     """Return one of `AREAS`, created with owner-only permissions."""
-    folder = root() / AREAS[AREAS.index(name)]
+    folder = _place(name)
     with writing(folder):
         root().mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -74,10 +78,10 @@ def cached_folder(name: str, key: object, build: Callable[[Path], None]) -> Path
 
 def usage() -> dict[str, int]:
     """Return the bytes that each area takes."""
-    return {name: sum(path.stat().st_size for path in (root() / name).rglob("*") if path.is_file()) for name in AREAS}
+    return {name: sum(path.stat().st_size for path in _place(name).rglob("*") if path.is_file()) for name in AREAS}
 
 
 def clear() -> None:
     for name in AREAS:
-        if (root() / name).exists():
-            shutil.rmtree(root() / name)
+        if _place(name).exists():
+            shutil.rmtree(_place(name))

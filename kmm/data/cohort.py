@@ -104,11 +104,15 @@ class Cohort:
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The outcome as numbers: `event` is 0 or 1. Time to event adds each sample's follow-up `time` and the `horizon`."""
+    """The outcome as numbers: `event` is 0 or 1. Time to event adds each sample's follow-up `time` and the `horizon`.
+
+    `counts` says, for the report, what reading them merged.
+    """
 
     event: np.ndarray
     time: np.ndarray | None = None
     horizon: float | None = None
+    counts: Mapping[str, int] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.event)

@@ -44,13 +44,14 @@ def shift(development: Profile, here: Profile) -> pd.DataFrame:
 def _variables(records: Records) -> dict[str, pd.Series]:
     """Each sample's own value of each variable, missing where it lacks the input."""
     present = records.lengths > 0
-    if records.kind == "table":
-        newest = records.frame.reindex(np.where(present, records.offsets[1:] - 1, -1))
-        return {column: newest[column] for column in sorted(newest)}
     variables = {RECORDS: records.lengths}
     if records.kind == "text":
         variables["(characters)"] = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
-    return {name: pd.Series(np.where(present, values, np.nan)) for name, values in variables.items()}
+    found = {name: pd.Series(np.where(present, values, np.nan)) for name, values in variables.items()}
+    if records.kind == "table":
+        newest = records.frame.reindex(np.where(present, records.offsets[1:] - 1, -1))
+        found |= {column: newest[column] for column in sorted(newest)}
+    return found
 
 
 def _summary(values: pd.Series, patients: np.ndarray, like: Mapping[str, Any] | None) -> dict[str, Any]:

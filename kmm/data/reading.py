@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from kmm.data.cohort import Cohort, Request
+from kmm.data.prepared import gather
+from kmm.data.records import TEXT, Records
 from kmm.errors import KmmError
+from kmm.files.header import header_key
 from kmm.recipe.recipe import Recipe
 from kmm.registry import create
 
@@ -26,6 +29,8 @@ def located(recipe: Recipe, data: Data) -> Recipe:
         path = _existing(data)
         if path.is_dir():
             folder = path
+            if PurePath(recipe.data.get("samples") or "").is_absolute():
+                changes["samples"] = PurePath(recipe.data["samples"]).name
         else:
             _require_samples(recipe)
             changes["samples"] = str(path)
@@ -35,8 +40,16 @@ def located(recipe: Recipe, data: Data) -> Recipe:
 
 
 def portable(recipe: Recipe) -> Recipe:
-    """Return the recipe without the place of its data, so that a model never reads its training files again."""
+    """Return the recipe without the place of its data, so that a model never reads its training files again.
+
+    Samples and patients that it excludes by name are left out too.
+    """
     document = recipe.to_dict()
+    if excluded := document["data"].get("exclude"):
+        keys = {header_key(document["data"].get(key) or "") for key in ("id", "patient")}
+        document["data"]["exclude"] = {
+            name: values for name, values in excluded.items() if header_key(name) not in keys
+        }
     document["data"].pop("folder", None)
     for block, key in [(document["data"], "samples"), *((spec, "file") for spec in document["inputs"].values())]:
         if block.get(key) and (PurePath(block[key]).is_absolute() or ".." in PurePath(block[key]).parts):
@@ -54,6 +67,8 @@ def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
     """The columns that the recipe needs beside its inputs and its outcome."""
     settings = recipe.evaluate
     names: list[str | None] = [] if recipe.graph is None or recipe.graph.features == "own" else [*recipe.graph.features]
+    if not isinstance(settings.baselines, bool):
+        names += [column for baseline in settings.baselines for column in create(baseline).columns]
     if purpose != "predict":
         names += [*settings.subgroups, *settings.subsets]
     if purpose == "train":
@@ -68,12 +83,20 @@ def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
     path = _existing(data)
     if path.is_dir():
         return _read(recipe, path, None, purpose)
-    return _read(recipe, path.parent, path, purpose)
+    below = PurePath(recipe.data.get("samples") or "_").parent.parts  # the folders that the recipe's samples lay in
+    alike = path.parent.parts[len(path.parent.parts) - len(below) :] == below
+    return _read(recipe, path.parents[len(below) if alike else 0], path, purpose)
 
 
-def canonical_order(cohort: Cohort) -> np.ndarray:
+def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
     """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
-    return cohort.samples.reset_index(drop=True).sort_values(["patient", "id"]).index.to_numpy()
+    keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
+    if "id" in create(recipe.source).parameters() and not recipe.data.get("id"):  # ids are row numbers: go by content
+        keys["id"] = sum(
+            map(_content, cohort.inputs.values()), create(recipe.target).labels(cohort).event.astype(np.uint64)
+        )
+        keys["patient"] = keys["patient"] if recipe.data.get("patient") else 0
+    return keys.sort_values(["patient", "id"]).index.to_numpy()
 
 
 def natural(ids: pd.Series) -> pd.Series:
@@ -94,6 +117,25 @@ def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, pur
     origin = (folder / (recipe.data.get("samples") or "_")).parent
     invented = not isinstance(samples, pd.DataFrame) and (origin / SIMULATED).exists()
     return replace(cohort, simulated=cohort.simulated or invented)
+
+
+def _content(records: Records) -> np.ndarray:
+    """A hash of each sample's records."""
+    frame = records.frame
+    if records.kind == "image":
+        frame = frame["path"].map(lambda path: PurePath(path).name).to_frame()
+    elif records.kind == "vectors" and len(frame):
+        frame = pd.DataFrame(gather(records.matrix, frame["row"].to_numpy())[:, :8])
+    return np.diff(np.append(np.uint64(0), _hashes(frame).cumsum())[records.offsets])
+
+
+def _hashes(frame: pd.DataFrame) -> np.ndarray:
+    """A hash of each row, whatever the order of the columns and the spelling of text."""
+    total = np.zeros(len(frame), np.uint64)
+    for name in sorted(frame):
+        values = frame[name].str.casefold() if frame[name].dtype == TEXT else frame[name]
+        total = total * np.uint64(1_000_003) + pd.util.hash_pandas_object(values, index=False).to_numpy()
+    return total
 
 
 def _existing(data: object) -> Path:

@@ -14,6 +14,7 @@ from kmm.roles import Split
 
 TRAIN, VALIDATION, UNUSED = -1, -2, -3
 MOST_SITES = 100
+ENOUGH_FOR_ONE_SPLIT = 50_000
 _SIDES = {"train": TRAIN, "training": TRAIN, "test": 0, "held_out": 0, "testing": 0}
 _SIDES |= dict.fromkeys(("validation", "valid", "val", "tuning"), VALIDATION)
 
@@ -45,9 +46,9 @@ def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
         folds = _by_site(cohort, settings.site)
     elif settings.time:
         folds = _by_time(cohort, settings.time, settings.test_from)
-    elif settings.holdout:
-        chosen = _choose(cohort.patients, labels.event, settings.holdout, settings.seed)
-        statement = f"A random {settings.holdout:.0%} of patients, stratified by outcome, were held out."
+    elif share := settings.holdout or (0.2 if not settings.folds and len(cohort) >= ENOUGH_FOR_ONE_SPLIT else None):
+        chosen = _choose(cohort.patients, labels.event, share, settings.seed)
+        statement = f"A random {share:.0%} of patients, stratified by outcome, were held out."
         folds = Folds(np.where(chosen, 0, TRAIN), statement)
     else:
         count = settings.folds or 5
@@ -66,11 +67,13 @@ def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, sup
     """Return a split of the training side for each bag. `supplied` marks validation samples that the user chose."""
     patients = pd.factorize(patients)[0]
     if supplied.any():
+        require_both_classes(labels.event[supplied], "the validation samples")
         chosen = [supplied] * settings.bags
     elif settings.bags == 1:
         chosen = [_choose(patients, labels.event, settings.validation, settings.seed)]
     else:
-        dealt = _deal(patients, labels.event, settings.bags, settings.seed)
+        parts = max(settings.bags, round(1 / settings.validation))
+        dealt = _deal(patients, labels.event, parts, settings.seed)
         chosen = [dealt == bag for bag in range(settings.bags)]
     if any(rows.all() or not rows.any() or np.ptp(labels.event[~rows]) == 0 for rows in chosen):
         raise KmmError(

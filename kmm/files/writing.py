@@ -48,6 +48,16 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def require_own(path: Path, *headers: str) -> None:
+    """Refuse to replace a file unless it is empty or has one of these headers, as an earlier result of kmm's does."""
+    if path.is_dir():
+        raise KmmError(f"{path} is a folder. Name a file to write.")
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.readline(1000).strip() not in (b"", *map(str.encode, headers)):
+                raise KmmError(f"{path} exists and is not an earlier result of this command. Choose another --out.")
+
+
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     """Write `frame` without its index. Text that a spreadsheet would run as a formula gains a leading apostrophe."""
     safe = frame.copy()

@@ -102,6 +102,9 @@ class Pretrained(Encoder):
         """Return the weights' `name`, their `sha256` and the `corpus` that they were trained on."""
         raise NotImplementedError
 
+    def check(self, paths: Sequence[str]) -> None:
+        """Raise `KmmError` for an image that `extract` could not read. `kmm validate` calls this."""
+
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
         """Yield a float32 `(vectors, width)` array for each text or image path, in order.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from kmm.errors import KmmError
@@ -68,7 +69,7 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
         steps.append(step)
         form = lookup(step.name).gives
 
-    for previous, step in zip(encode, encode[1:], strict=False):
+    for previous, step in pairwise(encode):
         encoder = create(step, "encoder")
         if encoder.needs:
             raise KmmError(

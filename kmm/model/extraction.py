@@ -23,7 +23,7 @@ def vectors_key(name: str) -> str:
 
 
 class Extraction:
-    """The frozen encoders of a recipe. Baselines cannot read pixels, so a fine-tuned image encoder is also run frozen."""
+    """A recipe's frozen encoders. Baselines cannot read pixels, so a fine-tuned image encoder is also run frozen."""
 
     def __init__(self, recipe: Recipe, baselines: bool) -> None:
         self._encoders: dict[str, Pretrained] = {}
@@ -49,6 +49,12 @@ class Extraction:
                     f"{checkpoints[name]['name']} with SHA-256 {checkpoints[name]['sha256']}."
                 )
 
+    def check(self, cohort: Cohort) -> None:
+        """Refuse the first image that cannot be read."""
+        for name, encoder in self._published.items():
+            if cohort.inputs[name].kind == "image":
+                encoder.check(cohort.inputs[name].frame["path"].unique().tolist())
+
     def __call__(self, cohort: Cohort, cache: bool) -> Cohort:
         if not self._encoders:
             return cohort
@@ -58,6 +64,10 @@ class Extraction:
             vectors_key(name): extract(e, cohort.inputs[name], cache=cache) for name, e in self._encoders.items()
         }
         return replace(cohort, inputs={**cohort.inputs, **vectors})
+
+
+def raw_inputs(recipe: Recipe, cohort: Cohort) -> Cohort:
+    return replace(cohort, inputs={name: cohort.inputs[name] for name in recipe.inputs})
 
 
 def for_baselines(recipe: Recipe, cohort: Cohort) -> Cohort:

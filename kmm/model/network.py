@@ -42,10 +42,7 @@ def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
 
 
 def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
-    """Return a model from a dictionary of padded arrays to scores of shape `(batch, members)`.
-
-    There is one member unless the fusion returns `(batch, members, width)`: an ensemble whose members share weights.
-    """
+    """Return a model from a dictionary of padded arrays to scores of shape `(batch, 1)`."""
     inputs, tokens, masks = {}, {}, {}
 
     def entry(name: str, array: str, shape: Sequence[int], dtype: str) -> Any:
@@ -64,8 +61,6 @@ def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
         tokens[name], masks[name] = arrays[0], mask
     fused = create(recipe.fusion).bind("fusion", {})(tokens, masks)
     scores = keras.layers.Dense(1, dtype="float32", name="score")(fused)
-    if len(scores.shape) == 3:
-        scores = keras.layers.Reshape(scores.shape[1:2], dtype="float32", name="members")(scores)
     return keras.Model(inputs, scores, name="network")
 
 
@@ -96,7 +91,7 @@ class Network:
         size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
         scores = np.empty(rows.max() + 1)
         for batch, arrays in Batcher(inputs, rows, size, self.devices.static, self.devices.local):
-            scores[batch] = self._predict(arrays)[: len(batch)].mean(axis=1, dtype=float)
+            scores[batch] = self._predict(arrays)[: len(batch), 0]
         return scores[rows]
 
     @cached_property

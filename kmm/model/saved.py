@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
@@ -23,6 +24,7 @@ from kmm.training import backend as backends
 from kmm.training.calibration import Calibration
 
 FORMAT = 1
+_CHANGEABLE = r"data\.(?!source$).+|inputs\.[^.]+\.(file|column|pattern)|evaluate\.(subgroups|subsets|explain)"
 
 
 def graph_path(path: Path) -> Path:
@@ -58,12 +60,20 @@ def save(model: Model, path: Path) -> None:
     write_state(path, state)
 
 
-def load(path: str | Path, *, backend: str | None = None, weights: Mapping[str, str | Path] | None = None) -> Model:
+def load(
+    path: str | Path,
+    *,
+    backend: str | None = None,
+    weights: Mapping[str, str | Path] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Model:
     """Open a `model.kmm`, or the one in a run folder. No code from the file is run.
 
     Args:
         backend: `tensorflow`, `jax` or `torch`; it need not be the one that trained the model.
         weights: By input, the folder that holds its pretrained weights on this machine. They must be the same weights.
+        overrides: Changes to how new data are read or reported on: `data.*`, an input's `file`, `column` or
+            `pattern`, and `evaluate.subgroups`, `subsets` or `explain`.
     """
     path = Path(path) / "model.kmm" if Path(path).is_dir() else Path(path)
     state = read_state(path, "a kmm model")
@@ -75,7 +85,7 @@ def load(path: str | Path, *, backend: str | None = None, weights: Mapping[str, 
         )
     backends.choose(backend)
     try:
-        model = _restore(state, path, weights or {})
+        model = _restore(state, path, weights or {}, overrides or {})
     except KmmError as error:
         raise KmmError(*(f"{path}: {problem}" for problem in error.problems)) from None
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
@@ -89,10 +99,14 @@ def as_model(model: Model | str | Path) -> Model:
     return model if isinstance(model, Model) else load(model)
 
 
-def _restore(state: Mapping[str, Any], path: Path, weights: Mapping[str, str | Path]) -> Model:
+def _restore(
+    state: Mapping[str, Any], path: Path, weights: Mapping[str, str | Path], overrides: Mapping[str, Any]
+) -> Model:
     if missing := list(_missing_plugins(state["plugins"])):
         raise KmmError(*missing)
-    recipe = Recipe.from_dict(state["recipe"])
+    if fixed := [key for key in overrides if not re.fullmatch(_CHANGEABLE, key)]:
+        raise KmmError(f"{fixed[0]} is part of the trained model. Only how data are read and reported on can change.")
+    recipe = Recipe.from_dict(state["recipe"]).override(overrides)
     for name, folder in weights.items():
         if name not in state["checkpoints"]:
             raise KmmError(f"the input {name!r} has no pretrained weights. {suggest(name, state['checkpoints'])}")

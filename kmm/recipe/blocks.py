@@ -45,7 +45,8 @@ class Train(Block):
         l2: Coupled decay: this multiple of each weight is added to its gradient.
         positive_weight: The loss's weight on samples with the event. Risks are corrected for it.
         input_dropout: The chance that a training sample is shown without one of its inputs.
-        average: Score and keep a moving average of the weights, which spans about this many epochs.
+        average: Score and keep a moving average of the weights, over about this many epochs and at most a quarter
+            of `epochs`.
         validation: The share of the training side's patients that choose the epoch, calibration and threshold.
         bags: Fit this many networks, each with its own validation patients, and average them.
         calibrate: Recalibrate on the validation patients.
@@ -71,7 +72,9 @@ class Train(Block):
 
 
 class Evaluate(Block):
-    """Which samples are held out, and what is reported on them. With no scheme given, five folds are used.
+    """Which samples are held out, and what is reported on them.
+
+    With no scheme given there are five folds or, from 50,000 samples, a fifth of the patients is held out.
 
     Args:
         folds: This many stratified folds of patients.

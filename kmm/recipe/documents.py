@@ -118,19 +118,26 @@ def lineage(path: Path) -> dict[Path, Document]:
 
 
 def anchored(document: Document, path: Path, inherited: Mapping[Path, Document]) -> Document:
-    """Return the document at `path` with its paths tied to that place and its variants' `extends` written out.
-
-    A variant that extends a recipe takes from it only what is not among the study's `inherited` files.
-    """
-    document = _weights_beside(document, path.parent)
+    """Return the document at `path` with its paths tied to that place and its variants' `extends` written out."""
     data = document.get("data")
-    if isinstance(data, dict) and path not in shipped().values() and ("samples" in data or data.get("folder")):
-        data["folder"] = str(path.parent / Path(str(data.get("folder") or "")).expanduser())
+    placed = isinstance(data, dict) and path not in shipped().values() and ("samples" in data or data.get("folder"))
+    # The data's paths start beside the file that names the samples, which may be another one.
+    apart = not placed and any(other.parent != path.parent and other not in shipped().values() for other in inherited)
+    document = _beside(document, path.parent, ("weights", "file", "join") if apart else ("weights",))
+    if placed:
+        document["data"]["folder"] = str(path.parent / Path(str(document["data"].get("folder") or "")).expanduser())
+    return with_variants(document, path.parent, inherited)
+
+
+def with_variants(document: Document, folder: Path, inherited: Mapping[Path, Document]) -> Document:
+    """Write out each variant's `extends`: what that recipe adds to the study's `inherited` files."""
     variants = document.get("variants")
     for name, layer in variants.items() if isinstance(variants, dict) else ():
         if isinstance(layer, dict) and "extends" in layer:
-            parents = lineage(locate(str(layer.pop("extends")), path.parent))
-            own = [_weights_beside(found, file.parent) for file, found in parents.items() if file not in inherited]
+            parents = lineage(locate(str(layer.pop("extends")), folder))
+            own = [
+                _beside(found, file.parent, ("weights",)) for file, found in parents.items() if file not in inherited
+            ]
             variants[name] = [*own, layer]  # type: ignore[index]
     return document
 
@@ -143,13 +150,13 @@ def assignment(text: str) -> tuple[str, Any]:
     return key.strip(), parse(value, f"--set {key}")
 
 
-def _weights_beside(node: Any, folder: Path, key: str = "") -> Any:
-    """Make absolute each `weights` setting that names a folder or file beside the recipe."""
+def _beside(node: Any, folder: Path, keys: tuple[str, ...], key: str = "") -> Any:
+    """Make absolute each setting among `keys` that names something in `folder`."""
     if isinstance(node, dict):
-        return {name: _weights_beside(item, folder, name) for name, item in node.items()}
+        return {name: _beside(item, folder, keys, name) for name, item in node.items()}
     if isinstance(node, list):
-        return [_weights_beside(item, folder) for item in node]
-    return str(folder / node) if key == "weights" and isinstance(node, str) and (folder / node).exists() else node
+        return [_beside(item, folder, keys) for item in node]
+    return str(folder / node) if key in keys and isinstance(node, str) and (folder / node).exists() else node
 
 
 def _measure(text: str | bytes, place: str) -> None:

@@ -36,9 +36,10 @@ def merge(base: Any, layer: Any, path: tuple[str, ...] = ()) -> Any:
 def as_layer(document: Document, key: str, value: Any) -> Document:
     """Return the layer that sets a dotted key. In a list, a step is picked by its position or its plugin's name."""
     parts = key.split(".")
-    if parts[0] == "inputs" and len(parts) > 1 and (len(parts) > 2 or value is None):
-        if parts[1] not in (inputs := document.get("inputs") or {}) and parts[2:] != ["kind"]:
-            raise KmmError(f"{key}: there is no input {parts[1]!r}. {suggest(parts[1], inputs)}")
+    inputs = document.get("inputs") or {}
+    creates = parts[2:] == ["kind"] or (len(parts) <= 2 and value is not None)
+    if parts[0] == "inputs" and len(parts) > 1 and parts[1] not in inputs and not creates:
+        raise KmmError(f"{key}: there is no input {parts[1]!r}. {suggest(parts[1], inputs)}")
     if parts[0] == "fusion" and len(parts) > 2 and document.get("fusion") and _name(document["fusion"]) != parts[1]:
         raise KmmError(f"{key}: the fusion is {_name(document['fusion'])!r}. To use another, set fusion first.")
     return _nest(document, parts, value, key)

@@ -32,7 +32,8 @@ def flat(place: str, value: Any, key: str, default: str, problems: list[str]) ->
         value = {key: component.name, **component.settings}
     if not _is_map(place, value, problems):
         return {}
-    return freeze({key: default} | plain(value) | {key: str(value.get(key) or default)})
+    paths = {name: str(value[name]) for name in ("folder", "samples") if value.get(name) is not None}
+    return freeze({key: default} | plain(value) | paths | {key: str(value.get(key) or default)})
 
 
 def inputs(value: Any, problems: list[str]) -> Mapping[str, Any]:
@@ -72,6 +73,8 @@ def variants(value: Any, problems: list[str]) -> Mapping[str, Any]:
             problems.append(f"variants: {name!r} cannot name a variant's folder. Use letters, digits, +, - and _.")
         if any(_is_map(f"variants.{name}", layer, problems) and "variants" in layer for layer in found[name]):
             problems.append(f"variants.{name}: a variant cannot have variants of its own.")
+        if any(isinstance(layer, Mapping) and "extends" in layer for layer in found[name]):
+            problems.append(f"variants.{name}: only a variant of a recipe that extends another can use extends.")
     return freeze(found)
 
 

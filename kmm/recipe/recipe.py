@@ -101,6 +101,8 @@ class Recipe:
             raise KmmError("A recipe should be a map with keys such as data, outcome and inputs.")
         if "extends" in document:
             changes = {key: plain(value) for key, value in document.items() if key != "extends"}
+            inherited = documents.lineage(documents.locate(str(document["extends"]), Path.cwd()))
+            changes = documents.with_variants(changes, Path.cwd(), inherited)
             document = merge(cls.load(document["extends"]).to_dict(), changes)
         problems = [f"{key}: unknown key. {suggest(key, [*KEYS, 'extends'])}" for key in document if key not in KEYS]
         try:

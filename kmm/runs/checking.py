@@ -15,10 +15,14 @@ from kmm.data.audit import audit
 from kmm.data.cache import digest
 from kmm.data.cohort import Cohort, Labels
 from kmm.data.reading import Data
+from kmm.data.records import Records
 from kmm.data.splits import VALIDATION, Folds, hold_out, require_both_classes, validation_splits
-from kmm.files.writing import write_csv
+from kmm.errors import KmmError
+from kmm.files.writing import require_own, write_csv
+from kmm.model.extraction import Extraction
 from kmm.model.preparation import Memo
 from kmm.model.resolution import check_backend, check_names, check_plugins, resolve
+from kmm.recipe.component import plain
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.registry import create
 from kmm.roles import Split
@@ -59,8 +63,9 @@ def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
     if data is None and "folder" not in recipe.data:
         return pd.DataFrame(columns=["check", "input", "finding"])
     memo: Memo = {}
-    findings = [check(variant, data, memo).audit for variant in variants.values()]
-    return pd.concat(findings).drop_duplicates(ignore_index=True)
+    checked = [check(variant, data, memo) for variant in variants.values()]
+    Extraction(checked[0].recipe, baselines=True).check(checked[0].cohort)
+    return pd.concat([found.audit for found in checked]).drop_duplicates(ignore_index=True)
 
 
 def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None) -> Cohort:
@@ -74,11 +79,15 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
     found = replace(found, samples=found.samples.assign(label=create(recipe.target).labels(found).event))
     if out is not None:
         inputs = [(name, r.kind, len(r.frame), int((r.lengths == 0).sum())) for name, r in found.inputs.items()]
-        write_csv(Path(out, "samples.csv"), found.samples[["id", "patient", "label"]])
-        write_csv(
-            Path(out, "flow.csv"), pd.DataFrame([*found.flow, *found.counts.items()], columns=["reason", "count"])
-        )
-        write_csv(Path(out, "inputs.csv"), pd.DataFrame(inputs, columns=["input", "kind", "records", "absent"]))
+        tables = {
+            "samples.csv": found.samples[["id", "patient", "label"]],
+            "flow.csv": pd.DataFrame([*found.flow, *found.counts.items()], columns=["reason", "count"]),
+            "inputs.csv": pd.DataFrame(inputs, columns=["input", "kind", "records", "absent"]),
+        }
+        for name, table in tables.items():
+            require_own(Path(out, name), ",".join(table))
+        for name, table in tables.items():
+            write_csv(Path(out, name), table)
     return found
 
 
@@ -102,13 +111,40 @@ def check(recipe: Recipe, data: Data, memo: Memo) -> Checked:
     labels = outcome.labels(found)
     require_both_classes(labels.event, "the samples")
     folds = hold_out(found, labels, recipe.evaluate)
-    key = digest(["audit", [id(records) for records in found.inputs.values()], recipe.evaluate.to_plain()])
+    _check_evaluation(recipe, found, labels)
+    key = digest(["audit", list(map(id, found.inputs.values())), plain(recipe.evaluate), plain(recipe.graph)])
     if key not in memo:
-        memo[key] = audit(found, labels, outcome_columns=outcome.columns, folds=folds.of)
-    checked = Checked(resolve(recipe, found, labels), found, order, labels, folds, memo[key])
+        memo[key] = audit(_with_graph(recipe, found), labels, outcome_columns=outcome.columns, folds=folds.of)
+    rows = folds.development(0, found.patients)
+    checked = Checked(resolve(recipe, found.take(rows), labels.take(rows)), found, order, labels, folds, memo[key])
     for fold in range(len(folds)):
         checked.training_side(fold)
     return checked
+
+
+def _check_evaluation(recipe: Recipe, found: Cohort, labels: Labels) -> None:
+    settings = recipe.evaluate
+    problems = [
+        f"evaluate.subsets: the column {name!r} should hold 0 and 1. For other groups, use evaluate.subgroups."
+        for name in settings.subsets
+        if not found.attributes[name].dropna().isin([0, 1]).all()
+    ]
+    problems += [
+        f"evaluate.baselines: {baseline.name} does not suit a {recipe.target.name} outcome. Set baselines to true."
+        for baseline in (() if isinstance(settings.baselines, bool) else settings.baselines)
+        if not create(baseline).suits(labels)
+    ]
+    if problems:
+        raise KmmError(*problems)
+
+
+def _with_graph(recipe: Recipe, found: Cohort) -> Cohort:
+    """The graph's features reach the model too, so the audit sees them as one more input."""
+    if recipe.graph is None or recipe.graph.features == "own":
+        return found
+    frame = found.attributes[list(recipe.graph.features)].select_dtypes(exclude="datetime")
+    features = Records.of("table", frame, np.arange(len(found)), len(found))
+    return replace(found, inputs={**found.inputs, "(graph.features)": features})
 
 
 def _read(recipe: Recipe, data: Data, memo: Memo) -> tuple[Cohort, np.ndarray]:
@@ -116,14 +152,15 @@ def _read(recipe: Recipe, data: Data, memo: Memo) -> tuple[Cohort, np.ndarray]:
         return recipe.inputs[name].to_plain() | {"prepare": None, "encode": None}
 
     wanted = {name: records(name) for name in sorted(recipe.inputs)}
-    earlier = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome, recipe.evaluate.to_plain()]), [])
+    earlier = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome]), [])
     for specs, found, order in earlier:
         if all(specs.get(name) == spec for name, spec in wanted.items()) and {*reading.attributes(recipe)} <= {
             *found.attributes
         }:
             return _only(found, set(specs) - set(wanted)), order
     found = reading.read(recipe, data)
-    order = reading.canonical_order(found)
+    same = [order for _, other, order in earlier if len(other) == len(found)]  # variants must get the same folds
+    order = same[0] if same else reading.canonical_order(recipe, found)
     earlier.append((wanted, found.take(order), order))
     return earlier[-1][1:]
 

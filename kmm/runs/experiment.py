@@ -48,13 +48,14 @@ class Experiment:
 
     def run(self) -> None:
         for finding in self.checked.audit.itertuples():
-            log.warning("Audit: %s", finding.finding)
+            log.warning("Audit%s: %s", f" of {finding.input}" if finding.input else "", finding.finding)
         with self.workspace.claimed() as saved:
             with self._watch.stage("features"):
                 cohort = self._extraction(self.checked.cohort, cache=True)
             procedure = Procedure(self.recipe, self._checkpoints, self._watch)
             count = len(self.checked.folds)
-            scored = [self._score(procedure, cohort, fold, saved) for fold in range(count)]
+            scored = [self._score(procedure, cohort, 0, saved, None)]
+            scored += [self._score(procedure, cohort, fold, saved, scored[0]) for fold in range(1, count)]
             if count > 1:
                 self._keep(self._fit(procedure, cohort, None, saved.at("final model")), saved)
             record = provenance(self.recipe, cohort) | {
@@ -70,15 +71,18 @@ class Experiment:
     def _fit(self, procedure: Procedure, cohort: Cohort, fold: int | None, saved: Checkpoints) -> Fitted:
         rows, splits = self.checked.training_side(fold)
         log.info("%s: %s, %d samples", self.recipe.name, saved.place[0], len(rows))
-        memo = {} if self._memo is None else self._memo.setdefault(("fold", fold), {})
+        side = digest(["fold", fold, self.recipe.data, self.recipe.outcome])
+        memo = {} if self._memo is None else self._memo.setdefault(side, {})
         return procedure.fit(cohort.take(rows), self.checked.labels.take(rows), splits, saved, memo, fold is not None)
 
-    def _score(self, procedure: Procedure, cohort: Cohort, fold: int, saved: Checkpoints) -> State:
+    def _score(self, procedure: Procedure, cohort: Cohort, fold: int, saved: Checkpoints, first: State | None) -> State:
         folds, place = self.checked.folds, saved.at(f"fold {fold}")
         if (state := place.read()) is None:
             fitted = self._fit(procedure, cohort, fold, place)
             with self._watch.stage("evaluate"):
-                state = scoring.score(fitted.model, cohort, folds.test(fold), len(folds)) | {"epochs": fitted.epochs}
+                state = scoring.score(fitted.model, cohort, folds.test(fold), len(folds), first) | {
+                    "epochs": fitted.epochs
+                }
             if len(folds) == 1:
                 self._keep(fitted, saved)
             place.write(state)
@@ -122,13 +126,13 @@ class Experiment:
             f"patients from that side chose {', '.join(chosen[:-1]) + ' and ' * (len(chosen) > 1) + chosen[-1]}."
         )
         if train.bags > 1:
-            yield f"The network is the mean of {train.bags} fits, each scored on validation patients it did not train on."
+            yield f"The network is the mean of {train.bags} fits, each validated on patients it did not train on."
         if train.positive_weight != 1:
             yield f"Events had weight {train.positive_weight:g} in training, and the risks were corrected for that."
         if len(self.checked.folds) == 1:
             yield "The saved model is the one that was scored."
         else:
-            yield "The saved model was fitted by the same procedure on all patients; the metrics describe that procedure."
+            yield "The saved model was fitted in the same way on all patients; the metrics describe that procedure."
 
     def _sides(self) -> Iterator[tuple[int, str, int, int, int]]:
         """With bags, the sides of the first."""

@@ -93,6 +93,7 @@ def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[
     typical = {
         column: summary.get("levels") or Counter(summary.get("typical", [np.nan]))
         for column, summary in profile.items()
+        if column in records.frame
     }
     middle = {
         column: max(values, key=values.__getitem__)

@@ -12,6 +12,8 @@ from kmm.data.cache import digest
 from kmm.data.profile import profile, shift
 from kmm.data.reading import Data, canonical_order
 from kmm.data.splits import require_both_classes
+from kmm.errors import KmmError
+from kmm.model.extraction import raw_inputs
 from kmm.model.model import Model
 from kmm.model.saved import as_model
 from kmm.runs import scoring
@@ -29,13 +31,15 @@ _DESIGN = (
 
 def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = None, *, overwrite: bool = False) -> Run:
     """Score a cohort that has the outcome, and write the report with a table of how the inputs have shifted."""
+    if out is not None and Path(out, "model.kmm").exists():
+        raise KmmError(f"{out} holds a model, which this evaluation would replace. Choose another folder.")
     model = as_model(model)
     cohort = model.read(data, "evaluate")
-    order = canonical_order(cohort)
+    order = canonical_order(model.recipe, raw_inputs(model.recipe, cohort))
     cohort = cohort.take(order)
     labels = model.outcome.labels(cohort)
     require_both_classes(labels.event, "the samples")
-    raw = replace(cohort, inputs={name: cohort.inputs[name] for name in model.recipe.inputs})
+    raw = raw_inputs(model.recipe, cohort)
     findings = audit(raw, labels, outcome_columns=model.outcome.columns, folds=np.zeros(len(cohort), int))
     found = identity(model.recipe, raw, model.checkpoints) | {
         "model": digest([model.threshold, model.calibration, model.profile])

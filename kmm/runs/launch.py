@@ -65,7 +65,8 @@ def run(
             checked = check(recipe, data, {})
         experiment = Experiment(checked, folder, watch)
         if experiment.workspace.holds_this_run(overwrite) and not overwrite:
-            log.info("This run has already finished in %s.", experiment.workspace.folder)
+            log.warning("This run has already finished in %s, and is not repeated.", experiment.workspace.folder)
+            experiment.workspace.tidy()
         else:
             experiment.run()
         return Run(experiment.workspace.folder) if found.chief else None

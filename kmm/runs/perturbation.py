@@ -13,7 +13,7 @@ from kmm.model.extraction import vectors_key
 from kmm.roles import FEW_PATIENTS
 
 MOST_VARIABLES = 100
-MOST_CODES = 20
+MOST_CODES = 25
 
 
 def with_records(cohort: Cohort, changed: dict[str, Records]) -> Cohort:
@@ -25,16 +25,36 @@ def forms(cohort: Cohort, name: str) -> dict[str, Records]:
     return {key: cohort.inputs[key] for key in (name, vectors_key(name)) if key in cohort.inputs}
 
 
-def variables(cohort: Cohort, name: str) -> list[str]:
-    """A table's columns, or the commonest codes of events."""
+def variables(cohort: Cohort, name: str, risks: np.ndarray) -> tuple[list[str], int]:
+    """Return a table's columns or the codes of events, and how many there are in all.
+
+    Of too many, those are returned whose values go most with the model's risks. The outcome plays no part.
+    """
     records = cohort.inputs[name]
+    centred = pd.Series(risks - risks.mean()).take(records.owners).reset_index(drop=True)
     if records.kind == "table":
-        return sorted(records.frame)[:MOST_VARIABLES]
+        strengths = pd.Series({column: _spread(centred, records.frame[column]) for column in sorted(records.frame)})
+        return sorted(strengths.nlargest(MOST_VARIABLES).index), len(strengths)
     if records.kind != "events":
-        return []
-    holders = pd.Series(cohort.patients[records.owners]).groupby(records.frame["code"], observed=True).nunique()
-    holders = holders[holders >= FEW_PATIENTS].rename(index=str).sort_index()
-    return holders.nlargest(MOST_CODES).index.tolist()
+        return [], 0
+    events = pd.DataFrame(
+        {"risk": centred, "patient": cohort.patients[records.owners], "value": records.frame["value"]}
+    )
+    strengths = pd.Series(
+        {
+            str(code): found["risk"].sum() ** 2 / len(found) + _spread(found["risk"], found["value"])
+            for code, found in events.groupby(records.frame["code"], observed=True)
+            if found["patient"].nunique() >= FEW_PATIENTS
+        },
+        dtype=float,
+    )
+    return sorted(strengths.sort_index().nlargest(MOST_CODES).index), records.frame["code"].nunique()
+
+
+def _spread(risks: pd.Series, values: pd.Series) -> float:
+    """The risks' sum of squares between the levels, or the quarters, of `values`."""
+    groups = np.ceil(values.rank(pct=True) * 4) if values.dtype.kind == "f" else values
+    return float(((risks.groupby(groups, dropna=False).transform("mean") - risks.mean()) ** 2).sum())
 
 
 def exchanged(cohort: Cohort, name: str, variable: str, donors: np.ndarray) -> Cohort:

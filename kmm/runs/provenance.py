@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import os
 import platform
+import uuid
 from collections.abc import Mapping
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -28,10 +28,12 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     images = [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths)]
     code = [version("kmm")]
     for _, component, _ in components(recipe):
-        with suppress(OSError, TypeError):  # a class from a notebook has no file
+        try:
             code.append(file_digest(Path(inspect.getfile(lookup(component.name)))))
+        except (OSError, TypeError):  # a notebook's class has no file, so nothing shows that it is unchanged
+            code.append(uuid.uuid4().hex)
     return {
-        "recipe": digest(portable(recipe).to_dict()),
+        "recipe": digest([portable(recipe).to_dict(), recipe.data.get("exclude")]),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
         "backend": backend.name(),
         "version of kmm or a plugin": digest(code),

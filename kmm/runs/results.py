@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ def write_results(
         Evidence(
             name=recipe.name,
             recipe=portable(recipe).to_yaml(),
-            cohort=cohort,
+            cohort=replace(cohort, counts={**cohort.counts, **labels.counts}),
             labels=labels,
             rows=rows,
             held_out=held_out,

@@ -21,8 +21,11 @@ from kmm.terminal import progress
 WORTH_SAMPLES = 3000
 
 
-def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int) -> State:
-    """Return all that the report needs about these held-out rows, in a form that a checkpoint can hold."""
+def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int, first: State | None = None) -> State:
+    """Return all that the report needs about these held-out rows, in a form that a checkpoint can hold.
+
+    Later folds measure the worth of the same variables as the `first`.
+    """
     held = cohort.take(rows)
     risks = model.risks(held)
     rivals = {NETWORK_ALONE: risks.network} if model.blended else {}
@@ -32,7 +35,17 @@ def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int) -> State:
     if model.recipe.evaluate.explain:
         rng = np.random.default_rng(model.recipe.evaluate.seed)
         chosen = np.sort(rng.permutation(len(rows))[: WORTH_SAMPLES // folds])
-        state |= {"explained": chosen, "worth": _exchanged_risks(model, held.take(chosen), rng)}
+        sample = held.take(chosen)
+        if first is None:
+            questions = []
+            for name in sorted(model.recipe.inputs):
+                variables, count = perturbation.variables(sample, name, risks.model[chosen])
+                questions += [(name, variable) for variable in ["", *variables]]
+                state["counts"][f"{name}: variables whose worth was not measured"] = count - len(variables)
+        else:
+            questions = [(name, variable) for name, variable, _ in first["worth"]]
+        state["counts"]["held-out samples left out in measuring worth"] = len(rows) - len(chosen)
+        state |= {"explained": chosen, "worth": _exchanged_risks(model, sample, questions, rng)}
     return state
 
 
@@ -63,7 +76,7 @@ def worth(scored: Sequence[State], cohort: Cohort, labels: Labels, seed: int) ->
     """How far discrimination falls when an input's or a variable's values are exchanged between held-out samples."""
     found = [{(name, variable): risks for name, variable, risks in fold["worth"]} for fold in scored]
     table = []
-    for key in (key for key in found[0] if all(key in fold for fold in found)):
+    for key in found[0]:
         rows = np.concatenate([fold["rows"][fold["explained"]] for fold in scored])
         risks = np.concatenate([fold["risks"][fold["explained"]] for fold in scored])
         exchanged = np.concatenate([fold[key] for fold in found])
@@ -79,9 +92,9 @@ def predictions(cohort: Cohort, rows: np.ndarray, held_out: HeldOut, order: np.n
     return cohort.samples[["id", "patient"]].take(rows).assign(**columns).take(np.argsort(order[rows]))
 
 
-def _exchanged_risks(model: Model, cohort: Cohort, rng: np.random.Generator) -> list[list[object]]:
-    names = sorted(model.recipe.inputs)
-    questions = [(name, variable) for name in names for variable in ["", *perturbation.variables(cohort, name)]]
+def _exchanged_risks(
+    model: Model, cohort: Cohort, questions: Sequence[tuple[str, str]], rng: np.random.Generator
+) -> list[list[object]]:
     donors = rng.permutation(len(cohort))
     unchanged: Memo = {}
     model.preparation.transform(cohort, unchanged)

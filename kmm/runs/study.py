@@ -46,7 +46,8 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
     workspace = Workspace(out, identity, devices.current().chief)
     finished = [name for name, experiment in experiments.items() if experiment.workspace.holds_this_run(overwrite)]
     if workspace.holds_this_run(overwrite) and len(finished) == len(experiments):
-        log.info("This study has already finished in %s.", out)
+        log.warning("This study has already finished in %s, and is not repeated.", out)
+        workspace.tidy()
         return out
 
     with workspace.claimed():
@@ -61,7 +62,9 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
             write_study(folder, recipe.name, held_out, lead, first.cohort.simulated, first.recipe.evaluate.seed)
             located(recipe, data).save(folder / "recipe.yaml")
 
-        resumed = {"resumed_from": f"variant {finished[-1]}" if finished else None}
+        places = [f"variant {name}" for name in finished]
+        places += filter(None, (Run(out / name).provenance["resumed_from"] for name in checked if workspace.chief))
+        resumed = {"resumed_from": places[-1] if places else None}
         workspace.publish(write, lambda: provenance(recipe, first.cohort) | resumed | {"seconds": watch.stages})
     return out
 

@@ -47,24 +47,29 @@ class Workspace:
         return self.folder / ".progress"
 
     def holds_this_run(self, overwrite: bool) -> bool:
-        """Whether this very run has already finished here. Anything else that is here is refused, unless `overwrite`."""
+        """Whether this very run has finished here. Another is refused unless `overwrite`, and a user's files always."""
         if self.folder.exists() and not self.folder.is_dir():
             raise KmmError(f"{self.folder} is a file. Give a folder for the results.")
         finished = _identity_in(self.folder / "run.json")
         if finished == self.identity:
             return True
-        cure = "Choose another folder with --out, or pass --overwrite."
         if finished is not None and not overwrite:
-            changed = [part for part, value in self.identity.items() if finished.get(part) != value]
-            raise KmmError(f"{self.folder} holds a finished run with another {' and '.join(changed)}. {cure}")
+            changed = " and ".join(part for part, value in self.identity.items() if finished.get(part) != value)
+            raise KmmError(
+                f"{self.folder} holds a finished run with another {changed}. "
+                "Choose another folder with --out, or pass --overwrite."
+            )
         foreign = [name for name in _RESULTS if (self.folder / name).exists()]
-        if foreign and not overwrite and not (self._progress / "publishing").exists():
-            raise KmmError(f"{self.folder} already holds {', '.join(foreign)}, which the run would replace. {cure}")
+        if foreign and finished is None and not (self._progress / "publishing").exists():
+            raise KmmError(
+                f"{self.folder} already holds {', '.join(foreign)}, but no run of kmm's. "
+                "A run would replace that: choose another folder with --out."
+            )
         return False
 
     @contextmanager
     def claimed(self) -> Iterator[Checkpoints]:
-        """Hold the folder against other runs, and yield this run's checkpoints. Another run's are discarded."""
+        """Hold the folder against other runs, and yield this run's checkpoints. They last until it has finished."""
         saved = self._progress / digest(self.identity)[:16]
         with ExitStack() as held:
             if self.chief:
@@ -76,12 +81,8 @@ class Workspace:
                         raise KmmError(
                             f"Another run is working in {self.folder}. Wait, or choose another --out."
                         ) from None
-                    for other in self._progress.iterdir():
-                        if other.is_dir() and other != saved:
-                            shutil.rmtree(other)
             yield Checkpoints(saved, self.chief)
-        if self.chief:
-            self.tidy()
+        self.tidy()
 
     def publish(self, write: Callable[[Path], None], provenance: Callable[[], Mapping[str, Any]]) -> None:
         """Have `write` make the results in a scratch folder. Only then do they replace the earlier ones."""
@@ -89,6 +90,7 @@ class Workspace:
             return
         staged = self._progress / "results"
         with writing(self.folder):
+            shutil.rmtree(staged, ignore_errors=True)
             staged.mkdir()
         write(staged)
         write_text(staged / "run.json", json.dumps({**provenance(), "identity": self.identity}, indent=2) + "\n")
@@ -104,7 +106,8 @@ class Workspace:
                     (staged / name).rename(self.folder / name)
 
     def tidy(self) -> None:
-        shutil.rmtree(self._progress, ignore_errors=True)
+        if self.chief:
+            shutil.rmtree(self._progress, ignore_errors=True)
 
 
 def _identity_in(path: Path) -> dict[str, str] | None:

@@ -7,5 +7,6 @@ from kmm.files.writing import atomic, write_csv
 from kmm.terminal import log, progress
 
 __all__ = [
-    "TEXT", "Array", "Lazy", "atomic", "cached_folder", "digest", "file_digest", "gather", "log", "progress", "write_csv",
+    "TEXT", "Array", "Lazy", "atomic", "cached_folder", "digest", "file_digest", "gather", "log", "progress",
+    "write_csv",
 ]  # fmt: skip

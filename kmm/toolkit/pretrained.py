@@ -1,35 +1,19 @@
 """Parts for encoders with published weights: finding the files, running on the run's devices, keeping the newest."""
 
-import importlib
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kmm.data.features import keep_newest
 from kmm.model.checkpoints import Checkpoint, Tensors
+from kmm.training.backend import import_quietly
 from kmm.training.devices import Devices, current, forward
 
-__all__ = ["Checkpoint", "FrozenModel", "Tensors", "forward", "import_keras_hub", "keep_newest"]
+__all__ = ["Checkpoint", "FrozenModel", "Tensors", "forward", "import_quietly", "keep_newest"]
 
 _GPU_BATCHES = 8
-
-
-def import_keras_hub() -> Any:
-    """Return KerasHub. Under any backend it imports TensorFlow, whose chatter is kept off the terminal."""
-    sys.stderr.flush()
-    terminal = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        return importlib.import_module("keras_hub")
-    finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
 
 
 class FrozenModel:

@@ -4,6 +4,7 @@ import importlib.util
 import os
 import sys
 import tempfile
+from typing import Any
 
 from kmm.errors import KmmError, suggest
 
@@ -24,7 +25,7 @@ def choose(backend: str | None) -> None:
 
 
 def import_keras() -> None:
-    """Import Keras. What the frameworks print while loading is shown only if loading fails."""
+    """Import Keras, on the backend that is installed if TensorFlow is not."""
     if "keras" in sys.modules:
         return
     if "KERAS_BACKEND" not in os.environ and importlib.util.find_spec("tensorflow") is None:
@@ -32,11 +33,17 @@ def import_keras() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if os.environ.get("KERAS_BACKEND") == "jax":
         os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+    import_quietly("keras")
+
+
+def import_quietly(module: str) -> Any:
+    """Import a module that may load TensorFlow. What that prints is shown only if loading fails."""
+    sys.stderr.flush()
     with tempfile.TemporaryFile() as chatter:
         terminal = os.dup(2)
         os.dup2(chatter.fileno(), 2)
         try:
-            importlib.import_module("keras")
+            return importlib.import_module(module)
         except BaseException:
             chatter.seek(0)
             os.write(terminal, chatter.read())

@@ -1,6 +1,6 @@
 """Recalibration and blending, both fitted on validation patients' scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ class Calibration(NamedTuple):
 
 def calibrate(outcome: Outcome, targets: np.ndarray, scores: np.ndarray) -> Calibration:
     """Fit an intercept and, given enough events, a slope. A weak prior keeps both finite when the classes separate."""
+    if not _events(targets):
+        return Calibration()
     centre = float(scores.mean())
     loss = _mean_loss(outcome, targets)
     slopes = (0.02, 20.0) if _events(targets) >= ENOUGH_EVENTS else (1.0, 1.0)
@@ -35,22 +37,23 @@ def calibrate(outcome: Outcome, targets: np.ndarray, scores: np.ndarray) -> Cali
     return Calibration(float(centre + shift - slope * centre), float(slope))
 
 
-def blend_weights(outcome: Outcome, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return non-negative weights, summing to 1, for the columns of `scores`. They are drawn towards being equal."""
-    equal = np.full(scores.shape[1], 1 / scores.shape[1])
+def blend_weights(outcome: Outcome, targets: np.ndarray, scores: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """Return non-negative weights, summing to 1, for the columns of `scores`. They are drawn towards `shares`."""
+    prior = np.array(shares) / sum(shares)
     if _events(targets) < ENOUGH_EVENTS:
-        return equal
+        return prior
     loss = _mean_loss(outcome, targets)
 
     def objective(weights: np.ndarray) -> float:
-        return loss(scores @ weights) + 8 * float(np.sum((weights - equal) ** 2)) / len(scores)
+        return loss(scores @ weights) + 8 * float(np.sum((weights - prior) ** 2)) / len(scores)
 
-    weights = minimize(objective, equal, bounds=[(0, 1)] * len(equal), tol=1e-12).x
-    return weights / weights.sum() if weights.any() else equal
+    weights = minimize(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12).x
+    return weights / weights.sum() if weights.any() else prior
 
 
 def _events(targets: np.ndarray) -> float:
-    return float(targets[:, 0].sum())
+    """The size of the rarer class. Censored samples count as having no event."""
+    return float(min(targets[:, 0].sum(), len(targets) - targets[:, 0].sum()))
 
 
 def _mean_loss(outcome: Outcome, targets: np.ndarray) -> Callable[[np.ndarray], float]:

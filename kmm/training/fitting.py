@@ -84,7 +84,8 @@ class Procedure:
             columns.append(rivals[-1].calibration(pooled))
         blend, final = columns[0], Calibration()
         if recipe.train.blend and rivals:
-            weights = blend_weights(outcome, targets[rows], np.stack(columns, axis=1))
+            shares = [1, *(rival.baseline.steadiness for rival in rivals)]
+            weights = blend_weights(outcome, targets[rows], np.stack(columns, axis=1), shares)
             rivals = [rival._replace(weight=float(weight)) for rival, weight in zip(rivals, weights[1:], strict=True)]
             blend = np.stack(columns, axis=1) @ weights
             final = calibrate(outcome, targets[rows], blend)
@@ -111,6 +112,7 @@ class Procedure:
         steps = 2 ** round(np.log2(max(samples / self.recipe.train.batch_size, 1))) if self.recipe.train.average else 1
         key = (network, 1 if network.whole_graph else steps)
         if key not in self._trainers:
+            # A network has one optimiser at a time.
             self._trainers = {other: kept for other, kept in self._trainers.items() if other[0] is not network}
             self._trainers[key] = Trainer(network, outcome, key[1])
         return self._trainers[key]

@@ -14,6 +14,7 @@ from kmm.model.network import Network, Weights
 from kmm.model.preparation import Inputs
 from kmm.roles import Outcome, Split
 from kmm.terminal import Stopwatch, progress
+from kmm.training.calibration import calibrate
 from kmm.training.checkpoints import Checkpoints
 from kmm.training.devices import Batch
 
@@ -34,11 +35,11 @@ def compile_model(model: Any, network: Network, outcome: Outcome, steps: int) ->
         settings.learning_rate,
         weight_decay=settings.weight_decay or None,
         use_ema=settings.average is not None,
-        ema_momentum=float(np.exp(-1 / (steps * (settings.average or 1)))),
+        ema_momentum=float(np.exp(-1 / (steps * min(settings.average or 1, settings.epochs / 4)))),
     )
 
     def loss(targets: Any, scores: Any) -> Any:
-        return keras.ops.mean(outcome.loss(targets, scores, keras.ops), axis=1)
+        return outcome.loss(targets, scores, keras.ops)[:, 0]
 
     model.compile(optimizer, loss, jit_compile=False)
 
@@ -54,12 +55,13 @@ class Trainer:
             model.optimizer.build(model.trainable_variables)
         self._step = network.devices.trainer(model)
         self._variables = [*model.variables, *model.optimizer.variables]
-        self._starts = {0: _read(self._variables)}
+        self._unused_optimizer = _read(model.optimizer.variables)
+        self._starts: dict[int, Weights] = {}
 
     def fit(self, draws: Sequence[Inputs], targets: np.ndarray, split: Split, bag: int, saved: Checkpoints) -> Trained:
         """Train from the bag's own start, or from the last epoch in `saved`. Epochs take the imputations in turn."""
         settings, network = self._settings, self._network
-        state = saved.read() or {"epoch": 0, "variables": self._start(bag), "best": None, "epochs": []}
+        state = saved.read() or {"variables": self._start(bag, targets[split.train]), "best": None, "epochs": []}
         if "variables" not in state:
             return Trained(state["best"], state["epochs"])
         best, epochs = state["best"], state["epochs"]
@@ -113,11 +115,14 @@ class Trainer:
             self._write(model.variables, variables[: len(model.variables)])
         return float(np.mean(losses * weights[rows])), candidate
 
-    def _start(self, bag: int) -> Weights:
+    def _start(self, bag: int, targets: np.ndarray) -> Weights:
+        """The bag's random weights, with the output's bias where it predicts the training samples' mean risk."""
         if bag not in self._starts:
             own = _read(self._network.fresh(self._settings.seed + 1009 * bag).variables)
-            self._starts[bag] = own + self._starts[0][len(own) :]
-        return self._starts[bag]
+            self._starts[bag] = own + self._unused_optimizer
+        bias = self._network.model.get_layer("score").bias
+        level = np.float32([calibrate(self._outcome, targets, np.zeros(len(targets))).intercept])
+        return [level if own is bias else value for own, value in zip(self._variables, self._starts[bag], strict=True)]
 
     def _write(self, variables: Sequence[Any], values: Sequence[Any]) -> None:
         with self._network.devices.scope():

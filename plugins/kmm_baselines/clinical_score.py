@@ -32,7 +32,6 @@ class ClinicalScore(kmm.Baseline):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The attributes that it reads."""
         return (self.column,)
 
     def fit(

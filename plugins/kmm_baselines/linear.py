@@ -81,12 +81,14 @@ def _design(block: features.Block) -> Any:
 
 
 class _Linear(kmm.Baseline):
+    steadiness = 3.0
+
+    def suits(self, labels: kmm.Labels) -> bool:
+        return (labels.time is None) == isinstance(self, Logistic)
+
     def fit(
         self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
-        suited = "logistic" if labels.time is None else "cox"
-        if self.plugin_name != suited:
-            raise kmm.KmmError(f"evaluate.baselines: {self.plugin_name} does not suit this outcome. Use {suited}.")
         learned = features.learn(cohort)
         best = _Search(features.blocks(cohort, learned), labels, splits).best()
         self.state = {"features": learned, "coefficients": np.mean(best.coefficients, axis=0)}

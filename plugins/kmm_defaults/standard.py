@@ -6,13 +6,16 @@ from typing import Any, ClassVar
 import kmm
 from kmm.toolkit.settings import Defaults
 
-_ENCODERS = {
-    "table": [],
-    "text": ["bag"],
+_ENCODERS: dict[str, list[Any]] = {
+    "table": [{"column_embedding": {"width": 4}}],
+    "text": [{"bag": {"width": 16, "dropout": 0.5}}],
     "image": ["densenet"],
-    "events": ["temporal_transformer"],
+    "events": [],
     "vectors": [],
 }
+# The batch size for fewer training samples than each bound.
+_BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
+_MOST_TO_BAG = 300_000
 
 
 @kmm.register("defaults")
@@ -32,9 +35,32 @@ class Standard(Defaults):
     def choose(self, recipe: kmm.Recipe, cohort: kmm.Cohort, labels: kmm.Labels) -> Mapping[str, Any]:
         baselines: list[Any] = ["logistic" if labels.time is None else "cox", "lightgbm"]
         baselines += [{"clinical_score": {"column": column, "title": title}} for title, column in cohort.scores.items()]
+        train: dict[str, Any] = {"epochs": 60, "patience": 4, "average": 1, "input_dropout": 0.1}
+        # Someone who chose an architecture wants to see that network, and it may be too slow to fit five times.
+        chosen = any(spec.encode is not None for spec in recipe.inputs.values())
+        if not chosen and (recipe.fusion is None or recipe.fusion.name == "concat"):
+            train |= _small_network(len(cohort)) | {"blend": bool(recipe.evaluate.baselines)}
         return {
-            "inputs": {name: {"encode": _ENCODERS[spec.kind]} for name, spec in recipe.inputs.items()},
-            "fusion": "concat",
-            "train": {},
+            "inputs": {name: {"encode": _encoders(spec, cohort.inputs[name])} for name, spec in recipe.inputs.items()},
+            "fusion": {"concat": {"units": [64], "dropout": 0.2}},
+            "train": train,
             "evaluate": {"baselines": baselines},
         }
+
+
+def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
+    if spec.kind == "text":
+        # A preparer of the recipe's own may give words, which `bag` does not take.
+        return [{"pool": {"how": "max"}}] if any(s.name != "ngrams" for s in spec.prepare or ()) else _ENCODERS["text"]
+    if spec.kind == "table" and any(step.name == "one_hot" for step in spec.prepare or ()):
+        return ["summary"] * bool(spec.history)
+    return _ENCODERS[spec.kind] + ["summary"] * bool(records.lengths.max() > 1)
+
+
+def _small_network(samples: int) -> dict[str, Any]:
+    return {
+        "batch_size": next(size for bound, size in _BATCH_SIZES.items() if samples < bound),
+        "learning_rate": 0.003,
+        "l2": float(f"{min(max(1 / samples, 1e-4), 3e-3):.1g}"),
+        "bags": 5 if samples <= _MOST_TO_BAG else 1,
+    }

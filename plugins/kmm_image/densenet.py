@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import kmm
+from kmm.toolkit.files import progress
 from kmm.toolkit.layers import keras, masked, ops
 from kmm.toolkit.pretrained import Checkpoint, FrozenModel
 from kmm.toolkit.settings import Component, Positive
@@ -62,6 +63,10 @@ class DenseNet(kmm.Pretrained):
 
     def preparers(self) -> Sequence[Component]:
         return [Component.of(self._pixels)]
+
+    def check(self, paths: Sequence[str]) -> None:
+        for _ in progress(self._pixels.squares(paths), "reading images", len(paths), "image"):
+            pass
 
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
         for vector in self._frozen.outputs(self._pixels.squares(items), _PIXELS_IN_A_BATCH // self._pixels.size**2):

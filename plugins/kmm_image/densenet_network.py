@@ -9,7 +9,7 @@ import numpy as np
 
 import kmm
 from kmm.toolkit.layers import keras, ops
-from kmm.toolkit.pretrained import Checkpoint, Tensors, import_keras_hub
+from kmm.toolkit.pretrained import Checkpoint, Tensors, import_quietly
 
 _STEM = "features.conv0.weight"
 _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
@@ -37,7 +37,7 @@ class DenseNetNetwork(keras.layers.Layer):
         policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy(self.dtype_policy)
         try:
-            backbone = import_keras_hub().models.DenseNetBackbone(depths, data_format="channels_last")
+            backbone = import_quietly("keras_hub").models.DenseNetBackbone(depths, data_format="channels_last")
         finally:
             keras.config.set_dtype_policy(policy)
         layers = {layer.name: layer for layer in backbone.layers}

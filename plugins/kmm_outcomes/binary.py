@@ -26,7 +26,7 @@ class Binary(kmm.Outcome):
         return (self.column,)
 
     def labels(self, cohort: kmm.Cohort) -> kmm.Labels:
-        return kmm.Labels(read_events(cohort, self.column, self.positive))
+        return read_events(cohort, self.column, self.positive)
 
     def targets(self, labels: kmm.Labels) -> np.ndarray:
         return labels.event[:, None].astype(np.float32)

@@ -1,39 +1,47 @@
 """Reading whether the event happened, however the column spells it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 import kmm
-from kmm.toolkit.sources import NO, YES
+from kmm.toolkit.files import TEXT
+from kmm.toolkit.sources import NO, YES, read_table
 
 Spelling = str | int | bool | tuple[str | int, ...] | None
 
+# What registries write for "not known" in a column of 0 and 1.
+_UNKNOWN = r"-\d+|9+|[^\d].*"
 
-def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> np.ndarray:
-    """Return 0 or 1 for each sample. Case, padding and `1.0` for `1` make no difference."""
-    codes, values = pd.factorize(cohort.attributes[column])
-    if len(missing := np.flatnonzero(codes < 0)):
+
+def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> kmm.Labels:
+    """Return 0 or 1 for each sample. Values are compared as categories are, whatever their case or padding."""
+    values = _labels(cohort.attributes[column])
+    if len(missing := np.flatnonzero(values.isna())):
         raise kmm.KmmError(
             f"{cohort.place(missing[0], column)}: the outcome is missing ({len(missing)} in all). "
-            "Fill it in or remove those rows; kmm does not guess it."
+            "Fill it in, or leave those rows out with data.exclude; kmm does not guess it."
         )
-    spelled = [_spell(value) for value in values]
-    if positive is None:
-        wanted = YES
-    else:
-        wanted = {_spell(value) for value in (positive if isinstance(positive, tuple) else [positive])}
-        if set(spelled) <= YES | NO:
-            wanted = YES if wanted <= YES else NO if wanted <= NO else wanted
-    # A stray third value beside a clean yes and no is a slip of the keyboard, not a third class.
-    yes_or_no = positive is None or (wanted <= YES | NO and YES & set(spelled) and NO & set(spelled))
-    odd = [code for code, value in enumerate(spelled) if value not in YES | NO]
-    if odd and yes_or_no and (positive is None or not spelled[odd[0]].isdigit()):
+    seen = set(values.unique())
+    given = positive if isinstance(positive, tuple) else (positive,)
+    wanted = YES if positive is None else frozenset(_labels(pd.array(list(map(str, given)), TEXT)).dropna())
+    unclear = ~values.isin(YES | NO)
+    if positive is not None:
+        # Beside a clean yes and no, a word or a 99 is a slip or an unknown, where a 2 may be another class.
+        unclear &= values.str.fullmatch(_UNKNOWN) & bool(wanted <= YES | NO and seen & YES and seen & NO)
+    if unclear.any():
+        cure = "if the column has other classes, name the event's value in outcome.positive"
         raise kmm.KmmError(
-            f"{cohort.place(int(np.argmax(codes == odd[0])), column)}: this value is neither yes nor no. "
-            "Correct it or, if the column has other classes, name the event's value in outcome.positive."
+            f"{cohort.place(int(unclear.argmax()), column)}: this is neither yes nor no ({unclear.sum()} in all). "
+            f"Correct it or, {cure if positive is None else 'if it is unknown, leave it out with data.exclude'}."
         )
-    return np.array([value in wanted for value in spelled], np.int8)[codes]
+    if seen <= YES | NO:
+        wanted = YES if wanted <= YES else NO if wanted <= NO else wanted
+    event, others = values.isin(wanted).to_numpy(np.int8), seen - wanted
+    merged = f"{column}: samples with any of {len(others)} other values, all counted as not having the event"
+    return kmm.Labels(event, counts={merged: int((event == 0).sum())} if len(others) > 1 else {})
 
 
-def _spell(value: object) -> str:
-    return " ".join(str(value).casefold().split()).removesuffix(".0")
+def _labels(values: Any) -> pd.Series:
+    return read_table(pd.DataFrame({"values": values}))["values"].categories()

@@ -1,5 +1,6 @@
 """Time to an event, with censoring."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from kmm.toolkit.settings import Positive
 from kmm_outcomes.events import Spelling, read_events
 
 _KNOTS = 20
+_GROWTH = 1 + 1 / _KNOTS
 
 
 @kmm.register("survival")
@@ -48,18 +50,16 @@ class Survival(kmm.Outcome):
                 f"outcome.horizon is {self.horizon:g}, but nobody was followed beyond {time.max():g}. "
                 f"Give an earlier horizon, in the unit of {self.time!r}."
             )
-        return kmm.Labels(read_events(cohort, self.column, self.positive), time, self.horizon)
+        return replace(read_events(cohort, self.column, self.positive), time=time, horizon=self.horizon)
 
     def fit(self, labels: kmm.Labels) -> None:
         assert labels.time is not None
         times, inverse, leaving = np.unique(labels.time, return_inverse=True, return_counts=True)
         hazard = np.cumsum(np.bincount(inverse, labels.event) / leaving[::-1].cumsum()[::-1])
-        # Evenly spaced knots, so that the saved curve holds no patient's own time.
-        knots = np.arange(_KNOTS * 4 + 1) * self.horizon / _KNOTS
+        # Regular knots, so that the saved curve holds no patient's own time: even up to the horizon, then ever wider.
+        beyond = int(np.ceil(np.log(max(times[-1] / self.horizon, 1)) / np.log(_GROWTH)))
+        knots = self.horizon * np.r_[np.arange(_KNOTS) / _KNOTS, _GROWTH ** np.arange(beyond + 1)]
         self.state = {"knots": knots, "hazard": np.r_[0, np.r_[0, hazard][np.searchsorted(times, knots[1:], "right")]]}
-        if times[-1] > knots[-1]:
-            end = 2 ** np.ceil(np.log2(times[-1]))
-            self.state = {"knots": np.r_[knots, end], "hazard": np.r_[self.state["hazard"], hazard[-1]]}
 
     def targets(self, labels: kmm.Labels) -> np.ndarray:
         """Column 1 is the baseline cumulative hazard at the end of follow-up: a Poisson model's exposure."""

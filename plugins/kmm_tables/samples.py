@@ -110,7 +110,10 @@ def unique_ids(table: RawTable, name: str) -> pd.Series:
 
 
 def locate(request: Request, file: str) -> Path:
-    return request.folder / os.path.expanduser(file)  # noqa: PTH111  (Path.expanduser raises on a name like ~x.csv)
+    """New samples' other files may also lie beside them, whatever folders the recipe's lay in."""
+    path = request.folder / os.path.expanduser(file)  # noqa: PTH111  (Path.expanduser raises on a name like ~x.csv)
+    beside = (request.samples.parent if isinstance(request.samples, Path) else request.folder) / path.name
+    return beside if request.purpose != "train" and not path.exists() and beside.exists() else path
 
 
 def loosely(ids: pd.Index) -> pd.Index:

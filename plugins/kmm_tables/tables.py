@@ -224,6 +224,8 @@ class Tables(kmm.Source):
             cells = table[column].categories()
             excluded = cells.isin(labels.dropna()) | (cells.isna() & labels.isna().any())
             listed = ", ".join("missing" if value is None else str(value) for value in values)
+            if any(key in table and table[str(key)] is table[column] for key in (self.id, self.patient)):
+                listed = f"one of the {len(values)} that the recipe lists"
             yield f"{column} is {listed}", excluded.to_numpy(bool)
 
 

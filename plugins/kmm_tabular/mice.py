@@ -33,7 +33,7 @@ class Mice(kmm.Preparer):
     Args:
         iterations: How many times the chain runs over the columns.
         imputations: With more than one, a risk is the mean over this many random imputations, each seeded by the
-            row's own content. Training always uses the likeliest values.
+            row's own content. Training takes the imputations in turn, one an epoch.
     """
 
     takes, gives = "table", "table"

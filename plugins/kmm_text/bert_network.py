@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kmm.toolkit.layers import keras, ops
-from kmm.toolkit.pretrained import Tensors, import_keras_hub
+from kmm.toolkit.pretrained import Tensors, import_quietly
 from kmm_text.bert_files import PADDING, BertFiles
 
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
@@ -22,7 +22,7 @@ class BertNetwork(keras.layers.Layer):
         super().__init__(name="network", **kwargs)
         config = files.config
         tensors = files.checkpoint.tensors("embeddings.word_embeddings.weight", _modern_name)
-        backbone = import_keras_hub().models.BertBackbone(
+        backbone = import_quietly("keras_hub").models.BertBackbone(
             vocabulary_size=config["vocab_size"],
             num_layers=config["num_hidden_layers"],
             num_heads=config["num_attention_heads"],

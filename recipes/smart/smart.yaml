@@ -28,7 +28,7 @@ train:
   schedule: constant
   weight_decay: 0
   input_dropout: 0
-  average: null
+  average: 5  # not in the paper: the weights' moving average is scored, as the last step's overfit
   bags: 1
   blend: false
 evaluate: {folds: 5}

@@ -40,7 +40,14 @@ def test_from_an_export_to_a_scored_patient(shell, tmp_path):
     assert list(pd.read_csv("risks.csv")) == ["id", "risk"]
     assert "marker" in shell("explain result --data new.csv --id v00003")[1]
     assert "AUROC" in shell("evaluate result --data new.csv --out outside")[1]
-    assert shell("predict result --data new.csv --out new.csv")[0] == 2
+    assert shell("predict result --data new.csv --out risks.csv")[0] == 0
+    for line in (
+        "predict result --data new.csv --out new.csv",
+        "predict result --data new.csv --out result/model.kmm",
+        "predict result --data new.csv --out risks.csv --set train.epochs=1",
+        "evaluate result --data new.csv --out result --overwrite",
+    ):
+        assert shell(line)[0] == 2
 
 
 def test_the_mimic_demo(shell, real_data):

@@ -20,7 +20,7 @@ def test_folds_keep_patients_whole_and_events_even(seed):
     assert np.ptp(np.bincount(folds.of, labels.event)) <= 4
     assert np.ptp(np.bincount(folds.of)) <= 15
     rows = folds.development(0, found.patients)
-    for bags in (1, 4):
+    for bags in (1, 5):
         splits = validation_splits(
             found.patients[rows], labels.take(rows), kmm.Train(bags=bags), np.zeros(len(rows), bool)
         )

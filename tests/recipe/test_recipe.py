@@ -110,6 +110,18 @@ def test_a_study_that_is_extended_passes_the_changes_to_its_variants(load):
     assert variant["inputs"]["films"]["encode"] == [{"densenet": {"size": 64}}, "graph_gru"]
 
 
+def test_a_variant_extends_a_recipe_in_python_too():
+    study = kmm.Recipe.from_dict({"extends": "smart", "variants": {"v-nn": {"extends": "smart/v-nn"}}})
+    assert list(study.variant("v-nn").inputs) == ["clinical"]
+
+
+def test_a_file_that_a_child_adds_lies_beside_the_child(load, tmp_path):
+    (tmp_path / "deeper").mkdir()
+    (tmp_path / "deeper" / "notes.csv").touch()
+    child = load("extends: ../base.yaml\ninputs: {notes: {kind: text, file: notes.csv}}", "deeper/child.yaml")
+    assert child.inputs["notes"].file == str(tmp_path / "deeper" / "notes.csv")
+
+
 @pytest.mark.parametrize("name", shipped())
 def test_shipped_recipes_survive_yaml(name):
     recipe = kmm.Recipe.load(name)

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,7 @@ def test_a_users_own_files_are_not_replaced_and_a_folder_has_one_run_at_a_time(t
     (tmp_path / "recipe.yaml").write_text("mine")
     workspace = Workspace(tmp_path, {"recipe": "a"})
     with pytest.raises(kmm.KmmError, match=r"already holds recipe\.yaml"):
-        workspace.holds_this_run(overwrite=False)
+        workspace.holds_this_run(overwrite=True)
     with workspace.claimed(), pytest.raises(kmm.KmmError, match="Another run"), workspace.claimed():
         pass
     assert (tmp_path / "recipe.yaml").read_text() == "mine"
@@ -154,8 +155,7 @@ def test_a_study_compares_its_variants_on_the_same_folds(tmp_path):
     assert row["difference_high"] < 0
     assert "no-note" in repr(study)
 
-    (tmp_path / "run.json").unlink()
-    (tmp_path / "no-note" / "run.json").unlink()
+    shutil.rmtree(tmp_path / "no-note")
     kept = (lead.folder / "run.json").stat().st_mtime_ns
     assert kmm.run(recipe, visits(1200), tmp_path, overwrite=True).comparison.equals(study.comparison)
     assert (lead.folder / "run.json").stat().st_mtime_ns == kept

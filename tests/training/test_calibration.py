@@ -35,6 +35,6 @@ def test_separated_classes_leave_risks_short_of_certainty():
 
 def test_the_blend_prefers_the_better_model():
     truth, targets = planted(5000)
-    weights = blend_weights(Binary("y"), targets, np.stack([truth, np.full(5000, -0.7)], axis=1))
+    weights = blend_weights(Binary("y"), targets, np.stack([truth, np.full(5000, -0.7)], axis=1), [1, 3])
     assert weights.sum() == pytest.approx(1)
     assert weights[0] > 0.9

@@ -1,5 +1,7 @@
 """The rules that no design may break, as properties of whole fits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,26 @@ def test_mixed_precision_trains_and_the_risks_are_float32():
 def test_an_input_that_nobody_has_is_named():
     with pytest.raises(kmm.KmmError, match=r"inputs\.note: no training sample"):
         fitted(small_recipe(), visits().assign(note=None))
+
+
+def test_no_fold_starts_from_what_another_learned(tmp_path):
+    """Each site is memorised by the folds that train on it, and unequal sites make each fold compile anew."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(450, 60))).add_prefix("x")
+    recipe = kmm.Recipe(
+        outcome={"column": "event"},
+        inputs={"noise": kmm.Table(columns=list(data), encode=[])},
+        train=kmm.Train(epochs=12, patience=None, average=1, learning_rate=0.02, batch_size=16, calibrate=False),
+        evaluate=kmm.Evaluate(site="site", baselines=False, explain=False),
+    )
+    data = data.assign(event=rng.integers(2, size=450), site=np.repeat(["a", "b", "c"], [40, 330, 80]))
+    held = kmm.run(recipe, data, tmp_path).predictions.query("fold > 0")
+    assert roc_auc_score(held["label"], held["risk"]) == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_blend_leaves_a_sample_without_a_usual_input_to_the_network():
+    data = visits().fillna({"note": "chest"})
+    model, test = fitted(small_recipe(train__blend=True, evaluate__baselines=["logistic"]), data)
+    notes = test.inputs["note"]
+    risks = model.risks(replace(test, inputs=test.inputs | {"note": notes.where(notes.owners > 0)}))
+    assert (risks.model == risks.network).tolist()[:3] == [True, False, False]

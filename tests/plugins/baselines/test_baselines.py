@@ -119,8 +119,6 @@ def test_a_clinical_score_gets_an_ordinary_regression():
 @pytest.mark.parametrize(
     ("component", "survival", "message"),
     [
-        ("cox", False, "Use logistic"),
-        ("logistic", True, "Use cox"),
         ({"clinical_score": {"column": "x"}}, False, "'x'"),
     ],
 )

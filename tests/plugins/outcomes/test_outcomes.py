@@ -22,6 +22,7 @@ def cohort(**columns):
         ([1.0, 0.0, 1.0], 0, [0, 1, 0]),
         ([1.0, 2.0, 0.0], 1, [1, 0, 0]),
         ([1.0, 2.0, 1.0], 2, [0, 1, 0]),
+        (["Died", "died.", "alive"], "died", [1, 1, 0]),
         (["<30", "NO", ">30"], "<30", [1, 0, 0]),
         (["<30", "NO", ">30"], ("<30", ">30"), [1, 0, 1]),
     ],
@@ -35,6 +36,7 @@ def test_spellings_of_the_event(values, positive, expected):
     [
         ([1.0, np.nan, 0.0], None, "a.csv, row 3, column 'y': the outcome is missing"),
         ([1.0, 2.0, 1.0], None, "row 3.*neither yes nor no"),
+        ([1.0, 0.0, 2.0, 99.0], 1, "row 5.*data.exclude"),
         (["yes", "no", "unknown"], "yes", "row 4.*neither yes nor no"),
     ],
 )
@@ -49,17 +51,18 @@ def test_binary_loss_is_the_log_loss():
     assert loss == pytest.approx(log_loss(labels.event, outcome.risk(scores)))
 
 
-def test_survival_recovers_a_planted_hazard_despite_censoring():
+@pytest.mark.parametrize("horizon", [30, 500])
+def test_survival_recovers_a_planted_hazard_despite_censoring(horizon):
     from lifelines import NelsonAalenFitter
 
     rng = np.random.default_rng(0)
     lifetime, censoring = rng.exponential(1000, 5000), rng.uniform(0, 2000, 5000)
-    outcome = Survival("y", "days", 500)
+    outcome = Survival("y", "days", horizon)
     labels = outcome.labels(cohort(y=(lifetime < censoring) * 1.0, days=np.minimum(lifetime, censoring)))
     outcome.fit(labels)
-    reference = NelsonAalenFitter().fit(labels.time, labels.event).predict(500)
+    reference = NelsonAalenFitter().fit(labels.time, labels.event).predict(horizon)
     assert outcome.risk(np.zeros(1))[0] == pytest.approx(1 - np.exp(-reference), abs=1e-6)
-    assert outcome.risk(np.log([1, 2])) == pytest.approx(1 - np.exp([-0.5, -1]), abs=0.02)
+    assert outcome.risk(np.log([1, 2])) == pytest.approx(1 - np.exp(np.array([-1, -2]) * horizon / 1000), abs=0.02)
     assert outcome.targets(labels)[:, 1].sum() == pytest.approx(labels.event.sum(), rel=0.01)
 
 

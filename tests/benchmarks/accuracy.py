@@ -1,0 +1,97 @@
+"""The defaults on public data, with no tuning.
+
+python tests/benchmarks/accuracy.py scores [NAME ...]     three seeds of each protocol, as whole processes
+python tests/benchmarks/accuracy.py small                 300 training rows, against logistic regression
+python tests/benchmarks/accuracy.py absent                a third of the texts absent at prediction
+python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      beside a peer in its own environment
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import KMM, compare, measure
+from protocols import PROTOCOLS
+from sklearn.metrics import roc_auc_score
+
+import kmm
+
+SEEDS = (0, 1, 2)
+
+
+def scores_of(run):
+    """The model's, the network's and each baseline's discrimination. With folds, the model's mean over them too."""
+    metric = "c_index" if "c_index" in run.metrics else "auroc"
+    found = {"kmm": run.metrics[metric]["value"], "slope": run.metrics["calibration_slope"]["value"]}
+    if run.predictions["fold"].max():
+        found["kmm, mean of folds"] = pd.read_csv(run.folder / "tables" / "folds.csv")[metric].mean()
+    return found | pd.read_csv(run.folder / "tables" / "baselines.csv", index_col="model")[metric].to_dict()
+
+
+def run_command(name, folder, seed):
+    table, recipe = PROTOCOLS[name]()
+    table.to_csv(folder / "data.csv", index=False)
+    recipe.override({"train.seed": seed, "evaluate.seed": seed}).save(folder / "recipe.yaml")
+    out = folder / f"{name}-{seed}"
+    return measure([*KMM, "run", folder / "recipe.yaml", "--data", folder / "data.csv", "--out", out]), kmm.Run(out)
+
+
+def show(title, rows):
+    table = pd.DataFrame(rows, index=SEEDS)
+    print(title, pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string(), sep="\n", flush=True)
+
+
+def scores(folder, *names):
+    for name in names or PROTOCOLS:
+        runs = [run_command(name, folder, seed) for seed in SEEDS]
+        show(name, [scores_of(run) | {"CPU s": measured.cpu} for measured, run in runs])
+
+
+def small(folder):
+    for name in ("diabetes130", "womens-clothing", "openi"):
+        table, recipe = PROTOCOLS[name]()
+        recipe, rows = recipe.override({"evaluate.explain": False}), []
+        for seed in SEEDS:
+            data = pd.concat(
+                [table.query("side == 'train'").sample(300, random_state=seed), table.query("side == 'test'")]
+            )
+            rows.append(scores_of(kmm.run(recipe.override({"train.seed": seed}), data, folder / f"{name}-{seed}")))
+        show(f"{name}, 300 training rows", rows)
+
+
+def absent(folder):
+    table, recipe = PROTOCOLS["womens-clothing"]()
+    test = table.query("side == 'test'").copy()
+    gone, labels = np.arange(len(test)) % 3 == 0, test["Recommended IND"].astype(int)
+    test.loc[gone, ["Title", "Review Text"]] = ""
+    for title, changes in (("with the text", {}), ("without the text", {"inputs.review": None})):
+        run = kmm.run(recipe.override(changes | {"evaluate.explain": False}), table, folder / title)
+        risks = run.model.predict(test)["risk"]
+        everyone, theirs = roc_auc_score(labels, risks), roc_auc_score(labels[gone], risks[gone])
+        print(f"Trained {title}: AUROC {everyone:.4f}, and {theirs:.4f} among the rows that lack it", flush=True)
+
+
+def peer(folder, rival, python, name):
+    ours, run = run_command(name, folder, 0)
+    spec = run.recipe.inputs
+    columns = {key: [c for s in spec.values() for c in getattr(s, key, ())] for key in ("numbers", "categories")}
+    columns["text"] = [column for found in spec.values() if found.kind == "text" for column in found.column]
+    table = PROTOCOLS[name]()[0]
+    cohort = kmm.cohort(run.recipe)
+    table = table.iloc[cohort.samples["row"] - 2].assign(label=cohort.samples["label"].to_numpy())
+    if "validation" not in set(table["side"]):
+        table["side"] = table["side"].mask((table["side"] == "train") & (cohort.patients % 8 == 0), "validation")
+    table[[*columns["numbers"], *columns["categories"], *columns["text"], "label", "side"]].to_csv(
+        folder / "peer.csv", index=False
+    )
+    theirs = measure([python, Path(__file__).with_name("accuracy_peers.py"), rival, folder, json.dumps(columns)])
+    compare(name, ours, rival, theirs)
+    print(f"  AUROC: kmm {run.metrics['auroc']['value']:.4f}, {rival} {theirs.result:.4f}", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        {"scores": scores, "small": small, "absent": absent, "peer": peer}[sys.argv[1]](Path(scratch), *sys.argv[2:])

@@ -1,0 +1,43 @@
+"""The public data sets, each as a table with a `side` column and a recipe that leaves every choice to the defaults."""
+
+import numpy as np
+import pandas as pd
+from harness import real_data
+
+import kmm
+
+SPLIT = {"evaluate": {"split": "side", "subgroups": []}}
+
+
+def text_table(path):
+    return pd.read_csv(real_data() / path, dtype="string", keep_default_na=False)
+
+
+def diabetes130(recipe="diabetes130"):
+    table = text_table("diabetes130/diabetic_data.csv.gz")
+    table["side"] = np.where(table["patient_nbr"].astype(int) % 5 == 0, "test", "train")
+    return table, kmm.Recipe.load(recipe).override(SPLIT)
+
+
+def womens_clothing():
+    table = text_table("womens-clothing/reviews.csv.gz").iloc[:, 1:]
+    sides = text_table("womens-clothing/splits.csv").astype({"row_id": int}).set_index("row_id")["split"]
+    columns = ["Age", "Positive Feedback Count", "Division Name", "Department Name", "Class Name"]
+    inputs = {"table": kmm.Table(columns=columns), "review": kmm.Text(column=["Title", "Review Text"])}
+    return table.assign(side=sides), kmm.Recipe(outcome={"column": "Recommended IND"}, inputs=inputs, **SPLIT)
+
+
+def openi():
+    table = text_table("openi/indiana_reports.csv")
+    table["side"] = np.where(table["uid"].astype(int) % 5 == 0, "test", "train")
+    outcome, report = {"column": "Problems", "positive": "normal"}, kmm.Text(column=["findings", "impression"])
+    return table, kmm.Recipe(data={"id": "uid"}, outcome=outcome, inputs={"report": report}, **SPLIT)
+
+
+PROTOCOLS = {
+    "diabetes130": diabetes130,
+    "diabetes130-history": lambda: diabetes130("diabetes130/history"),
+    "womens-clothing": womens_clothing,
+    "openi": openi,
+    "smart": lambda: (text_table("smart/smarto.csv"), kmm.Recipe.load("smart/extract")),
+}
