@@ -1,1 +1,5 @@
 """Sources for a researcher's own files: flat tables and MEDS."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .graph_gru import GraphGRU as GraphGRU
+from .graphsage import GraphSage as GraphSage

@@ -1,0 +1,2 @@
+from .densenet import DenseNet as DenseNet
+from .pixels import Pixels as Pixels

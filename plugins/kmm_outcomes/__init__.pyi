@@ -1,0 +1,2 @@
+from .binary import Binary as Binary
+from .survival import Survival as Survival

@@ -1,0 +1,2 @@
+from .mimic import Mimic as Mimic
+from .smart import Smart as Smart

@@ -1,0 +1,1 @@
+from .graphsage import SpektralGraphSage as SpektralGraphSage

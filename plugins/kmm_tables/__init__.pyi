@@ -1,0 +1,2 @@
+from .meds import Meds as Meds
+from .tables import Tables as Tables

@@ -1,0 +1,9 @@
+from .bag import Bag as Bag
+from .bert import Bert as Bert
+from .cnn import CNN as CNN
+from .embedding import Embedding as Embedding
+from .ngrams import Ngrams as Ngrams
+from .recurrent import LSTM as LSTM
+from .recurrent import BiLSTM as BiLSTM
+from .word_pieces import WordPieces as WordPieces
+from .words import Words as Words
