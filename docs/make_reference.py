@@ -1,0 +1,110 @@
+"""Writes docs/reference.md from the command line's grammar, the recipe's blocks, the recipes and the registry."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Literal, get_args, get_origin
+
+import kmm
+from kmm import registry
+from kmm.cli.arguments import _COMMANDS, _OPTIONS
+from kmm.recipe.inputs import Long
+from kmm.runs import reference
+
+PAGE = Path(__file__).with_name("reference.md")
+BLOCKS = {
+    "`kind: table`": kmm.Table,
+    "All other kinds": Long,
+    "`kind: text`": kmm.Text,
+    "`kind: image`": kmm.Image,
+    "`kind: events`": kmm.Events,
+    "`kind: vectors`": kmm.Vectors,
+    "`graph`": kmm.Graph,
+    "`train`": kmm.Train,
+    "`evaluate`": kmm.Evaluate,
+}
+
+
+def page() -> str:
+    head = "# Reference\n\n`python docs/make_reference.py` writes this page. See also `kmm list` and `kmm show`."
+    return "\n\n".join(filter(None, [head, *_commands(), *_blocks(), *_recipes(), *_plugins()])) + "\n"
+
+
+def _commands() -> Iterator[str]:
+    yield "## Commands"
+    rows = [
+        (f"`kmm {name} {' '.join(map(_usage, options.split()))}`", job) for name, (job, options) in _COMMANDS.items()
+    ]
+    yield _table(("Command", "Job"), rows)
+    rows = []
+    for name, option in _OPTIONS.items():
+        value = option.get("metavar") or "|".join(option.get("choices", ()))
+        rows.append((f"`{f'{name} {value}'.strip() if name.startswith('-') else name.upper()}`", option["help"]))
+    yield _table(("Argument", "Meaning"), rows)
+    yield "Results go to standard output and progress to standard error. A mistake ends with the exit status 2."
+
+
+def _usage(option: str) -> str:
+    if not option.startswith("-"):
+        return option.upper()
+    return option.removesuffix("!") if option.endswith("!") else f"[{option}]"
+
+
+def _blocks() -> Iterator[str]:
+    yield "## Recipe blocks"
+    for title, block in BLOCKS.items():
+        own = {
+            name: inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=inspect.Parameter.empty if field.is_required() else field.default,
+                annotation=field.annotation,
+            )
+            for name, field in block.model_fields.items()
+            if name != "kind" and name in block.__annotations__
+        }
+        yield f"### {title}"
+        yield from _entry(SimpleNamespace(__doc__=block.__doc__, parameters=own.copy))
+
+
+def _recipes() -> Iterator[str]:
+    yield "## Recipes"
+    yield _table(("Name", "What it is"), [(f"`{name}`", text) for name, text in reference.recipe_summaries().items()])
+
+
+def _plugins() -> Iterator[str]:
+    plugins = {name: cls for name, cls in registry.catalogue()[0].items() if registry.package_of(name) == "kmm"}
+    for role in reference.ROLES:
+        yield f"## {role.capitalize()}s"
+        for name, cls in plugins.items():
+            if cls.role == role:
+                yield f"### `{name}`"
+                yield f"`{cls.__module__.partition('.')[0]}.{cls.__name__}`{_forms(cls)}."
+                yield from _entry(cls)
+
+
+def _forms(cls: Any) -> str:
+    if cls.role == "preparer":
+        return f", from `{cls.takes}` to `{cls.gives}`"
+    return f", on `{getattr(cls, 'reads', cls.accepts)}`" if cls.role == "encoder" else ""
+
+
+def _entry(plugin: Any) -> Iterator[str]:
+    yield inspect.cleandoc(plugin.__doc__).partition("\nArgs:")[0].strip()
+    rows = []
+    for name, default, text in reference.settings(plugin):
+        annotation = plugin.parameters()[name].annotation
+        if get_origin(annotation) is Literal:
+            text = f"{text} One of {', '.join(f'`{choice}`' for choice in get_args(annotation))}.".strip()
+        rows.append((f"`{name}`", f"`{default}`", text))
+    yield _table(("Setting", "Default", "Meaning"), rows) if rows else ""
+
+
+def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
