@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import kmm
 from kmm import registry
-from kmm.cli.arguments import _COMMANDS, _OPTIONS
+from kmm.cli.arguments import COMMANDS, OPTIONS
 from kmm.recipe.inputs import Long
 from kmm.runs import reference
 
@@ -34,11 +34,11 @@ def page() -> str:
 def _commands() -> Iterator[str]:
     yield "## Commands"
     rows = [
-        (f"`kmm {name} {' '.join(map(_usage, options.split()))}`", job) for name, (job, options) in _COMMANDS.items()
+        (f"`kmm {name} {' '.join(map(_usage, options.split()))}`", job) for name, (job, options) in COMMANDS.items()
     ]
     yield _table(("Command", "Job"), rows)
     rows = []
-    for name, option in _OPTIONS.items():
+    for name, option in OPTIONS.items():
         value = option.get("metavar") or "|".join(option.get("choices", ()))
         rows.append((f"`{f'{name} {value}'.strip() if name.startswith('-') else name.upper()}`", option["help"]))
     yield _table(("Argument", "Meaning"), rows)

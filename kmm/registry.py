@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar
 
 from kmm.errors import KmmError, suggest
@@ -144,7 +145,9 @@ def _adapter(cls: type[Plugin], name: str) -> Any:
 
     annotation = cls.parameters()[name].annotation
     config = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
-    return TypeAdapter(tuple[Any if annotation is inspect.Parameter.empty else annotation], config=config)  # type: ignore[misc]
+    # Wrapped in a tuple, because a type with a configuration of its own would refuse this one.
+    wrapped: Any = GenericAlias(tuple, Any if annotation is inspect.Parameter.empty else annotation)
+    return TypeAdapter(wrapped, config=config)
 
 
 def _load(entry: EntryPoint) -> None:

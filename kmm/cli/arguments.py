@@ -3,7 +3,7 @@
 from argparse import Action, ArgumentParser
 from typing import Any
 
-_OPTIONS: dict[str, dict[str, Any]] = {
+OPTIONS: dict[str, dict[str, Any]] = {
     "recipe": {"help": "a recipe's name (see `kmm list`) or file"},
     "model": {"help": "a model.kmm, or the run folder that holds it"},
     "file": {"help": "a table with one row for each sample"},
@@ -36,7 +36,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _MODEL = "--set --backend --weights --plugin"
 
 # Each command's help and options. An exclamation mark makes an option required.
-_COMMANDS = {
+COMMANDS = {
     "init": ("print a commented starting recipe for a table", "file --outcome! --patient"),
     "validate": (
         "report every problem of a recipe and its data, without training",
@@ -70,9 +70,9 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(prog="kmm", description="Multimodal clinical risk prediction from a short recipe.")
     top.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (summary, options) in _COMMANDS.items():
+    for name, (summary, options) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         for option in options.split():
-            required = {"required": True} if option.endswith("!") else {}
-            command.add_argument(option.rstrip("!"), **_OPTIONS[option.rstrip("!")] | required)
+            required: dict[str, Any] = {"required": True} if option.endswith("!") else {}
+            command.add_argument(option.rstrip("!"), **OPTIONS[option.rstrip("!")] | required)
     return top

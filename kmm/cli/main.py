@@ -40,3 +40,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         raise SystemExit(130) from None
     finally:
         log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+        log.propagate = True

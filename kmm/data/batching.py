@@ -58,7 +58,7 @@ class Batcher:
 
     def arrays(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Return the network's inputs for these samples."""
-        batch = {}
+        batch: dict[str, np.ndarray] = {}
         for name, prepared in self._inputs.items():
             length = int(self._lengths[name][rows].max())
             if self._static:

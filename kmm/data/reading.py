@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from kmm.files.header import header_key
 from kmm.recipe.recipe import Recipe
 from kmm.registry import create
 
-Data = str | Path | pd.DataFrame | None
+Data: TypeAlias = str | Path | pd.DataFrame | None
 # A simulator leaves this file in its folder, and whatever is read from there is labelled as simulated.
 SIMULATED = "simulated.json"
 
@@ -24,7 +25,7 @@ SIMULATED = "simulated.json"
 def located(recipe: Recipe, data: Data) -> Recipe:
     """Return the recipe with the place of its data written in. A DataFrame has no place and is passed beside it."""
     folder = Path(recipe.data.get("folder") or "").expanduser()
-    changes = {}
+    changes: dict[str, str] = {}
     if data is not None and not isinstance(data, pd.DataFrame):
         path = _existing(data)
         if path.is_dir():

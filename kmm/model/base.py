@@ -35,7 +35,7 @@ class _Layer(Plugin, keras.layers.Layer):
     def bind(self, name: str, sizes: Mapping[str, Any]) -> Self:
         """Give the layer its place in a network."""
         self.name = name
-        vars(self)["_sizes"] = MappingProxyType(dict(sizes))
+        object.__setattr__(self, "_sizes", MappingProxyType(dict(sizes)))
         return self
 
     def build(self, input_shape: Any) -> None:

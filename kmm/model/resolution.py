@@ -80,8 +80,7 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     if recipe.evaluate.baselines is True:
         document["evaluate"]["baselines"] = chosen["evaluate"]["baselines"]
     for name, spec in document["inputs"].items():
-        if spec.get("encode") is None:
-            spec["encode"] = chosen["inputs"][name]["encode"]
+        spec |= {key: value for key, value in chosen["inputs"][name].items() if spec.get(key) is None}
     recipe = Recipe.from_dict(document)
 
     document = {key: _in_full(getattr(recipe, key)) for key in ("name", "graph", "fusion", "train", "evaluate")}

@@ -54,8 +54,8 @@ class Train(Block):
         seed: Seeds the validation patients, the weights, the batches and dropout.
     """
 
-    epochs: Size = 100
-    patience: Size | None = 10
+    epochs: Size = 60
+    patience: Size | None = 4
     batch_size: Size = 64
     learning_rate: Positive = 0.001
     schedule: Literal["constant", "cosine"] = "constant"

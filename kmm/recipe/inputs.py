@@ -1,6 +1,6 @@
 """The kinds of input: where each is read from, and the plugins that prepare and encode it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -8,11 +8,11 @@ from pydantic import BeforeValidator, Field
 from kmm.recipe.component import Block, Component, Size, validated_by
 
 
-def _listed(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, list | tuple) else [value]
+def _listed(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else (value,)
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Names = Annotated[Sequence[str], BeforeValidator(_listed)]
 Chain = Annotated[Sequence[Any], validated_by(lambda value: tuple(map(Component.of, _listed(value))))]
 
 
@@ -60,14 +60,23 @@ class Long(Input):
 
 
 class Text(Long):
-    """Free text in `column`. Several columns are joined into one text."""
+    """Free text.
+
+    Args:
+        column: The column that holds it. Several are joined into one text.
+    """
 
     kind: Literal["text"] = "text"
     column: Names = ("text",)
 
 
 class Image(Long):
-    """JPEG, PNG or DICOM files whose paths are in `column`. `pattern` makes a path of a cell, as in `jpg/{}.jpg`."""
+    """JPEG, PNG or DICOM files.
+
+    Args:
+        column: The column that holds their paths.
+        pattern: Makes a path of a cell, as in `jpg/{}.jpg`.
+    """
 
     kind: Literal["image"] = "image"
     column: str = "path"
@@ -75,7 +84,12 @@ class Image(Long):
 
 
 class Events(Long):
-    """A long file of `time`, `code` and, optionally, a numeric `value`."""
+    """A long file of coded events, such as lab results or prescriptions.
+
+    Args:
+        code: The column that says what happened.
+        value: The column with its number, if there is one.
+    """
 
     kind: Literal["events"] = "events"
     code: str = "code"
@@ -83,7 +97,11 @@ class Events(Long):
 
 
 class Vectors(Long):
-    """Features computed elsewhere: numeric `columns`, or one column of lists. By default, all but keys and times."""
+    """Features computed elsewhere.
+
+    Args:
+        columns: Numeric columns, or one column of lists. By default, all but the keys and times.
+    """
 
     kind: Literal["vectors"] = "vectors"
     columns: Names = ()

@@ -85,7 +85,9 @@ class Recipe:
         path = documents.locate(reference, Path.cwd())
         layers = documents.lineage(path)
         try:
-            document = reduce(merge, (documents.anchored(layer, file, layers) for file, layer in layers.items()), {})
+            document: Document = reduce(
+                merge, (documents.anchored(layer, file, layers) for file, layer in layers.items()), {}
+            )
             if "name" not in layers[path]:
                 document["name"] = path.stem
             if path not in documents.shipped().values() and isinstance(document.setdefault("data", {}), dict):
@@ -105,8 +107,9 @@ class Recipe:
             changes = documents.with_variants(changes, Path.cwd(), inherited)
             document = merge(cls.load(document["extends"]).to_dict(), changes)
         problems = [f"{key}: unknown key. {suggest(key, [*KEYS, 'extends'])}" for key in document if key not in KEYS]
+        given: Document = {"outcome": None, "inputs": None} | {key: document[key] for key in KEYS if key in document}
         try:
-            recipe = cls(**{"outcome": None, "inputs": None} | {k: v for k, v in document.items() if k in KEYS})
+            recipe = cls(**given)
         except KmmError as error:
             problems += error.problems
         if problems:

@@ -12,6 +12,7 @@ from kmm.training import backend as backends
 
 if TYPE_CHECKING:
     from kmm.data.reading import Data
+    from kmm.runs.folder import Run
     from kmm.training.devices import Hosts
 
 
@@ -25,7 +26,7 @@ def run(
     hosts: Hosts | None = None,
     precision: str = "auto",
     overwrite: bool = False,
-) -> Any:
+) -> Run | Any:
     """Train and evaluate a recipe, and return its `Run`, or the `Study` of a recipe with variants.
 
     An interrupted run goes on where it stopped, and one that has already finished in `out` is only opened. Of several

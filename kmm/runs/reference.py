@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import textwrap
 from typing import Any
 
 from kmm import registry
@@ -26,9 +27,14 @@ def listing() -> str:
 
 
 def describe(name: str) -> str:
-    """A recipe's text or, failing that, a plugin's description and settings."""
+    """A recipe's text, or a plugin's description and settings. A plugin of a recipe's name follows as comments."""
     if name in shipped():
-        return shipped()[name].read_text(encoding="utf-8")
+        also = textwrap.indent(_plugin(name), "# ", bool) if registry.knows(name) else ""
+        return f"{shipped()[name].read_text(encoding='utf-8')}\n{also}"
+    return _plugin(name)
+
+
+def _plugin(name: str) -> str:
     if not registry.knows(name):
         raise KmmError(f"There is no recipe or plugin named {name!r}. {suggest(name, [*shipped(), *registry.names()])}")
     plugin = registry.lookup(name)

@@ -121,7 +121,7 @@ class Trainer:
             own = _read(self._network.fresh(self._settings.seed + 1009 * bag).variables)
             self._starts[bag] = own + self._unused_optimizer
         bias = self._network.model.get_layer("score").bias
-        level = np.float32([calibrate(self._outcome, targets, np.zeros(len(targets))).intercept])
+        level = np.array([calibrate(self._outcome, targets, np.zeros(len(targets))).intercept], np.float32)
         return [level if own is bias else value for own, value in zip(self._variables, self._starts[bag], strict=True)]
 
     def _write(self, variables: Sequence[Any], values: Sequence[Any]) -> None:

@@ -95,7 +95,7 @@ class Mirrored(Devices):
             shares = self._strategy.experimental_distribute_values_from_function(share)
             return self._strategy.experimental_local_results(self._strategy.run(step, (shares,)))
 
-        traced = []
+        traced: list[Any] = []
 
         def run(batch: Any) -> Any:
             if not traced:

@@ -15,6 +15,7 @@ _ENCODERS: dict[str, list[Any]] = {
 }
 # The batch size for fewer training samples than each bound.
 _BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
+_MOST_DAYS = 31
 _MOST_TO_BAG = 300_000
 
 
@@ -35,17 +36,22 @@ class Standard(Defaults):
     def choose(self, recipe: kmm.Recipe, cohort: kmm.Cohort, labels: kmm.Labels) -> Mapping[str, Any]:
         baselines: list[Any] = ["logistic" if labels.time is None else "cox", "lightgbm"]
         baselines += [{"clinical_score": {"column": column, "title": title}} for title, column in cohort.scores.items()]
-        train: dict[str, Any] = {"epochs": 60, "patience": 4, "average": 1, "input_dropout": 0.1}
+        train: dict[str, Any] = {"average": 1, "input_dropout": 0.1}
         # Someone who chose an architecture wants to see that network, and it may be too slow to fit five times.
         chosen = any(spec.encode is not None for spec in recipe.inputs.values())
         if not chosen and (recipe.fusion is None or recipe.fusion.name == "concat"):
             train |= _small_network(len(cohort)) | {"blend": bool(recipe.evaluate.baselines)}
         return {
-            "inputs": {name: {"encode": _encoders(spec, cohort.inputs[name])} for name, spec in recipe.inputs.items()},
+            "inputs": {name: _chain(spec, cohort.inputs[name]) for name, spec in recipe.inputs.items()},
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
             "train": train,
             "evaluate": {"baselines": baselines},
         }
+
+
+def _chain(spec: Any, records: kmm.Records) -> dict[str, Any]:
+    days = spec.last if spec.kind == "events" else None
+    return {"encode": _encoders(spec, records), "prepare": days and [{"daily_bins": {"days": min(days, _MOST_DAYS)}}]}
 
 
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:

@@ -1,5 +1,3 @@
-import logging
-
 import pandas as pd
 import pytest
 
@@ -12,8 +10,6 @@ from kmm.cli.main import main
 def shell(tmp_path, monkeypatch, capsys):
     """Run a command in this process, and return its status and its two outputs."""
     monkeypatch.chdir(tmp_path)
-    for name in ("level", "propagate"):
-        monkeypatch.setattr(logging.getLogger("kmm"), name, getattr(logging.getLogger("kmm"), name))
 
     def shell(line):
         try:

@@ -116,12 +116,7 @@ def test_a_clinical_score_gets_an_ordinary_regression():
     assert restored(baseline).score(cohort_of(1)) == pytest.approx(baseline.score(cohort).mean())
 
 
-@pytest.mark.parametrize(
-    ("component", "survival", "message"),
-    [
-        ({"clinical_score": {"column": "x"}}, False, "'x'"),
-    ],
-)
-def test_mistakes_are_named(component, survival, message):
-    with pytest.raises(kmm.KmmError, match=message):
-        fit(component, cohort_of(30), labelled(np.zeros(30), survival, np.random.default_rng(4)))
+def test_a_missing_score_is_named():
+    labels = labelled(np.zeros(30), False, np.random.default_rng(4))
+    with pytest.raises(kmm.KmmError, match="'x'"):
+        fit({"clinical_score": {"column": "x"}}, cohort_of(30), labels)
