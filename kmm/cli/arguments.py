@@ -59,7 +59,7 @@ COMMANDS = {
 
 
 class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *_: Any) -> None:
         from importlib.metadata import version
 
         print(f"kmm {version('kmm')}")

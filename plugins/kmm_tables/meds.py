@@ -36,7 +36,7 @@ class Meds(kmm.Source):
         self.root, self.labels = root, labels
 
     def read(self, request: Request) -> kmm.Cohort:
-        root, shelf = locate(request, self.root), Shelf()
+        root, shelf = locate(request, self.root), Shelf(request)
         specs = {name: _events_only(name, spec) for name, spec in request.inputs.items()}
         if not (shards := _parquet_files(root / "data")):
             raise kmm.KmmError(f"{root} has no data/**/*.parquet. Give the MEDS folder as the data, or in data.root.")

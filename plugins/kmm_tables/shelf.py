@@ -4,13 +4,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from kmm.toolkit.sources import RawTable, read_table, table_digest
+from kmm.toolkit.sources import RawTable, Request, read_table, table_digest
 
 
 class Shelf:
-    """Opens tables in one notation, and keeps their digests and counts but not their content."""
+    """Opens tables in one notation, and keeps their digests and counts but not their content.
 
-    def __init__(self, decimal: str | None = None, date_format: str | None = None) -> None:
+    Only a run records digests, so none are taken for a prediction.
+    """
+
+    def __init__(self, request: Request, decimal: str | None = None, date_format: str | None = None) -> None:
+        self._hashing = request.purpose != "predict"
         self.decimal, self.date_format = decimal, date_format
         self.digests: dict[str, str] = {}
         self._counts: list[dict[str, int]] = []
@@ -18,6 +22,8 @@ class Shelf:
     def open(self, source: Path | pd.DataFrame, expected: list[str], sheet: str | None = None) -> RawTable:
         table = read_table(source, expected, sheet=sheet, decimal=self.decimal, date_format=self.date_format)
         self._counts.append(table.counts)
+        if not self._hashing:
+            return table
         # A file goes by its name, with as many of its folders as tell it from the others.
         parts, digest = Path(table.name).parts, table_digest(source)
         names = ("/".join(parts[-length:]) for length in range(1, len(parts) + 1))

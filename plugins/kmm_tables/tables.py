@@ -63,7 +63,7 @@ class Tables(kmm.Source):
         self.sheet, self.decimal, self.date_format = sheet, decimal, date_format
 
     def read(self, request: Request) -> kmm.Cohort:
-        shelf, account = Shelf(self.decimal, self.date_format), Account()
+        shelf, account = Shelf(request, self.decimal, self.date_format), Account()
 
         def open_file(file: str, expected: list[str]) -> RawTable:
             return shelf.open(locate(request, file), expected)

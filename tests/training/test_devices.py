@@ -1,4 +1,4 @@
-"""Several devices and hosts. Each layout needs processes of its own, since a backend's devices are fixed at its start."""
+"""Several devices and hosts. Each layout needs its own processes, since a backend fixes its devices as it starts."""
 
 import json
 import socket
