@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from kmm.data.cohort import Cohort, Request
-from kmm.data.prepared import gather
-from kmm.data.records import TEXT, Records
 from kmm.errors import KmmError
 from kmm.files.header import header_key
 from kmm.recipe.recipe import Recipe
@@ -94,7 +92,8 @@ def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
     keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
     if "id" in create(recipe.source).parameters() and not recipe.data.get("id"):  # ids are row numbers: go by content
         keys["id"] = sum(
-            map(_content, cohort.inputs.values()), create(recipe.target).labels(cohort).event.astype(np.uint64)
+            (records.hashes() for records in cohort.inputs.values()),
+            create(recipe.target).labels(cohort).event.astype(np.uint64),
         )
         keys["patient"] = keys["patient"] if recipe.data.get("patient") else 0
     return keys.sort_values(["patient", "id"]).index.to_numpy()
@@ -118,25 +117,6 @@ def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, pur
     origin = (folder / (recipe.data.get("samples") or "_")).parent
     invented = not isinstance(samples, pd.DataFrame) and (origin / SIMULATED).exists()
     return replace(cohort, simulated=cohort.simulated or invented)
-
-
-def _content(records: Records) -> np.ndarray:
-    """A hash of each sample's records."""
-    frame = records.frame
-    if records.kind == "image":
-        frame = frame["path"].map(lambda path: PurePath(path).name).to_frame()
-    elif records.kind == "vectors" and len(frame):
-        frame = pd.DataFrame(gather(records.matrix, frame["row"].to_numpy())[:, :8])
-    return np.diff(np.append(np.uint64(0), _hashes(frame).cumsum())[records.offsets])
-
-
-def _hashes(frame: pd.DataFrame) -> np.ndarray:
-    """A hash of each row, whatever the order of the columns and the spelling of text."""
-    total = np.zeros(len(frame), np.uint64)
-    for name in sorted(frame):
-        values = frame[name].str.casefold() if frame[name].dtype == TEXT else frame[name]
-        total = total * np.uint64(1_000_003) + pd.util.hash_pandas_object(values, index=False).to_numpy()
-    return total
 
 
 def _existing(data: object) -> Path:

@@ -79,6 +79,20 @@ class Records(Ragged):
         positions, offsets = self.positions(samples)
         return replace(self, offsets=offsets, frame=self.frame.take(positions).reset_index(drop=True))
 
+    def hashes(self) -> np.ndarray:
+        """Return a hash of each sample's records, whatever the order of the columns, text's case or an image's folder."""
+        frame = self.frame
+        if self.kind == "image":
+            frame = frame["path"].str.replace(r".*[/\\]", "", regex=True).to_frame()
+        elif self.kind == "vectors" and len(frame):
+            frame = pd.DataFrame(self.matrix[frame["row"].to_numpy()][:, :8])
+        total = np.zeros(len(frame), np.uint64)
+        for name in sorted(frame):
+            values = frame[name].str.lower() if frame[name].dtype == TEXT else frame[name]
+            total = total * np.uint64(1_000_003) + pd.util.hash_pandas_object(values, index=False).to_numpy()
+        mixed = pd.util.hash_array(total)  # so that values cannot cancel in a sample's sum
+        return np.diff(np.append(np.uint64(0), mixed.cumsum())[self.offsets])
+
     def where(self, keep: np.ndarray) -> Self:
         """Return the same samples with only the records that `keep` marks."""
         offsets = self.offsets_of(keep)[self.offsets]

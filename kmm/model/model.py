@@ -15,7 +15,7 @@ from kmm.data.cohort import Cohort
 from kmm.data.profile import RECORDS, Profile
 from kmm.data.reading import Data, natural, read_new
 from kmm.model.extraction import Extraction, for_baselines
-from kmm.model.preparation import Memo, Preparation
+from kmm.model.preparation import Preparation
 from kmm.recipe.recipe import Recipe
 from kmm.roles import Baseline, Outcome
 from kmm.terminal import log
@@ -108,8 +108,8 @@ class Model:
             cohort = cohort.take(np.flatnonzero(cohort.samples["id"] == only))
         return self._extraction(cohort, cache=purpose != "predict")
 
-    def risks(self, cohort: Cohort, memo: Memo | None = None) -> Risks:
-        draws = self.preparation.transform(cohort, memo)
+    def risks(self, cohort: Cohort) -> Risks:
+        draws = self.preparation.transform(cohort)
         network, rows = self.networks.get(self.layout), np.arange(len(cohort))
         scores = np.zeros((len(draws), len(cohort)))
         for weights in self.bags:

@@ -52,20 +52,14 @@ class Preparation:
             graph = SampleGraph.fit(recipe.graph, cohort, {name: prepared[name] for name in needs}, needs)
         return cls(chains, preparers, graph)
 
-    def transform(self, cohort: Cohort, memo: Memo | None = None) -> list[Inputs]:
-        """Return the network's inputs once for each imputation. `memo` spares the inputs whose records it has seen."""
-        memo = {} if memo is None else memo
-        draws = {}
-        for name, chain in self.chains.items():
-            records = _records(name, chain, cohort)
-            if (key := (name, records)) not in memo:
-                memo[key] = self._transform(name, records, cohort)
-            draws[name] = memo[key]
+    def transform(self, cohort: Cohort) -> list[Inputs]:
+        """Return the network's inputs once for each imputation."""
+        draws = {name: self._transform(name, cohort) for name in self.chains}
         count = max(map(len, draws.values()))
         return [{name: found[draw % len(found)] for name, found in draws.items()} for draw in range(count)]
 
-    def _transform(self, name: str, records: Any, cohort: Cohort) -> list[Prepared]:
-        draws = [records]
+    def _transform(self, name: str, cohort: Cohort) -> list[Prepared]:
+        draws = [_records(name, self.chains[name], cohort)]
         for preparer in self.preparers[name]:
             versions = preparer.draws()
             pairs = [

@@ -12,7 +12,6 @@ from kmm.data.cohort import Cohort, Labels
 from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.held_out import NETWORK_ALONE, HeldOut
 from kmm.model.model import Model
-from kmm.model.preparation import Memo
 from kmm.roles import State
 from kmm.runs import perturbation
 from kmm.terminal import progress
@@ -45,7 +44,8 @@ def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int, first: Sta
         else:
             questions = [(name, variable) for name, variable, _ in first["worth"]]
         state["counts"]["held-out samples left out in measuring worth"] = len(rows) - len(chosen)
-        state |= {"explained": chosen, "worth": _exchanged_risks(model, sample, questions, rng)}
+        exchanged = _exchanged_risks(model, sample, risks.model[chosen], questions, rng.permutation(len(chosen)))
+        state |= {"explained": chosen, "worth": exchanged}
     return state
 
 
@@ -93,12 +93,15 @@ def predictions(cohort: Cohort, rows: np.ndarray, held_out: HeldOut, order: np.n
 
 
 def _exchanged_risks(
-    model: Model, cohort: Cohort, questions: Sequence[tuple[str, str]], rng: np.random.Generator
+    model: Model, cohort: Cohort, risks: np.ndarray, questions: Sequence[tuple[str, str]], donors: np.ndarray
 ) -> list[list[object]]:
-    donors = rng.permutation(len(cohort))
-    unchanged: Memo = {}
-    model.preparation.transform(cohort, unchanged)
-    return [
-        [name, variable, model.risks(perturbation.exchanged(cohort, name, variable, donors), dict(unchanged)).model]
-        for name, variable in progress(questions, "explaining", unit="variable")
-    ]
+    """Only the samples that an exchange changes are scored again: most keep a rare code's absence, or a flag's 0."""
+    before = {name: cohort.inputs[name].hashes() for name in {name for name, variable in questions if variable}}
+    found: list[list[object]] = []
+    for name, variable in progress(questions, "explaining", unit="variable"):
+        other, exchanged = perturbation.exchanged(cohort, name, variable, donors), risks.copy()
+        rows = np.flatnonzero(other.inputs[name].hashes() != before[name]) if variable else np.arange(len(cohort))
+        if len(rows):
+            exchanged[rows] = model.risks(other.take(rows)).model
+        found.append([name, variable, exchanged])
+    return found

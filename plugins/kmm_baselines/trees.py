@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -38,23 +39,19 @@ _WIDE_CANDIDATES = (
 )
 _MOST_ROUNDS, _PATIENCE = 1500, 40
 _MOST_DENSE, _MOST_SPARSE = 500, 1500
+_FEW_LEVELS = 8
 _BINS, _BINS_IF_MANY = 63, 11
 _CELLS_FOR_THREADS = 20_000_000
 
 
-class _Fit(NamedTuple):
-    loss: float
-    state: State
-    scores: np.ndarray
-
-
 @kmm.register("lightgbm")
 class LightGBM(kmm.Baseline):
-    """LightGBM on the same features as `logistic`, with the trees' shape and number chosen on the validation patients.
+    """LightGBM on the same features as `logistic`, averaged over the shapes of tree that do best on validation patients.
 
-    Categories are split natively. Of each text, events or vectors input, it sees the features that are most
-    related to the outcome in the training rows: 1,500 sparse or 500 dense ones. Time to event is a Poisson model whose
-    exposure is the baseline cumulative hazard.
+    Categories are split natively and, if they have many levels, also by their sorted order, in which related codes
+    such as ICD's lie together. Of each text, events or vectors input, it sees the features that are most related to
+    the outcome in the training rows: 1,500 sparse or 500 dense ones. Time to event is a Poisson model whose exposure
+    is the baseline cumulative hazard.
     """
 
     title = "LightGBM"
@@ -63,21 +60,38 @@ class LightGBM(kmm.Baseline):
         self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
         learned = features.learn(cohort)
-        blocks = features.blocks(cohort, learned)
-        exposure = None if labels.time is None else outcome.targets(labels)[:, 1].astype(float)
-        by_split = [_fit_candidates(blocks, labels.event, exposure, split) for split in splits]
-        best = min(zip(*by_split, strict=True), key=lambda fits: sum(fit.loss for fit in fits))
-        self.state = {"features": learned, "fits": [fit.state for fit in best]}
-        return [fit.scores for fit in best]
+        blocks, targets = _blocks(cohort, learned), outcome.targets(labels)
+        exposure = None if labels.time is None else targets[:, 1].astype(float)
+        fits, scores = zip(*(_fit_candidates(blocks, labels.event, exposure, split) for split in splits), strict=True)
+        pooled, checked = np.hstack(scores), targets[np.concatenate([split.validation for split in splits])]
+        shapes = range(len(pooled))
+        best = min(
+            (list(some) for count in shapes for some in combinations(shapes, count + 1)),
+            key=lambda some: outcome.loss(checked, pooled[some].mean(axis=0)[:, None], np).sum(),
+        )
+        kept = [fit | {"trees": [fit["trees"][shape] for shape in best]} for fit in fits]
+        self.state = {"features": learned, "fits": kept}
+        return [found[best].mean(axis=0) for found in scores]
 
     def score(self, cohort: kmm.Cohort) -> np.ndarray:
-        blocks = features.blocks(cohort, self.state["features"])
-        return np.mean([_score(fit, _matrix(blocks, fit["columns"], len(cohort))) for fit in self.state["fits"]], 0)
+        blocks = _blocks(cohort, self.state["features"])
+        scores = [_scores(fit, _matrix(blocks, fit["columns"], len(cohort))) for fit in self.state["fits"]]
+        return np.mean(scores, axis=(0, 1))
+
+
+def _blocks(cohort: kmm.Cohort, learned: State) -> list[features.Block]:
+    blocks = features.blocks(cohort, learned)
+    return blocks + [
+        features.Block(block.input, "numbers", block.matrix[:, np.array(block.levels) > _FEW_LEVELS])
+        for block in blocks
+        if block.kind == "categories" and max(block.levels) > _FEW_LEVELS
+    ]
 
 
 def _fit_candidates(
     blocks: Sequence[features.Block], event: np.ndarray, exposure: np.ndarray | None, split: Split
-) -> list[_Fit]:
+) -> tuple[State, np.ndarray]:
+    """Return the trees of each shape, and their `(shapes, validation samples)` scores."""
     import lightgbm
 
     train, validation = split
@@ -92,9 +106,9 @@ def _fit_candidates(
     columns = [_screen(block, train, residuals) for block in blocks]
     matrix = _matrix(blocks, columns, len(event))
     candidates = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
-    state = {"columns": columns, "intercept": float(intercept), "trees": None}
+    state: State = {"columns": columns, "intercept": float(intercept), "trees": [None] * len(candidates)}
     if not (blocks and len(validation) and residuals.any()):
-        return [_Fit(0.0, state, _score(state, matrix[validation]))] * len(candidates)
+        return state, _scores(state, matrix[validation])
 
     kinds = np.repeat([block.kind for block in blocks], list(map(len, columns)))
     shared = _SHARED | {
@@ -118,14 +132,12 @@ def _fit_candidates(
         )
 
     fitting = dataset(train)
-    checking, fits = dataset(validation, fitting), []
-    for candidate in candidates:
+    checking = dataset(validation, fitting)
+    for shape, candidate in enumerate(candidates):
         stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
         booster = lightgbm.train(shared | candidate, fitting, _MOST_ROUNDS, [checking], callbacks=[stopping])
-        [loss] = booster.best_score["valid_0"].values()
-        fitted = state | {"trees": _text(booster)}
-        fits.append(_Fit(loss * len(validation), fitted, _score(fitted, matrix[validation])))
-    return fits
+        state["trees"][shape] = _text(booster)
+    return state, _scores(state, matrix[validation])
 
 
 def _screen(block: features.Block, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:
@@ -146,10 +158,11 @@ def _matrix(blocks: Sequence[features.Block], columns: Sequence[np.ndarray], sam
     return np.hstack([np.zeros((samples, 0)), *parts], dtype=np.float32)
 
 
-def _score(fit: State, matrix: Any) -> np.ndarray:
-    scores = np.full(matrix.shape[0], fit["intercept"])
-    if fit["trees"] and len(scores):
-        scores += _booster(fit["trees"]).predict(matrix, raw_score=True, num_threads=_threads(matrix))
+def _scores(fit: State, matrix: Any) -> np.ndarray:
+    scores = np.full((len(fit["trees"]), matrix.shape[0]), fit["intercept"])
+    for row, trees in zip(scores, fit["trees"], strict=True):
+        if trees and len(row):
+            row += _booster(trees).predict(matrix, raw_score=True, num_threads=_threads(matrix))
     return scores
 
 

@@ -34,4 +34,4 @@ train:
   validation: 0.2  # of the 80% that are not held out: 64/16/20
   bags: 1
   blend: false
-evaluate: {holdout: 0.2}
+evaluate: {holdout: 0.2, subgroups: [age, gender, ethnicity]}
