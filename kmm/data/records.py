@@ -80,7 +80,7 @@ class Records(Ragged):
         return replace(self, offsets=offsets, frame=self.frame.take(positions).reset_index(drop=True))
 
     def hashes(self) -> np.ndarray:
-        """Return a hash of each sample's records, whatever the order of the columns, text's case or an image's folder."""
+        """Hash each sample's records, whatever the columns' order, the text's case or an image's folder."""
         frame = self.frame
         if self.kind == "image":
             frame = frame["path"].str.replace(r".*[/\\]", "", regex=True).to_frame()

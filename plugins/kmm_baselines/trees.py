@@ -46,7 +46,7 @@ _CELLS_FOR_THREADS = 20_000_000
 
 @kmm.register("lightgbm")
 class LightGBM(kmm.Baseline):
-    """LightGBM on the same features as `logistic`, averaged over the shapes of tree that do best on validation patients.
+    """LightGBM on the same features as `logistic`, averaged over the shapes of tree that validate best.
 
     Categories are split natively and, if they have many levels, also by their sorted order, in which related codes
     such as ICD's lie together. Of each text, events or vectors input, it sees the features that are most related to
