@@ -15,6 +15,7 @@ from kmm.data.cohort import Cohort
 from kmm.data.reading import Data
 from kmm.data.records import Records
 from kmm.errors import KmmError
+from kmm.files.numbers import spell
 from kmm.model.extraction import vectors_key
 from kmm.model.model import Model
 from kmm.model.saved import as_model
@@ -42,9 +43,9 @@ def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
     they describe the model, not causes.
     """
     model = as_model(model)
-    cohort = model.read(data, "predict", only=str(id))
+    cohort = model.read(data, "predict", only=spell(id))
     if not len(cohort):
-        raise KmmError(f"{cohort.origin} has no sample with the id {str(id)!r}. `kmm predict` lists the ids.")
+        raise KmmError(f"{cohort.origin} has no sample with the id {spell(id)!r}. `kmm predict` lists the ids.")
     questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
     copies = cohort.take(np.zeros(len(questions) + 1, int))
     stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}

@@ -3,6 +3,7 @@
 python tests/benchmarks/accuracy.py scores [NAME ...]     three seeds of each protocol, as whole processes
 python tests/benchmarks/accuracy.py small                 300 training rows, against logistic regression
 python tests/benchmarks/accuracy.py absent                a third of the texts absent at prediction
+python tests/benchmarks/accuracy.py paper [EPOCHS]        the SMART paper's MI-BiLSTM on the clothing reviews
 python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      beside a peer in its own environment
 """
 
@@ -74,6 +75,21 @@ def absent(folder):
         print(f"Trained {title}: AUROC {everyone:.4f}, and {theirs:.4f} among the rows that lack it", flush=True)
 
 
+def paper(folder, epochs=20):
+    """The SMART paper's models, with its settings, where real files have their inputs."""
+    table, recipe = PROTOCOLS["womens-clothing"]()
+    changes = {
+        "data": {"id": None, "patient": None},
+        "train.epochs": int(epochs),
+        "outcome.column": recipe.outcome["column"],
+        "inputs.clinical.columns": recipe.inputs["table"].columns,
+        "inputs.report.column": recipe.inputs["review"].column,
+        "inputs.report.prepare.words.language": "english",
+        "evaluate": {"split": "side", "baselines": False, "explain": False},
+    }
+    print(kmm.run(kmm.Recipe.load("smart").override(changes), table, folder / "reviews"), flush=True)
+
+
 def peer(folder, rival, python, name):
     ours, run = run_command(name, folder, 0)
     spec = run.recipe.inputs
@@ -94,4 +110,4 @@ def peer(folder, rival, python, name):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"scores": scores, "small": small, "absent": absent, "peer": peer}[sys.argv[1]](Path(scratch), *sys.argv[2:])
+        {"scores": scores, "small": small, "absent": absent, "paper": paper, "peer": peer}[sys.argv[1]](Path(scratch), *sys.argv[2:])

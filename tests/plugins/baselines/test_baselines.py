@@ -45,9 +45,9 @@ def labelled(truth, survival, random):
 
 
 def fit(component, cohort, labels, bags=1):
-    outcome = create({"survival": {"column": "e", "time": "t", "horizon": 1}})
-    if labels.time is not None:
-        outcome.fit(labels)
+    survival = {"survival": {"column": "e", "time": "t", "horizon": 1}}
+    outcome = create({"binary": {"column": "e"}} if labels.time is None else survival)
+    outcome.fit(labels)
     part = np.arange(len(cohort)) % 3
     splits = [Split(np.flatnonzero(part != bag), np.flatnonzero(part == bag)) for bag in range(bags)]
     baseline = create(component)
