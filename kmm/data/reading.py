@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from kmm.data.cohort import Cohort, Request
 from kmm.errors import KmmError
@@ -111,6 +112,8 @@ def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, pur
         folder, recipe.inputs, samples, attributes(recipe, purpose), create(recipe.target).columns, purpose
     )
     cohort = create(recipe.source).read(request)
+    if purpose == "train":
+        pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run
     if not len(cohort):
         rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
         raise KmmError(f"{cohort.origin} gives no samples.{f' Excluded: {rules}.' if rules else ''}")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmm.errors import KmmError
@@ -16,6 +15,9 @@ from kmm.files.grid import STRING
 from kmm.files.header import header_key
 from kmm.files.table import RawTable, read_table
 from kmm.recipe.inputs import Vectors
+
+# Checking a value takes ten times the memory of holding it.
+_VALUES_AT_ONCE = 1 << 20
 
 
 def read_vectors(path: Path, spec: Vectors, keys: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
@@ -34,7 +36,7 @@ def vectors_of(table: RawTable, spec: Vectors, keys: Sequence[str]) -> np.ndarra
     if not names:
         raise KmmError(f"{table.name} has no columns beside its keys and times. Add the vectors' columns.")
     blocks = [_block(table[name]) for name in names]
-    matrix = np.concatenate(blocks, axis=1)
+    matrix = np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0]
     filled = ~np.isnan(matrix).all(axis=1)
     for name, block in zip(names, blocks, strict=True):
         table[name].refuse(
@@ -62,8 +64,9 @@ def _block(column: Column) -> np.ndarray:
     width = int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax()) + 1
     column.refuse((lengths > 0) & (lengths != width), f"this list does not have {width} numbers, as the others do.")
     block = np.full((len(lengths), width), np.nan, np.float32)
-    items: pa.Array = lists.flatten()
-    block[lengths > 0] = (
-        replace(column, values=items, rows=np.repeat(column.rows, lengths)).numbers().reshape(-1, width)
-    )
+    rows_at_once = max(1, _VALUES_AT_ONCE // width)
+    for start in range(0, len(lengths), rows_at_once):
+        some = slice(start, start + rows_at_once)
+        items = replace(column, values=lists[some].flatten(), rows=np.repeat(column.rows[some], lengths[some]))
+        block[some][lengths[some] > 0] = items.numbers().reshape(-1, width)
     return block

@@ -110,4 +110,6 @@ def peer(folder, rival, python, name):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"scores": scores, "small": small, "absent": absent, "paper": paper, "peer": peer}[sys.argv[1]](Path(scratch), *sys.argv[2:])
+        {"scores": scores, "small": small, "absent": absent, "paper": paper, "peer": peer}[sys.argv[1]](
+            Path(scratch), *sys.argv[2:]
+        )
