@@ -60,15 +60,15 @@ def fitted(recipe, data):
     """The first fold's model and its test cohort, without a folder or a report."""
     from kmm.model.extraction import Extraction
     from kmm.runs.checking import check
-    from kmm.training.checkpoints import Checkpoints
     from kmm.training.fitting import Procedure
+    from kmm.training.snapshots import Snapshots
 
     checked = check(recipe, data, {})
     extraction = Extraction(checked.recipe, baselines=True)
     cohort = extraction(checked.cohort, cache=True)
     rows, splits = checked.training_side(0)
     procedure = Procedure(checked.recipe, extraction.checkpoints())
-    model = procedure.fit(cohort.take(rows), checked.labels.take(rows), splits, Checkpoints(), {}, True).model
+    model = procedure.fit(cohort.take(rows), checked.labels.take(rows), splits, Snapshots(), {}, True).model
     return model, cohort.take(checked.folds.test(0))
 
 

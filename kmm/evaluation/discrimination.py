@@ -11,11 +11,6 @@ from kmm.evaluation.estimate import Statistic
 from kmm.evaluation.observed import Observed
 
 
-def concordance(labels: Labels, risks: np.ndarray) -> float:
-    """Return AUROC, or Harrell's C for time to event. It is NaN when no two samples can be compared."""
-    return ranking(Observed(labels), risks).value
-
-
 def ranking(observed: Observed, risks: np.ndarray) -> Statistic:
     """The statistic that models are compared by."""
     return auroc(observed, risks) if observed.labels.time is None else harrell_c(observed, risks)

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from kmm.evaluation.estimate import Estimate
 from kmm.report.wording import printable
 
-INK, GREY, RULE = "#1c2430", "#667085", "#e4e7ec"
+INK, GREY = "#1c2430", "#667085"
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes do the same in black and white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

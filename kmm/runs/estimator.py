@@ -18,7 +18,7 @@ from kmm.model.resolution import resolve
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.registry import create
 from kmm.runs.checking import check_recipes, each_variant
-from kmm.training.checkpoints import Checkpoints
+from kmm.training.snapshots import Snapshots
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -54,7 +54,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         extraction = Extraction(recipe, baselines=recipe.train.blend)
         splits = validation_splits(cohort.patients, labels, recipe.train, np.zeros(len(cohort), bool))
         procedure = Procedure(recipe, extraction.checkpoints())
-        self.model_ = procedure.fit(extraction(cohort, cache=True), labels, splits, Checkpoints(), {}, False).model
+        self.model_ = procedure.fit(extraction(cohort, cache=True), labels, splits, Snapshots(), {}, False).model
         return self
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:

@@ -26,8 +26,8 @@ from kmm.runs.results import write_results
 from kmm.runs.workspace import Workspace
 from kmm.terminal import Stopwatch, log
 from kmm.training import devices
-from kmm.training.checkpoints import Checkpoints
 from kmm.training.fitting import Fitted, Procedure
+from kmm.training.snapshots import Snapshots
 
 
 class Experiment:
@@ -68,14 +68,14 @@ class Experiment:
                 lambda: record | {"seconds": self._watch.stages},
             )
 
-    def _fit(self, procedure: Procedure, cohort: Cohort, fold: int | None, saved: Checkpoints) -> Fitted:
+    def _fit(self, procedure: Procedure, cohort: Cohort, fold: int | None, saved: Snapshots) -> Fitted:
         rows, splits = self.checked.training_side(fold)
         log.info("%s: %s, %d samples", self.recipe.name, saved.place[0], len(rows))
         side = digest(["fold", fold, self.recipe.data, self.recipe.outcome])
         memo = {} if self._memo is None else self._memo.setdefault(side, {})
         return procedure.fit(cohort.take(rows), self.checked.labels.take(rows), splits, saved, memo, fold is not None)
 
-    def _score(self, procedure: Procedure, cohort: Cohort, fold: int, saved: Checkpoints, first: State | None) -> State:
+    def _score(self, procedure: Procedure, cohort: Cohort, fold: int, saved: Snapshots, first: State | None) -> State:
         folds, place = self.checked.folds, saved.at(f"fold {fold}")
         if (state := place.read()) is None:
             fitted = self._fit(procedure, cohort, fold, place)
@@ -88,11 +88,11 @@ class Experiment:
             place.write(state)
         return state
 
-    def _keep(self, fitted: Fitted, saved: Checkpoints) -> None:
+    def _keep(self, fitted: Fitted, saved: Snapshots) -> None:
         if saved.writes and saved.folder:
             fitted.model.save(saved.folder / "model.kmm")
 
-    def _write(self, folder: Path, scored: list[State], saved: Checkpoints, record: dict[str, Any]) -> None:
+    def _write(self, folder: Path, scored: list[State], saved: Snapshots, record: dict[str, Any]) -> None:
         checked = self.checked
         curves = [(fold, *epoch[:4]) for fold, found in enumerate(scored) for epoch in found["epochs"]]
         with self._watch.stage("report"):

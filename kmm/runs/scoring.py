@@ -21,7 +21,7 @@ WORTH_SAMPLES = 3000
 
 
 def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int, first: State | None = None) -> State:
-    """Return all that the report needs about these held-out rows, in a form that a checkpoint can hold.
+    """Return all that the report needs about these held-out rows, in a form that a snapshot can hold.
 
     Later folds measure the worth of the same variables as the `first`.
     """

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from kmm.data.cache import digest
 from kmm.errors import KmmError
 from kmm.files.writing import write_text, writing
-from kmm.training.checkpoints import Checkpoints
+from kmm.training.snapshots import Snapshots
 
 _RESULTS = (
     "run.json",
@@ -68,8 +68,8 @@ class Workspace:
         return False
 
     @contextmanager
-    def claimed(self) -> Iterator[Checkpoints]:
-        """Hold the folder against other runs, and yield this run's checkpoints. They last until it has finished."""
+    def claimed(self) -> Iterator[Snapshots]:
+        """Hold the folder against other runs, and yield this run's snapshots. They last until it has finished."""
         saved = self._progress / digest(self.identity)[:16]
         with ExitStack() as held:
             if self.chief:
@@ -81,7 +81,7 @@ class Workspace:
                         raise KmmError(
                             f"Another run is working in {self.folder}. Wait, or choose another --out."
                         ) from None
-            yield Checkpoints(saved, self.chief)
+            yield Snapshots(saved, self.chief)
         self.tidy()
 
     def publish(self, write: Callable[[Path], None], provenance: Callable[[], Mapping[str, Any]]) -> None:

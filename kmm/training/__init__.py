@@ -1,1 +1,1 @@
-"""The one fit path, its devices and its checkpoints."""
+"""The one fit path, its devices and its snapshots."""

@@ -60,7 +60,7 @@ class Devices:
         import torch
 
         def train(batches: Iterable[Batch], seed: int) -> float:
-            torch.manual_seed(seed)  # dropout draws on PyTorch's own generator, which no checkpoint holds
+            torch.manual_seed(seed)  # dropout draws on PyTorch's own generator, which no snapshot holds
             return float(np.mean([model.train_on_batch(*batch) for batch in batches]))
 
         return train

@@ -23,8 +23,8 @@ from kmm.roles import Baseline, Outcome, Split
 from kmm.terminal import Stopwatch
 from kmm.training import devices
 from kmm.training.calibration import Calibration, blend_weights, calibrate
-from kmm.training.checkpoints import Checkpoints
 from kmm.training.loop import Trainer
+from kmm.training.snapshots import Snapshots
 
 
 class Fitted(NamedTuple):
@@ -47,7 +47,7 @@ class Procedure:
         self._trainers: dict[tuple[Network, int], Trainer] = {}
 
     def fit(
-        self, cohort: Cohort, labels: Labels, splits: Sequence[Split], saved: Checkpoints, memo: Memo, compare: bool
+        self, cohort: Cohort, labels: Labels, splits: Sequence[Split], saved: Snapshots, memo: Memo, compare: bool
     ) -> Fitted:
         """Fit on `cohort`, which holds no held-out sample. Baselines are fitted to `compare` with, or to blend."""
         recipe = self.recipe

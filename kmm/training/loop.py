@@ -15,8 +15,8 @@ from kmm.model.preparation import Inputs
 from kmm.roles import Outcome, Split
 from kmm.terminal import Stopwatch, progress
 from kmm.training.calibration import calibrate
-from kmm.training.checkpoints import Checkpoints
 from kmm.training.devices import Batch
+from kmm.training.snapshots import Snapshots
 
 
 class Trained(NamedTuple):
@@ -58,7 +58,7 @@ class Trainer:
         self._unused_optimizer = _read(model.optimizer.variables)
         self._starts: dict[int, Weights] = {}
 
-    def fit(self, draws: Sequence[Inputs], targets: np.ndarray, split: Split, bag: int, saved: Checkpoints) -> Trained:
+    def fit(self, draws: Sequence[Inputs], targets: np.ndarray, split: Split, bag: int, saved: Snapshots) -> Trained:
         """Train from the bag's own start, or from the last epoch in `saved`. Epochs take the imputations in turn."""
         settings, network = self._settings, self._network
         state = saved.read() or {"variables": self._start(bag, targets[split.train]), "best": None, "epochs": []}

@@ -105,7 +105,7 @@ def _fit_candidates(
     residuals = event[train] - expected * event[train].sum() / expected.sum()
     columns = [_screen(block, train, residuals) for block in blocks]
     matrix = _matrix(blocks, columns, len(event))
-    candidates = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
+    candidates: Sequence[dict[str, Any]] = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
     state: State = {"columns": columns, "intercept": float(intercept), "trees": [None] * len(candidates)}
     if not (blocks and len(validation) and residuals.any()):
         return state, _scores(state, matrix[validation])

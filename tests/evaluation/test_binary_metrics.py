@@ -13,11 +13,11 @@ from statsmodels.stats.proportion import proportion_confint
 
 from invented_evidence import invent_held_out
 from kmm.data.cohort import Labels
-from kmm.evaluation import bootstrap
+from kmm.evaluation import bootstrap, discrimination
 from kmm.evaluation.calibration import calibration_bins, calibration_curve
 from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.decision import net_benefit
-from kmm.evaluation.discrimination import auprc, concordance, curves
+from kmm.evaluation.discrimination import auprc, curves
 from kmm.evaluation.metrics import measure
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.threshold import choose_threshold
@@ -46,7 +46,7 @@ def test_values_match_scikit_learn():
     }
     found = measure(CLUSTERED, TIED, HELD.thresholds, seed=0)
     assert {name: found[name].value for name in expected} == pytest.approx(expected)
-    assert concordance(HELD.labels, TIED) == pytest.approx(expected["auroc"])
+    assert discrimination.ranking(Observed(HELD.labels), TIED).value == pytest.approx(expected["auroc"])
 
 
 def test_delong_matches_mlstatkit():
@@ -171,7 +171,7 @@ def test_threshold_by_hand(event, risks, expected):
 
 
 def test_what_is_undefined_is_nan():
-    assert math.isnan(concordance(Labels(np.zeros(3)), np.arange(3.0)))
+    assert math.isnan(discrimination.ranking(Observed(Labels(np.zeros(3))), np.arange(3.0)).value)
     assert np.isnan(paired_difference(Labels(np.ones(4)), TIED[:4], OTHER[:4], np.array([0, 0, 1, 1]))).all()
     constant = measure(INDEPENDENT, np.full(600, 0.2), HELD.thresholds)
     assert constant["auroc"].value == 0.5

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from invented_evidence import invent_held_out
-from kmm.evaluation.discrimination import concordance
+from kmm.evaluation import discrimination
+from kmm.evaluation.observed import Observed
 from kmm.report.study import write_study
 
 
@@ -17,7 +18,7 @@ def test_variants_are_compared_with_the_lead(tmp_path, survival, ranking):
     )
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "comparison.csv"), table, check_dtype=False)
     rows = table.set_index("variant")
-    assert rows.loc["weak", ranking] == pytest.approx(concordance(lead.labels, weak.risks))
+    assert rows.loc["weak", ranking] == pytest.approx(discrimination.ranking(Observed(lead.labels), weak.risks).value)
     assert rows.loc["weak", "difference"] == pytest.approx(rows.loc["weak", ranking] - rows.loc["full", ranking])
     assert rows.loc["weak", "difference_high"] < 0
     assert rows.loc["full", ["difference", "difference_low", "difference_high"]].tolist() == [0, 0, 0]

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import kmm
 from cohorts import small_recipe, visits
 from kmm.runs.workspace import Workspace
-from kmm.training.checkpoints import Checkpoints
+from kmm.training.snapshots import Snapshots
 
 FULL = {"evaluate": {"folds": 3, "baselines": True, "explain": True, "subgroups": ["ward"]}}
 
@@ -105,7 +105,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_afterwards(tmp_path, monkeypat
     expected = kmm.run(recipe, data, tmp_path / "whole")
     write = np.lib.format.write_array
 
-    def fill_up(self, state, original=Checkpoints.write):
+    def fill_up(self, state, original=Snapshots.write):
         def refuse(*_, **__):
             raise OSError(28, "full")
 
@@ -113,7 +113,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_afterwards(tmp_path, monkeypat
             monkeypatch.setattr(np.lib.format, "write_array", refuse)
         original(self, state)
 
-    monkeypatch.setattr(Checkpoints, "write", fill_up)
+    monkeypatch.setattr(Snapshots, "write", fill_up)
     with pytest.raises(kmm.KmmError, match="No space left on device"):
         kmm.run(recipe, data, tmp_path / "cut")
     monkeypatch.undo()

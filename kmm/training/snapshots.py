@@ -12,7 +12,7 @@ from kmm.roles import State
 
 
 @dataclass(frozen=True)
-class Checkpoints:
+class Snapshots:
     """Named states in a folder. Every host reads them and the chief writes them; without a folder, nothing is kept.
 
     `found` lists the places at which saved progress was taken up.
@@ -29,12 +29,12 @@ class Checkpoints:
     def read(self) -> State | None:
         if self.folder is None or not self._path.exists():
             return None
-        state = read_state(self._path, "a checkpoint; delete its folder to start afresh")
+        state = read_state(self._path, "a snapshot; delete its folder to start afresh")
         self.found.append(", ".join([*self.place, *([f"epoch {state['epoch']}"] if "epoch" in state else [])]))
         return state
 
     def write(self, state: Mapping[str, Any]) -> None:
-        """Keep `state`, which makes the checkpoints of this place's parts needless."""
+        """Keep `state`, which makes the snapshots of this place's parts needless."""
         if self.folder is not None and self.writes:
             write_state(self._path, state, private=True)
             for part in self.folder.glob(f"{self._path.stem}.*.state"):
