@@ -13,7 +13,7 @@ from invented_evidence import invent_held_out
 from kmm.data.cohort import Labels
 from kmm.evaluation.calibration import calibration_bins
 from kmm.evaluation.decision import net_benefit
-from kmm.evaluation.discrimination import concordance, harrell_c
+from kmm.evaluation.discrimination import harrell_c
 from kmm.evaluation.metrics import measure
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.threshold import choose_threshold
@@ -33,7 +33,9 @@ def kaplan_meier(rows):
 def test_harrell_c_matches_lifelines(seed):
     random = np.random.default_rng(seed)
     time, event, risks = random.integers(0, [9, 2, 1 + seed**2], (60, 3)).T
-    assert concordance(Labels(event, time, 4), risks) == pytest.approx(concordance_index(time, -risks, event))
+    assert harrell_c(Observed(Labels(event, time, 4)), risks).value == pytest.approx(
+        concordance_index(time, -risks, event)
+    )
 
 
 def test_harrell_c_influence_matches_a_count_of_all_pairs():
