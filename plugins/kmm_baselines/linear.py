@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 import kmm
 from kmm.toolkit.settings import Split
@@ -90,7 +91,9 @@ class _Linear(kmm.Baseline):
         self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
         learned = features.learn(cohort)
-        best = _Search(features.blocks(cohort, learned), labels, splits).best()
+        # The optimiser's products are small, so BLAS's threads only spin, and on a busy machine stall for minutes.
+        with threadpool_limits(1, "blas"):
+            best = _Search(features.blocks(cohort, learned), labels, splits).best()
         self.state = {"features": learned, "coefficients": np.mean(best.coefficients, axis=0)}
         return best.scores
 
