@@ -61,7 +61,7 @@ class Recipe:
     ) -> None:
         problems: list[str] = []
         vars(self).update(
-            name=str(name),
+            name="model" if name is None else str(name),
             data=parts.flat("data", data or {}, "source", "tables", problems),
             outcome=parts.flat("outcome", outcome, "kind", "binary", problems),
             inputs=parts.inputs(inputs, problems),
