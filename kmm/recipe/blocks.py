@@ -37,7 +37,9 @@ class Train(Block):
 
     Args:
         epochs: The most passes over the training samples.
-        patience: Stop after this many epochs without a better validation loss, and keep the best. `null` never stops.
+        patience: Stop after this many epochs without a better validation loss. `null` never stops.
+        keep: Whose weights are kept: the `best` epoch's by validation loss, or the `last`. By default the best, unless
+            `patience` is `null`.
         batch_size: Samples in a step, over all devices together.
         learning_rate: Adam's step size.
         schedule: `cosine` lowers the step size to zero over `epochs`.
@@ -56,6 +58,7 @@ class Train(Block):
 
     epochs: Size = 60
     patience: Size | None = 4
+    keep: Literal["best", "last"] | None = None
     batch_size: Size = 64
     learning_rate: Positive = 0.001
     schedule: Literal["constant", "cosine"] = "constant"
@@ -69,6 +72,10 @@ class Train(Block):
     calibrate: bool = True
     blend: bool = False
     seed: Seed = 0
+
+    @property
+    def keeps_best(self) -> bool:
+        return self.keep == "best" if self.keep else self.patience is not None
 
 
 class Evaluate(Block):

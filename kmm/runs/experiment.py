@@ -119,7 +119,8 @@ class Experiment:
         train = self.recipe.train
         yield self.checked.folds.statement
         chosen = ["the decision threshold"]
-        chosen += ["the stopping epoch"] * (train.patience is not None) + ["the recalibration"] * train.calibrate
+        chosen += ["the epoch"] * (train.keeps_best or train.patience is not None)
+        chosen += ["the recalibration"] * train.calibrate
         chosen += ["the baselines' settings"] * bool(self.recipe.evaluate.baselines) + ["the blend"] * train.blend
         yield (
             "Imputation, scaling, vocabularies and any graph were fitted on the training side alone. Validation "

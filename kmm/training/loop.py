@@ -83,7 +83,7 @@ class Trainer:
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
                 variables = _read(self._variables)
                 checked, candidate = self._validate(draws[0], targets, weights, split.validation, variables)
-                if settings.patience is None or not epochs or checked < min(row[1] for row in epochs):
+                if not (settings.keeps_best and epochs) or checked < min(row[1] for row in epochs):
                     best = candidate
                 epochs.append([loss, checked, watch.seconds])
                 unfinished = {} if self._finished(epochs) else {"variables": variables}

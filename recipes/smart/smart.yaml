@@ -23,12 +23,13 @@ fusion: {concat: {units: [64, 64], dropout: 0.2}}
 train:
   epochs: 20
   patience: null
+  keep: best  # not in the paper: all 20 epochs run, and the one that validates best is scored
   batch_size: 64
   learning_rate: 0.001
   schedule: constant
   weight_decay: 0
   input_dropout: 0
-  average: 5  # not in the paper: the weights' moving average is scored, as the last step's overfit
+  average: 5  # not in the paper: each epoch's weights are a moving average, as the last step's overfit
   bags: 1
   blend: false
 evaluate: {folds: 5}

@@ -106,6 +106,20 @@ def test_no_fold_starts_from_what_another_learned(tmp_path):
     assert roc_auc_score(held["label"], held["risk"]) == pytest.approx(0.5, abs=0.08)
 
 
+def test_the_best_epoch_can_be_kept_although_every_epoch_runs():
+    """Noise is memorised, so the validation loss is lowest early. A fit that ends there is the independent answer."""
+    data = visits().assign(**{f"x{n}": np.random.default_rng(n).normal(size=len(visits())) for n in range(40)})
+    columns = ["marker", *(f"x{n}" for n in range(40))]
+
+    def risks(**train):
+        model, _ = fitted(small_recipe(inputs__clinical__columns=columns, train={"patience": None, **train}), data)
+        return model.predict(data)["risk"].tolist()
+
+    best = risks(epochs=12, keep="best")
+    assert best != risks(epochs=12)
+    assert any(best == risks(epochs=epochs) for epochs in range(1, 5))
+
+
 def test_a_blend_leaves_a_sample_without_a_usual_input_to_the_network():
     data = visits().fillna({"note": "chest"})
     model, test = fitted(small_recipe(train__blend=True, evaluate__baselines=["logistic"]), data)
