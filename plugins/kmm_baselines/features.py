@@ -22,12 +22,12 @@ Summary = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Block:
     """Some of an input's features, as a dense or CSR `matrix` with a row for each sample.
 
-    `numbers` are few and chosen by the user; `categories` are codes below `levels`; `many` are derived in bulk, such
-    as terms, so that most of them are useless.
+    `numbers` are few and chosen by the user; `categories` are codes below `levels`; `many` are derived in bulk, so
+    that most of them are useless. So are a text's `terms`, whose presence matters more than their weight.
     """
 
     input: str
-    kind: Literal["numbers", "categories", "many"]
+    kind: Literal["numbers", "categories", "many", "terms"]
     matrix: Any
     levels: tuple[int, ...] = ()
 
@@ -65,7 +65,7 @@ def blocks(cohort: kmm.Cohort, state: Mapping[str, State]) -> list[Block]:
             found.append(Block(name, "categories", codes, tuple(prepared.sizes["levels"])))
         elif learned["kind"] == "text":
             cells = prepared.arrays["weights"], prepared.arrays["terms"], prepared.offsets
-            found.append(Block(name, "many", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"]))))
+            found.append(Block(name, "terms", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"]))))
         else:
             summaries = [_mean, _last] if learned["history"] else [_last]
             found.append(Block(name, "many", _summarise(prepared, prepared.arrays["tokens"], summaries)))

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import sparse
 
 import kmm
@@ -22,7 +23,6 @@ _SHARED = {
     "min_data_in_bin": FEW_PATIENTS,
     "feature_pre_filter": False,
     "deterministic": True,
-    "force_col_wise": True,
     "seed": 0,
     "verbosity": -1,
 }
@@ -40,7 +40,7 @@ _WIDE_CANDIDATES = (
 _MOST_ROUNDS, _PATIENCE = 1500, 40
 _MOST_DENSE, _MOST_SPARSE = 500, 1500
 _FEW_LEVELS = 8
-_BINS, _BINS_IF_MANY = 63, 11
+_BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
 _CELLS_FOR_THREADS = 20_000_000
 
 
@@ -62,7 +62,10 @@ class LightGBM(kmm.Baseline):
         learned = features.learn(cohort)
         blocks, targets = _blocks(cohort, learned), outcome.targets(labels)
         exposure = None if labels.time is None else targets[:, 1].astype(float)
-        fits, scores = zip(*(_fit_candidates(blocks, labels.event, exposure, split) for split in splits), strict=True)
+        # A small fit has one thread, so those run side by side.
+        together = Parallel(-1 if sum(block.matrix.size for block in blocks) <= _CELLS_FOR_THREADS else 1, "threading")
+        found = together(delayed(_fit_candidates)(blocks, labels.event, exposure, split) for split in splits)
+        fits, scores = zip(*found, strict=True)
         pooled, checked = np.hstack(scores), targets[np.concatenate([split.validation for split in splits])]
         shapes = range(len(pooled))
         best = min(
@@ -71,7 +74,7 @@ class LightGBM(kmm.Baseline):
         )
         kept = [fit | {"trees": [fit["trees"][shape] for shape in best]} for fit in fits]
         self.state = {"features": learned, "fits": kept}
-        return [found[best].mean(axis=0) for found in scores]
+        return [own[best].mean(axis=0) for own in scores]
 
     def score(self, cohort: kmm.Cohort) -> np.ndarray:
         blocks = _blocks(cohort, self.state["features"])
@@ -117,8 +120,9 @@ def _fit_candidates(
         "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
         "min_data_in_leaf": int(np.clip(np.sqrt(len(train)) / 3, 2 * FEW_PATIENTS, 100)),
         "min_data_per_group": int(np.clip(len(train) / 20, 2 * FEW_PATIENTS, 200)),
-        "max_bin_by_feature": np.where(kinds == "many", _BINS_IF_MANY, _BINS).tolist(),
+        "max_bin_by_feature": [_BINS[kind] for kind in kinds],
         "num_threads": _threads(matrix),
+        "force_row_wise" if sparse.issparse(matrix) else "force_col_wise": True,
     }
 
     def dataset(rows: np.ndarray, reference: Any = None) -> Any:
@@ -134,8 +138,11 @@ def _fit_candidates(
     fitting = dataset(train)
     checking = dataset(validation, fitting)
     for shape, candidate in enumerate(candidates):
+        settings = shared | candidate
+        if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
+            settings["feature_fraction_bynode"] = settings.pop("feature_fraction")
         stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        booster = lightgbm.train(shared | candidate, fitting, _MOST_ROUNDS, [checking], callbacks=[stopping])
+        booster = lightgbm.train(settings, fitting, _MOST_ROUNDS, [checking], callbacks=[stopping])
         state["trees"][shape] = _text(booster)
     return state, _scores(state, matrix[validation])
 
@@ -143,7 +150,7 @@ def _fit_candidates(
 def _screen(block: features.Block, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
     most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
-    if block.kind != "many" or block.matrix.shape[1] <= most:
+    if block.kind not in ("many", "terms") or block.matrix.shape[1] <= most:
         return np.arange(block.matrix.shape[1])
     matrix = block.matrix[train]
     _, variance = features.moments(matrix)
