@@ -2,7 +2,7 @@
 
 python tests/benchmarks/accuracy.py scores [NAME ...]     three seeds of each protocol, as whole processes
 python tests/benchmarks/accuracy.py small                 300 training rows, against logistic regression
-python tests/benchmarks/accuracy.py absent                a third of the texts absent at prediction
+python tests/benchmarks/accuracy.py absent                a third of the texts, or of simulated films, absent
 python tests/benchmarks/accuracy.py paper [EPOCHS]        the SMART paper's MI-BiLSTM on the clothing reviews
 python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      beside a peer in its own environment
 """
@@ -10,6 +10,7 @@ python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      bes
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from protocols import PROTOCOLS
 from sklearn.metrics import roc_auc_score
 
 import kmm
+from kmm.evaluation.comparison import paired_difference
 
 SEEDS = (0, 1, 2)
 
@@ -65,14 +67,27 @@ def small(folder):
 
 def absent(folder):
     table, recipe = PROTOCOLS["womens-clothing"]()
-    test = table.query("side == 'test'").copy()
-    gone, labels = np.arange(len(test)) % 3 == 0, test["Recommended IND"].astype(int)
-    test.loc[gone, ["Title", "Review Text"]] = ""
-    for title, changes in (("with the text", {}), ("without the text", {"inputs.review": None})):
-        run = kmm.run(recipe.override(changes | {"evaluate.explain": False}), table, folder / title)
-        risks = run.model.predict(test)["risk"]
-        everyone, theirs = roc_auc_score(labels, risks), roc_auc_score(labels[gone], risks[gone])
-        print(f"Trained {title}: AUROC {everyone:.4f}, and {theirs:.4f} among the rows that lack it", flush=True)
+    without_a_third(folder, recipe, "review", table, table.query("side == 'test'"))
+    cohorts = [kmm.simulate("mimic", folder / f"stays-{seed}", 1200, seed, notes=False) for seed in (1, 2)]
+    inputs = {"ehr": kmm.Events(last=9), "films": kmm.Image(last=1)}
+    recipe = kmm.Recipe(data={"source": "mimic_iv"}, outcome={"column": "readmitted"}, inputs=inputs)
+    without_a_third(folder, recipe.override({"evaluate.holdout": 0.1}), "films", *cohorts)
+
+
+def without_a_third(folder, recipe, name, training, new):
+    """Hide an input from every third new sample, and compare with a model that never had it."""
+    recipe = recipe.override({"evaluate.explain": False})
+    whole = kmm.run(recipe, training, folder / name).model
+    blind = kmm.run(recipe.override({f"inputs.{name}": None}), training, folder / f"no-{name}").model
+    cohort = whole.read(new, "evaluate")
+    labels, records, gone = whole.outcome.labels(cohort), cohort.inputs[name], np.arange(len(cohort)) % 3 == 0
+    risks = whole.risks(replace(cohort, inputs=cohort.inputs | {name: records.where(~gone[records.owners])})).model
+    other = blind.predict(new)["risk"].to_numpy()
+    for who, rows in (("all", np.arange(len(cohort))), ("those without it", np.flatnonzero(gone))):
+        ours, theirs = (roc_auc_score(labels.event[rows], found[rows]) for found in (risks, other))
+        _, low, high = paired_difference(labels.take(rows), risks[rows], other[rows], cohort.patients[rows])
+        scores = f"AUROC {ours:.3f}, trained without {theirs:.3f}; difference {low:+.3f} to {high:+.3f}"
+        print(f"{name}, {who} ({len(rows)}): {scores}", flush=True)
 
 
 def paper(folder, epochs=20):

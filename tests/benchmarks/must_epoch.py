@@ -5,6 +5,7 @@ python tests/benchmarks/must_epoch.py paper [ADMISSIONS]      the paper's widths
 """
 
 import argparse
+import importlib.util
 import json
 import statistics
 import sys
@@ -55,7 +56,7 @@ def write_data(folder, admissions, widths):
                 writer.write_table(pa.table([ids, column], schema=schema))
 
 
-def run_kmm(folder, width, epochs):
+def run_kmm(folder, width, epochs, backend="tensorflow"):
     steps = [{"graphsage": {"width": width}}, {"temporal_transformer": {"width": width}}]
     recipe = {
         "name": "must-epoch",
@@ -71,9 +72,11 @@ def run_kmm(folder, width, epochs):
         "evaluate": {"split": "split", "baselines": False, "explain": False},
     }
     (folder / "recipe.yaml").write_text(json.dumps(recipe))
-    run = measure([*KMM, "run", folder / "recipe.yaml", "--out", folder / "run"], KMM_CACHE=str(folder / "cache"))
-    seconds = json.loads((folder / "run/run.json").read_text())["epoch_seconds"]
-    auroc = json.loads((folder / "run/metrics.json").read_text())["auroc"]["value"]
+    out = folder / backend
+    command = [*KMM, "run", folder / "recipe.yaml", "--out", out, "--backend", backend]
+    run = measure(command, KMM_CACHE=str(folder / "cache"))
+    seconds = json.loads((out / "run.json").read_text())["epoch_seconds"]
+    auroc = json.loads((out / "metrics.json").read_text())["auroc"]["value"]
     return run, {"epoch_seconds": seconds, "auroc": auroc}
 
 
@@ -86,11 +89,12 @@ def epoch(name, result):
 
 def against_spektral(folder, admissions, epochs):
     write_data(folder, admissions, dict.fromkeys(PAPER_WIDTHS, 128))
-    ours, result = run_kmm(folder, 128, epochs)
     theirs = measure([sys.executable, Path(__file__).with_name("must_epoch_spektral.py"), folder, 128, epochs])
-    compare(f"MuST, {admissions} invented admissions, {epochs} epochs", ours, "Spektral", theirs)
-    ratio = epoch("Spektral, one update an epoch", theirs.result) / epoch("kmm", result)
-    print(f"  {ratio:.1f}x an epoch, in {ours.megabytes / theirs.megabytes:.2f} of the memory")
+    for backend in filter(importlib.util.find_spec, ("tensorflow", "jax")):
+        ours, result = run_kmm(folder, 128, epochs, backend)
+        compare(f"MuST, {admissions} invented admissions, {epochs} epochs, {backend}", ours, "Spektral", theirs)
+        ratio = epoch("Spektral, one update an epoch", theirs.result) / epoch("kmm", result)
+        print(f"  {ratio:.1f}x an epoch, in {ours.megabytes / theirs.megabytes:.2f} of the memory")
 
 
 def at_paper_widths(folder, admissions, epochs):

@@ -1,11 +1,13 @@
-"""How each command, which is one call of the Python API, grows with its input.
+"""How each command and each public Python call grows with its input.
 
 python tests/benchmarks/scaling.py commands [PATIENTS]    every command on simulated patients, then on ten times as many
+python tests/benchmarks/scaling.py calls [PATIENTS]       every Python call likewise, in one process that is warmed up
 python tests/benchmarks/scaling.py memory [PATIENTS]      one epoch of must/ehr; 125,000 patients have 200,000 stays
 """
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from harness import KMM, measure
@@ -47,6 +49,44 @@ def commands(folder, patients=10_000):
         print(f"{line}: {measure([*KMM, *line.split()])}")
 
 
+def calls(folder, patients=10_000):
+    import pandas as pd
+
+    sizes = (500, patients, 10 * patients)  # the first pays for the imports
+    table = pd.DataFrame({size: seconds_of_calls(folder / str(size), size) for size in sizes}).iloc[:, 1:]
+    print(table.assign(ratio=table.iloc[:, 1] / table.iloc[:, 0]).round(3))
+
+
+def seconds_of_calls(folder, patients):
+    import pandas as pd
+
+    import kmm
+
+    seconds = {}
+
+    def timed(call, *arguments, **options):
+        start = time.perf_counter()
+        result = call(*arguments, **options)
+        seconds[call.__qualname__] = time.perf_counter() - start
+        return result
+
+    data = timed(kmm.simulate, "smart", folder / "data", patients)
+    rows = pd.read_csv(data / "patients.csv")
+    recipe = timed(kmm.Recipe.from_yaml, RECIPE)
+    timed(timed(timed(kmm.Recipe.load, "must").override, {"train.epochs": 2}).save, folder / "must.yaml")
+    timed(kmm.init, data / "patients.csv", "mace")
+    for call in (kmm.cohort, kmm.validate, kmm.assemble):
+        timed(call, recipe, rows)
+    timed(kmm.run, recipe, rows, folder / "run")
+    model = timed(kmm.load, folder / "run" / "model.kmm")
+    timed(model.predict, rows)
+    timed(model.save, folder / "copy.kmm")
+    timed(kmm.evaluate, model, rows, folder / "outside")
+    timed(kmm.explain, model, rows, rows["patient_id"].iloc[0])
+    timed(timed(kmm.Classifier(recipe).fit, rows, rows["mace"]).predict_proba, rows)
+    return seconds
+
+
 def memory(folder, patients=125_000):
     without = ["--set", "films=false", "--set", "notes=false"]
     measure([*KMM, "simulate", "mimic", "--out", folder / "data", "--patients", patients, *without])
@@ -58,4 +98,4 @@ def memory(folder, patients=125_000):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"commands": commands, "memory": memory}[sys.argv[1]](Path(scratch), *map(int, sys.argv[2:]))
+        {"commands": commands, "calls": calls, "memory": memory}[sys.argv[1]](Path(scratch), *map(int, sys.argv[2:]))
