@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
@@ -12,8 +11,6 @@ from kmm.errors import KmmError, suggest
 from kmm.files.grid import STRING, Grid
 from kmm.files.header import TOP_ROWS, find_header, header_key
 from kmm.files.numbers import spell
-
-MOST_CELLS = 50_000_000
 
 
 def read_workbook(path: Path, sheet: str | None, expected: Collection[str], decimal: str | None) -> Grid:
@@ -26,8 +23,16 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str], deci
             names = [name for name in names if header_key(name) == header_key(sheet)]
             if not names:
                 raise KmmError(f"data.sheet: {path} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
-        sheets = {name: _cells(book, name, path) for name in names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except CalamineError as error:
+        if str(error).startswith("Cell limit"):
+            raise KmmError(
+                f"{path} has a sheet that spans over 100,000,000 cells. "
+                "Clear any stray cell far from the table, or save the sheet as CSV."
+            ) from error
         raise KmmError(f"{path} is damaged, locked or not an Excel workbook. Save it again, or as CSV.") from error
     headers = {
         name: find_header([list(map(spell, row)) for row in islice(rows, TOP_ROWS)], expected)
@@ -49,14 +54,3 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str], deci
         for position in range(len(rows[above]))
     ]
     return Grid(list(map(spell, rows[above])), columns, above)
-
-
-def _cells(book: CalamineWorkbook, name: str, path: Path) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    rows, columns = (last + 1 for last in sheet.end or (0, 0))
-    if rows * columns > MOST_CELLS:
-        raise KmmError(
-            f"{path}: the sheet {name!r} reaches to row {rows:,} and column {columns:,}, which is over {MOST_CELLS:,} "
-            "cells. Clear any stray cell out there, or save the sheet as CSV."
-        )
-    return sheet.to_python(skip_empty_area=False)

@@ -129,11 +129,12 @@ def test_the_sheet_with_the_columns_is_found_and_twins_need_a_name(tmp_path, fra
         read_table(twins, NAMES, sheet="neww")
 
 
-def test_a_sheet_that_reaches_too_far_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("kmm.files.workbook.MOST_CELLS", 11)
-    path = workbook(tmp_path / "a.xlsx", rows=[["a", "b"], [1, 2], [], [None, None, "stray"]])
-    with pytest.raises(kmm.KmmError, match="row 4 and column 3"):
-        read_table(path, ["a"])
+def test_a_sheet_that_reaches_too_far_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "a", "stray"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(kmm.KmmError, match="over 100,000,000 cells"):
+        read_table(tmp_path / "a.xlsx", ["a"])
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet_and_what_is_skipped_is_counted(tmp_path):
