@@ -82,7 +82,7 @@ def without_a_third(folder, recipe, name, training, new):
     cohort = whole.read(new, "evaluate")
     labels, records, gone = whole.outcome.labels(cohort), cohort.inputs[name], np.arange(len(cohort)) % 3 == 0
     risks = whole.risks(replace(cohort, inputs=cohort.inputs | {name: records.where(~gone[records.owners])})).model
-    other = blind.predict(new)["risk"].to_numpy()
+    other = blind.risks(blind.read(new, "evaluate")).model
     for who, rows in (("all", np.arange(len(cohort))), ("those without it", np.flatnonzero(gone))):
         ours, theirs = (roc_auc_score(labels.event[rows], found[rows]) for found in (risks, other))
         _, low, high = paired_difference(labels.take(rows), risks[rows], other[rows], cohort.patients[rows])
