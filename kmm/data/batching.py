@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,11 +15,21 @@ from kmm.data.prepared import Prepared
 # 1, 2, 3, 4, 6, 8, 12, ...: lengths are grouped, and where shapes cost a compilation also padded, to these rungs.
 _LADDER = np.unique([[2**power, 3 * 2**power] for power in range(30)])
 _STEPS_WORTH_A_SHAPE = 15_000
+_Batch = TypeVar("_Batch")
 
 
 def input_key(name: str, array: str) -> str:
     """The network's name for one array, or layer, of one of the recipe's inputs, in characters that Keras takes."""
     return re.sub(r"^_|[^A-Za-z0-9_]", lambda found: f"x{ord(found[0]):x}", f"{name}__{array}")
+
+
+def ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
+    """Yield the same batches, making each in a thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 class Batcher:

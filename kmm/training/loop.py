@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmm.data.batching import Batcher, input_key
+from kmm.data.batching import Batcher, ahead, input_key
 from kmm.errors import KmmError
 from kmm.model.base import keras
 from kmm.model.network import Network, Weights
@@ -78,7 +78,7 @@ class Trainer:
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
-                loss = self._step(batches, int(rng.integers(2**31)))
+                loss = self._step(ahead(batches), int(rng.integers(2**31)))
                 if not np.isfinite(loss):
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
                 variables = _read(self._variables)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kmm
-from kmm.data.batching import Batcher
+from kmm.data.batching import Batcher, ahead
 
 
 def counting(lengths):
@@ -26,3 +26,14 @@ def test_every_sample_comes_once_and_whole_with_little_padding(static):
         steps += batch["a__mask"].size
     assert steps < (2.5 if static else 1.4) * lengths.sum()
     assert len(shapes) <= 3 or not static
+
+
+def test_batches_made_ahead_keep_their_order_and_their_error():
+    def batches():
+        yield from range(50)
+        raise kmm.KmmError("an unreadable film")
+
+    seen = []
+    with pytest.raises(kmm.KmmError, match="an unreadable film"):
+        seen.extend(ahead(batches()))
+    assert seen == list(range(50))
