@@ -10,7 +10,6 @@ python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      bes
 import json
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from sklearn.metrics import roc_auc_score
 
 import kmm
 from kmm.evaluation.comparison import paired_difference
+from kmm.runs.perturbation import forms, with_records
 
 SEEDS = (0, 1, 2)
 
@@ -80,8 +80,9 @@ def without_a_third(folder, recipe, name, training, new):
     whole = kmm.run(recipe, training, folder / name).model
     blind = kmm.run(recipe.override({f"inputs.{name}": None}), training, folder / f"no-{name}").model
     cohort = whole.read(new, "evaluate")
-    labels, records, gone = whole.outcome.labels(cohort), cohort.inputs[name], np.arange(len(cohort)) % 3 == 0
-    risks = whole.risks(replace(cohort, inputs=cohort.inputs | {name: records.where(~gone[records.owners])})).model
+    labels, gone = whole.outcome.labels(cohort), np.arange(len(cohort)) % 3 == 0
+    hidden = {key: records.where(~gone[records.owners]) for key, records in forms(cohort, name).items()}
+    risks = whole.risks(with_records(cohort, hidden)).model
     other = blind.risks(blind.read(new, "evaluate")).model
     for who, rows in (("all", np.arange(len(cohort))), ("those without it", np.flatnonzero(gone))):
         ours, theirs = (roc_auc_score(labels.event[rows], found[rows]) for found in (risks, other))
