@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import kmm
-from kmm.toolkit.settings import Defaults
+from kmm.toolkit.settings import Defaults, create
 
 _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
@@ -39,19 +39,32 @@ class Standard(Defaults):
         train: dict[str, Any] = {"average": 1, "input_dropout": 0.1}
         # Someone who chose an architecture wants to see that network, and it may be too slow to fit five times.
         chosen = any(spec.encode is not None for spec in recipe.inputs.values())
-        if not chosen and (recipe.fusion is None or recipe.fusion.name == "concat"):
+        concatenated = recipe.fusion is None or recipe.fusion.name == "concat"
+        if concatenated and not chosen:
             train |= _small_network(len(cohort)) | {"blend": bool(recipe.evaluate.baselines)}
         return {
-            "inputs": {name: _chain(spec, cohort.inputs[name]) for name, spec in recipe.inputs.items()},
+            "inputs": {
+                name: {"prepare": _preparers(spec, concatenated), "encode": _encoders(spec, cohort.inputs[name])}
+                for name, spec in recipe.inputs.items()
+            },
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
             "train": train,
             "evaluate": {"baselines": baselines},
         }
 
 
-def _chain(spec: Any, records: kmm.Records) -> dict[str, Any]:
-    days = spec.last if spec.kind == "events" else None
-    return {"encode": _encoders(spec, records), "prepare": days and [{"daily_bins": {"days": min(days, _MOST_DAYS)}}]}
+def _preparers(spec: Any, concatenated: bool) -> list[Any] | None:
+    if spec.kind == "events" and spec.last:
+        return [{"daily_bins": {"days": min(spec.last, _MOST_DAYS)}}]
+    return [{"stack": {"unit_length": True}}] if concatenated and _gives_bare_vectors(spec) else None
+
+
+def _gives_bare_vectors(spec: Any) -> bool:
+    """Whether the input is vectors, supplied or from a frozen encoder, that meet no weights before the fusion."""
+    steps = [create(step) for step in spec.encode or () if step.name not in ("pool", "summary")]
+    if not steps:
+        return spec.kind in ("image", "vectors")
+    return all(isinstance(step, kmm.Pretrained) and not step.trainable for step in steps)
 
 
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:

@@ -20,12 +20,14 @@ class Stack(kmm.Preparer):
     Args:
         standardise: Give each feature the mean 0 and the standard deviation 1 over the training vectors. No feature
             is divided by less than a tenth of the median deviation.
+        unit_length: Then divide by the root of the width, so that a typical vector has the length 1. A thousand
+            features that go straight into a dense layer would otherwise drown the other inputs, and overfit.
     """
 
     takes, gives = "vectors", "tokens"
 
-    def __init__(self, standardise: bool = True) -> None:
-        self.standardise = standardise
+    def __init__(self, standardise: bool = True, unit_length: bool = False) -> None:
+        self.standardise, self.unit_length = standardise, unit_length
 
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
         width = data.matrix.shape[1]
@@ -36,6 +38,8 @@ class Stack(kmm.Preparer):
             varies = spread > 1e-6 * np.abs(mean)
             if varies.any():
                 scale[varies] = np.maximum(spread, _LEAST_SHARE_OF_MEDIAN_SPREAD * np.median(spread[varies]))[varies]
+        if self.unit_length:
+            scale *= np.sqrt(width)
         self.state = {"mean": mean.astype(np.float32), "scale": scale.astype(np.float32)}
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:

@@ -38,6 +38,11 @@ def test_standardises_like_scikit_learn_on_the_training_rows_read_in_blocks(monk
     assert found == pytest.approx(StandardScaler().fit(matrix[:40].astype(float)).transform(matrix[40:]), abs=1e-4)
 
 
+def test_unit_length_makes_the_mean_squared_length_one():
+    data = vectors(np.random.default_rng(0).normal(3, 7, (40, 300)).astype(np.float32))
+    assert (tokens(fitted(data, unit_length=True), data) ** 2).sum(axis=1).mean() == pytest.approx(1, abs=1e-4)
+
+
 def test_constant_and_nearly_dead_features_stay_moderate():
     matrix = np.random.default_rng(0).normal(size=(51, 7)).astype(np.float32)
     matrix[:, 0], matrix[:, 1], matrix[0, 1], matrix[50, :2] = 0.1, 0, 1e-6, 1.1

@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import kmm
+from kmm.model.examples import LENGTHS, records
+from kmm_defaults.standard import Standard
+
+
+@pytest.mark.parametrize(
+    ("spec", "fusion", "shortened"),
+    [
+        ({"kind": "image"}, "concat", True),
+        ({"kind": "vectors", "encode": ["summary"]}, "concat", True),
+        ({"kind": "text", "encode": ["bert", "pool"]}, "concat", True),
+        ({"kind": "text", "encode": ["pool"]}, "concat", False),
+        ({"kind": "text", "encode": [{"bert": {"trainable": True}}]}, "concat", False),
+        ({"kind": "image", "encode": ["densenet", "temporal_transformer"]}, "concat", False),
+        ({"kind": "vectors"}, "transformer", False),
+    ],
+)
+def test_only_vectors_that_go_straight_into_the_dense_layers_get_unit_length(tmp_path, spec, fusion, shortened):
+    recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"x": spec}, fusion=fusion)
+    ids = pd.DataFrame({"id": np.arange(len(LENGTHS))})
+    cohort = kmm.Cohort(ids.assign(patient=ids["id"]).astype("string"), ids, {"x": records(spec["kind"], tmp_path)})
+    chosen = Standard().choose(recipe, cohort, kmm.Labels(LENGTHS > 1))["inputs"]["x"]["prepare"]
+    assert chosen == ([{"stack": {"unit_length": True}}] if shortened else None)
+
+
+def test_wide_vectors_of_noise_do_not_drown_a_table(tmp_path):
+    random, size = np.random.default_rng(0), 2000
+    table = pd.DataFrame({"id": range(size), "marker": random.normal(size=size)})
+    table["y"] = (random.random(size) < expit(1.5 * table["marker"])).astype(int)
+    table.to_csv(tmp_path / "samples.csv", index=False)
+    noise = pd.DataFrame(random.normal(size=(size, 512)).astype(np.float32)).add_prefix("v")
+    noise.assign(id=table["id"]).to_parquet(tmp_path / "noise.parquet")
+    recipe = kmm.Recipe(
+        data={"samples": "samples.csv", "id": "id"},
+        outcome={"column": "y"},
+        inputs={"table": kmm.Table(columns=["marker"]), "noise": kmm.Vectors(file="noise.parquet")},
+        evaluate={"holdout": 0.5, "baselines": False, "explain": False},
+    )
+    held = kmm.run(recipe, tmp_path, tmp_path / "run").predictions.merge(table, on="id")
+    assert roc_auc_score(held["y"], held["risk"]) > roc_auc_score(held["y"], held["marker"]) - 0.03
