@@ -24,7 +24,7 @@ from kmm.training.calibration import Calibration
 if TYPE_CHECKING:
     from kmm.model.network import Layout, Networks, Weights
 
-_RARELY_ABSENT = 0.01
+_RARELY_ABSENT = 0.05
 
 
 class Rival(NamedTuple):
@@ -129,7 +129,7 @@ class Model:
         return rival.calibration(rival.baseline.score(for_baselines(self.recipe, cohort)))
 
     def _unfamiliar(self, cohort: Cohort) -> np.ndarray:
-        """Mark the samples that lack an input which hardly any training sample lacked.
+        """Mark the samples that lack an input which few training samples lacked.
 
         Only the network has learned to do without one, through input dropout, so it scores them alone.
         """

@@ -120,9 +120,11 @@ def test_the_best_epoch_can_be_kept_although_every_epoch_runs():
     assert any(best == risks(epochs=epochs) for epochs in range(1, 5))
 
 
-def test_a_blend_leaves_a_sample_without_a_usual_input_to_the_network():
+@pytest.mark.parametrize(("lacking", "alone"), [(0, True), (10, True), (80, False)])
+def test_a_blend_leaves_a_sample_without_a_usual_input_to_the_network(lacking, alone):
     data = visits().fillna({"note": "chest"})
+    data.loc[data.query("side == 'train'").index[:lacking], "note"] = None
     model, test = fitted(small_recipe(train__blend=True, evaluate__baselines=["logistic"]), data)
     notes = test.inputs["note"]
     risks = model.risks(replace(test, inputs=test.inputs | {"note": notes.where(notes.owners > 0)}))
-    assert (risks.model == risks.network).tolist()[:3] == [True, False, False]
+    assert (risks.model == risks.network).tolist()[:3] == [alone, False, False]
