@@ -42,9 +42,12 @@ class Standard(Defaults):
         concatenated = recipe.fusion is None or recipe.fusion.name == "concat"
         if concatenated and not chosen:
             train |= _small_network(len(cohort)) | {"blend": bool(recipe.evaluate.baselines)}
+        # Wide vectors drown a table or a bag of words. Shortened, they would be drowned by a deep encoder's tokens.
+        named = [encoder for spec in recipe.inputs.values() for encoder in _named_encoders(spec)]
+        shallow = concatenated and all(isinstance(found, kmm.Pretrained) and not found.trainable for found in named)
         return {
             "inputs": {
-                name: {"prepare": _preparers(spec, concatenated), "encode": _encoders(spec, cohort.inputs[name])}
+                name: {"prepare": _preparers(spec, shallow), "encode": _encoders(spec, cohort.inputs[name])}
                 for name, spec in recipe.inputs.items()
             },
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
@@ -53,18 +56,16 @@ class Standard(Defaults):
         }
 
 
-def _preparers(spec: Any, concatenated: bool) -> list[Any] | None:
+def _preparers(spec: Any, shallow: bool) -> list[Any] | None:
     if spec.kind == "events" and spec.last:
         return [{"daily_bins": {"days": min(spec.last, _MOST_DAYS)}}]
-    return [{"stack": {"unit_length": True}}] if concatenated and _gives_bare_vectors(spec) else None
+    gives_vectors = spec.kind in ("image", "vectors") or _named_encoders(spec)
+    return [{"stack": {"unit_length": True}}] if shallow and gives_vectors else None
 
 
-def _gives_bare_vectors(spec: Any) -> bool:
-    """Whether the input is vectors, supplied or from a frozen encoder, that meet no weights before the fusion."""
-    steps = [create(step) for step in spec.encode or () if step.name not in ("pool", "summary")]
-    if not steps:
-        return spec.kind in ("image", "vectors")
-    return all(isinstance(step, kmm.Pretrained) and not step.trainable for step in steps)
+def _named_encoders(spec: Any) -> list[Any]:
+    """The encoders that the recipe names, apart from those that only pool."""
+    return [create(step) for step in spec.encode or () if step.name not in ("pool", "summary")]
 
 
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:

@@ -1,5 +1,3 @@
 # The ST-Transformers and the notes, joined by an MLP in place of the fusion transformer.
 extends: must/cls
-inputs:
-  notes: {prepare: [stack]}  # as in `must`
 fusion: {concat: {units: [128], dropout: 0.1}}

@@ -10,21 +10,24 @@ from kmm_defaults.standard import Standard
 
 
 @pytest.mark.parametrize(
-    ("spec", "fusion", "shortened"),
+    ("spec", "beside", "fusion", "shortened"),
     [
-        ({"kind": "image"}, "concat", True),
-        ({"kind": "vectors", "encode": ["summary"]}, "concat", True),
-        ({"kind": "text", "encode": ["bert", "pool"]}, "concat", True),
-        ({"kind": "text", "encode": ["pool"]}, "concat", False),
-        ({"kind": "text", "encode": [{"bert": {"trainable": True}}]}, "concat", False),
-        ({"kind": "image", "encode": ["densenet", "temporal_transformer"]}, "concat", False),
-        ({"kind": "vectors"}, "transformer", False),
+        ({"kind": "image"}, None, "concat", True),
+        ({"kind": "vectors", "encode": ["summary"]}, None, "concat", True),
+        ({"kind": "text", "encode": ["bert", "pool"]}, ["bert"], "concat", True),
+        ({"kind": "text", "encode": ["pool"]}, None, "concat", False),
+        ({"kind": "text", "encode": [{"bert": {"trainable": True}}]}, None, "concat", False),
+        ({"kind": "image", "encode": ["densenet", "temporal_transformer"]}, None, "concat", False),
+        ({"kind": "vectors"}, ["bilstm"], "concat", False),
+        ({"kind": "vectors"}, None, "transformer", False),
     ],
 )
-def test_only_vectors_that_go_straight_into_the_dense_layers_get_unit_length(tmp_path, spec, fusion, shortened):
-    recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"x": spec}, fusion=fusion)
+def test_vectors_get_unit_length_only_in_a_shallow_network(tmp_path, spec, beside, fusion, shortened):
+    inputs = {"x": spec, "other": {"kind": "text", "encode": beside}}
+    recipe = kmm.Recipe(outcome={"column": "y"}, inputs=inputs, fusion=fusion)
     ids = pd.DataFrame({"id": np.arange(len(LENGTHS))})
-    cohort = kmm.Cohort(ids.assign(patient=ids["id"]).astype("string"), ids, {"x": records(spec["kind"], tmp_path)})
+    found = {name: records(inputs[name]["kind"], tmp_path) for name in inputs}
+    cohort = kmm.Cohort(ids.assign(patient=ids["id"]).astype("string"), ids, found)
     chosen = Standard().choose(recipe, cohort, kmm.Labels(LENGTHS > 1))["inputs"]["x"]["prepare"]
     assert chosen == ([{"stack": {"unit_length": True}}] if shortened else None)
 
