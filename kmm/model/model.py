@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.data.cohort import Cohort
-from kmm.data.profile import RECORDS, Profile
+from kmm.data.profile import Profile
 from kmm.data.reading import Data, natural, read_new
 from kmm.model.extraction import Extraction, for_baselines
 from kmm.model.preparation import Preparation
@@ -23,8 +23,6 @@ from kmm.training.calibration import Calibration
 
 if TYPE_CHECKING:
     from kmm.model.network import Layout, Networks, Weights
-
-_RARELY_ABSENT = 0.05
 
 
 class Rival(NamedTuple):
@@ -51,6 +49,8 @@ class Model:
     Attributes:
         recipe: The fully resolved recipe.
         threshold: The risk from which a sample counts as positive, chosen on validation patients.
+        usual_inputs: Those that few training samples lacked. Only the network has learned to do without one, through
+            input dropout, so it alone scores a sample that lacks one.
         simulated: Whether it was trained on invented data.
     """
 
@@ -64,6 +64,7 @@ class Model:
     calibration: Calibration
     threshold: float
     profile: Profile
+    usual_inputs: Sequence[str]
     checkpoints: Mapping[str, Mapping[str, str]]
     simulated: bool
     networks: Networks = field(compare=False)
@@ -120,21 +121,14 @@ class Model:
         for rival in self.rivals:
             if rival.weight:
                 blend += rival.weight * self.rival_scores(rival, cohort)
-        risks = self.outcome.risk(np.where(self._unfamiliar(cohort), scores, self.calibration(blend)))
+        unfamiliar = np.any([cohort.inputs[name].lengths == 0 for name in self.usual_inputs], axis=0)
+        risks = self.outcome.risk(np.where(unfamiliar, scores, self.calibration(blend)))
         counts = {f"{name}: {what}": int(n) for name, found in draws[0].items() for what, n in found.counts.items()}
         spread = risks.std(axis=0, ddof=1) if len(draws) > 1 else None
         return Risks(risks.mean(axis=0), self.outcome.risk(scores).mean(axis=0), spread, counts)
 
     def rival_scores(self, rival: Rival, cohort: Cohort) -> np.ndarray:
         return rival.calibration(rival.baseline.score(for_baselines(self.recipe, cohort)))
-
-    def _unfamiliar(self, cohort: Cohort) -> np.ndarray:
-        """Mark the samples that lack an input which few training samples lacked.
-
-        Only the network has learned to do without one, through input dropout, so it scores them alone.
-        """
-        usual = [name for name, found in self.profile.items() if found[RECORDS]["missing"] < _RARELY_ABSENT]
-        return np.any([cohort.inputs[name].lengths == 0 for name in usual], axis=0)
 
     @cached_property
     def _extraction(self) -> Extraction:

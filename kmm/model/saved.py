@@ -54,6 +54,7 @@ def save(model: Model, path: Path) -> None:
         "calibration": model.calibration,
         "threshold": model.threshold,
         "profile": model.profile,
+        "usual_inputs": model.usual_inputs,
         "checkpoints": model.checkpoints,
         "simulated": model.simulated,
     }
@@ -125,6 +126,7 @@ def _restore(
         calibration=Calibration(*state["calibration"]),
         threshold=state["threshold"],
         profile=state["profile"],
+        usual_inputs=state["usual_inputs"],
         checkpoints=state["checkpoints"],
         simulated=state["simulated"],
         networks=Networks(recipe),

@@ -10,7 +10,7 @@ import numpy as np
 
 from kmm.data.cache import digest
 from kmm.data.cohort import Cohort, Labels
-from kmm.data.profile import profile
+from kmm.data.profile import RECORDS, profile
 from kmm.evaluation.threshold import choose_threshold
 from kmm.model.extraction import for_baselines
 from kmm.model.model import Model, Rival
@@ -25,6 +25,8 @@ from kmm.training import devices
 from kmm.training.calibration import Calibration, blend_weights, calibrate
 from kmm.training.loop import Trainer
 from kmm.training.snapshots import Snapshots
+
+_RARELY_ABSENT = 0.05
 
 
 class Fitted(NamedTuple):
@@ -90,6 +92,7 @@ class Procedure:
             blend = np.stack(columns, axis=1) @ weights
             final = calibrate(outcome, targets[rows], blend)
 
+        described = profile(trained_on, recipe.inputs)
         model = Model(
             recipe=recipe,
             outcome=outcome,
@@ -100,7 +103,8 @@ class Procedure:
             rivals=rivals,
             calibration=final,
             threshold=choose_threshold(labels.take(rows), outcome.risk(final(blend))),
-            profile=profile(trained_on, recipe.inputs),
+            profile=described,
+            usual_inputs=[name for name, found in described.items() if found[RECORDS]["missing"] < _RARELY_ABSENT],
             checkpoints=self.checkpoints,
             simulated=cohort.simulated,
             networks=self._networks,
