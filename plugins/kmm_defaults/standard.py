@@ -43,8 +43,7 @@ class Standard(Defaults):
         if concatenated and not chosen:
             train |= _small_network(len(cohort)) | {"blend": bool(recipe.evaluate.baselines)}
         # Wide vectors drown a table or a bag of words. Shortened, they would be drowned by a deep encoder's tokens.
-        named = [encoder for spec in recipe.inputs.values() for encoder in _named_encoders(spec)]
-        shallow = concatenated and all(isinstance(found, kmm.Pretrained) and not found.trainable for found in named)
+        shallow = concatenated and not any(map(_trains, recipe.inputs.values()))
         return {
             "inputs": {
                 name: {"prepare": _preparers(spec, shallow), "encode": _encoders(spec, cohort.inputs[name])}
@@ -59,13 +58,18 @@ class Standard(Defaults):
 def _preparers(spec: Any, shallow: bool) -> list[Any] | None:
     if spec.kind == "events" and spec.last:
         return [{"daily_bins": {"days": min(spec.last, _MOST_DAYS)}}]
-    gives_vectors = spec.kind in ("image", "vectors") or _named_encoders(spec)
+    gives_vectors = spec.kind in ("image", "vectors") or _beyond_pooling(spec)  # where none trains, that is frozen
     return [{"stack": {"unit_length": True}}] if shallow and gives_vectors else None
 
 
-def _named_encoders(spec: Any) -> list[Any]:
-    """The encoders that the recipe names, apart from those that only pool."""
-    return [create(step) for step in spec.encode or () if step.name not in ("pool", "summary")]
+def _beyond_pooling(spec: Any) -> list[Any]:
+    """The steps of the input's own `encode`, apart from those that only pool."""
+    return [step for step in spec.encode or () if step.name not in ("pool", "summary")]
+
+
+def _trains(spec: Any) -> bool:
+    """Whether the recipe names an encoder with weights to train for this input."""
+    return any(not isinstance(found, kmm.Pretrained) or found.trainable for found in map(create, _beyond_pooling(spec)))
 
 
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
