@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from typing import TypeVar
@@ -23,8 +23,9 @@ def input_key(name: str, array: str) -> str:
     return re.sub(r"^_|[^A-Za-z0-9_]", lambda found: f"x{ord(found[0]):x}", f"{name}__{array}")
 
 
-def ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
+def ahead(batches: Iterable[_Batch]) -> Iterator[_Batch]:
     """Yield the same batches, making each in a thread while the one before it is in use."""
+    batches = iter(batches)
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, batches, None)
         while (batch := coming.result()) is not None:

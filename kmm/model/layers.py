@@ -7,14 +7,10 @@ import numpy as np
 
 from kmm.errors import KmmError
 from kmm.model.base import keras
+from kmm.model.rows import Rows, masked, rows_of
 
 ops = keras.ops
 Pooling = Literal["mean", "max", "last"]
-
-
-def masked(tokens: Any, mask: Any) -> Any:
-    """Return the tokens with zeros under the mask, whatever lay there."""
-    return ops.where(mask[..., None], tokens, ops.zeros((), tokens.dtype))
 
 
 def steps_before_last(mask: Any) -> Any:
@@ -44,6 +40,8 @@ class Dense(keras.layers.Dense):
     """A dense layer on tokens, computed as one flat product."""
 
     def call(self, inputs: Any) -> Any:
+        if len(inputs.shape) == 2:
+            return super().call(inputs)
         flat = super().call(ops.reshape(inputs, (-1, inputs.shape[-1])))
         return ops.reshape(flat, (*ops.shape(inputs)[:-1], self.units))
 
@@ -95,11 +93,11 @@ class Entry(keras.layers.Layer):
         self.projection = None if input_shape[-1] == width else Dense(width, use_bias=False, name="projection")
 
     def call(self, tokens: Any, tokens_mask: Any) -> Any:
-        tokens = masked(tokens, tokens_mask)
-        if self.projection is not None:
-            tokens = self.projection(tokens)
-        angles = ops.multiply(ops.cast(steps_before_last(tokens_mask), "float32")[..., None], self.FREQUENCIES)
-        return tokens + self.positions(ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=-1))
+        rows = rows_of(tokens_mask)
+        entered = rows.pack(tokens) if self.projection is None else self.projection(rows.pack(tokens))
+        distances = rows.pack(steps_before_last(tokens_mask)[..., None])
+        angles = ops.multiply(ops.cast(distances, "float32"), self.FREQUENCIES)
+        return rows.unpack(entered + self.positions(ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=-1)))
 
 
 class Attention(_Composite):
@@ -127,24 +125,26 @@ class Attention(_Composite):
     def call(
         self, tokens: Any, tokens_mask: Any, context: Any = None, context_mask: Any = None, training: bool = False
     ) -> Any:
-        tokens = masked(tokens, tokens_mask)
-        normed = self.attention_norm(tokens)
+        rows = rows_of(tokens_mask)
+        state = rows.pack(tokens)
+        normed = rows.normalised(state, self.attention_norm)
         if context is None:
-            heard = self._attend(normed, normed, tokens_mask)
+            heard = self._attend(rows, normed, rows, normed)
         else:
-            heard = self._attend(normed, self.attention_norm(masked(context, context_mask)), context_mask)
-            heard = masked(heard, ops.any(context_mask, axis=1, keepdims=True))
-        tokens = tokens + self.dropout(heard, training=training)
-        return tokens + self.dropout(self.narrow(self.widen(self.feed_forward_norm(tokens))), training=training)
+            others = rows_of(context_mask)
+            heard = self._attend(rows, normed, others, others.normalised(others.pack(context), self.attention_norm))
+            heard = rows.scaled(heard, ops.cast(ops.any(context_mask, axis=1)[:, None, None], heard.dtype))
+        state = state + self._dropped(rows, heard, training)
+        fed = self.narrow(self.widen(rows.normalised(state, self.feed_forward_norm)))
+        return rows.unpack(state + self._dropped(rows, fed, training))
 
-    def _attend(self, tokens: Any, context: Any, context_mask: Any) -> Any:
-        queries = self._by_head(self.query(tokens) * self.head_width**-0.5, (0, 2, 1, 3))
-        scores = ops.cast(ops.matmul(queries, self._by_head(self.key(context), (0, 2, 3, 1))), "float32")
-        scores = scores + (ops.cast(context_mask, "float32")[:, None, None] - 1) * 1e30
-        # Keras warns of a softmax over one value, which a pooled input rightly has.
-        weights = ops.exp(scores - scores) if scores.shape[-1] == 1 else ops.softmax(scores)
-        heard = ops.matmul(ops.cast(weights, queries.dtype), self._by_head(self.value(context), (0, 2, 1, 3)))
-        return self.merge(ops.reshape(ops.transpose(heard, (0, 2, 1, 3)), ops.shape(tokens)))
+    def _attend(self, rows: Rows, asking: Any, others: Rows, context: Any) -> Any:
+        queries = rows.split_heads(self.query(asking) * self.head_width**-0.5, self.heads)
+        keys, values = (others.split_heads(dense(context), self.heads) for dense in (self.key, self.value))
+        return self.merge(rows.join_heads(others.attended(queries, keys, values)))
 
-    def _by_head(self, tokens: Any, order: tuple[int, ...]) -> Any:
-        return ops.transpose(ops.reshape(tokens, (*ops.shape(tokens)[:2], self.heads, self.head_width)), order)
+    def _dropped(self, rows: Rows, branch: Any, training: bool) -> Any:
+        if not (training and self.dropout.rate):
+            return branch
+        ones = ops.ones((rows.batch, 1, branch.shape[-1]), branch.dtype)
+        return rows.scaled(branch, self.dropout(ones, training=True))

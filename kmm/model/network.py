@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from kmm.data.batching import Batcher, input_key
+from kmm.data.batching import Batcher, ahead, input_key
 from kmm.data.cache import digest
 from kmm.data.prepared import Prepared
-from kmm.model.base import keras
+from kmm.model.base import Pretrained, keras
 from kmm.model.chain import chains_of
 from kmm.recipe.component import plain
 from kmm.recipe.recipe import Recipe
@@ -23,6 +24,8 @@ from kmm.training import devices
 Layout = dict[str, dict[str, Any]]
 Weights = list[np.ndarray]
 _WHOLE_GRAPH_BATCH = 8192
+# Up to about here, an array is not worth sharing among all cores.
+_FEW_VALUES = 1 << 19
 
 
 def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
@@ -86,11 +89,18 @@ class Network:
                 self.model.set_weights(weights)
         self._loaded = weights
 
+    def is_small(self, tokens: float) -> bool:
+        """Whether a batch of this many tokens makes only small arrays. Those inside a pretrained network never are."""
+        if any(isinstance(layer, Pretrained) for layer in self.model.layers):
+            return False
+        outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
+        return tokens * max(math.prod(filter(None, output.shape[2:])) for output in outputs) <= _FEW_VALUES
+
     def scores(self, inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
         """Return the score of each of these samples."""
         size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
         scores = np.empty(rows.max() + 1)
-        for batch, arrays in Batcher(inputs, rows, size, self.devices.static, self.devices.local):
+        for batch, arrays in ahead(Batcher(inputs, rows, size, self.devices.static, self.devices.local)):
             scores[batch] = self._predict(arrays)[: len(batch), 0]
         return scores[rows]
 

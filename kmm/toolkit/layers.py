@@ -8,14 +8,14 @@ from kmm.model.layers import (
     Pooling,
     TokenDropout,
     keras,
-    masked,
     ops,
     pool,
     product,
     steps_before_last,
 )
+from kmm.model.rows import Rows, masked, rows_of
 
 __all__ = [
-    "Attention", "Dense", "DenseStack", "Entry", "Pooling", "TokenDropout", "keras", "masked", "ops", "pool", "product",
-    "steps_before_last",
+    "Attention", "Dense", "DenseStack", "Entry", "Pooling", "Rows", "TokenDropout", "keras", "masked", "ops", "pool",
+    "product", "rows_of", "steps_before_last",
 ]  # fmt: skip

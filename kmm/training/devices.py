@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from kmm.data.batching import ahead
 from kmm.errors import KmmError, suggest
 from kmm.training import backend as backends
 
 PRECISIONS = ("auto", "float32", "mixed")
 
 Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
+Train = Callable[[Iterable[Batch], int, bool], float]
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,14 @@ class Devices:
         chief: Whether this process is the one that writes.
         static: Whether each new batch shape costs a compilation.
         mixed: Whether training computes in bfloat16. Risks are always computed in float32.
+        adam: A quicker class than Keras's own Adam, if the backend has one.
     """
 
     local = hosts = 1
     chief = True
     static = mixed = False
     kind = "cpu"
+    adam: Any = None
 
     @property
     def total(self) -> int:
@@ -55,13 +59,16 @@ class Devices:
         """The context in which a model's variables are created."""
         return nullcontext()
 
-    def trainer(self, model: Any) -> Callable[[Iterable[Batch], int], float]:
-        """Return a function that takes a step on each batch, given the epoch's seed, and returns the mean loss."""
+    def trainer(self, model: Any) -> Train:
+        """Return a function that takes a step on each batch and returns the mean loss.
+
+        It is also given the epoch's seed, and whether all of a step's arrays are small.
+        """
         import torch
 
-        def train(batches: Iterable[Batch], seed: int) -> float:
+        def train(batches: Iterable[Batch], seed: int, small: bool) -> float:
             torch.manual_seed(seed)  # dropout draws on PyTorch's own generator, which no snapshot holds
-            return float(np.mean([model.train_on_batch(*batch) for batch in batches]))
+            return float(np.mean([model.train_on_batch(*batch) for batch in ahead(batches)]))
 
         return train
 
@@ -125,7 +132,7 @@ def _create(count: int | None, hosts: Hosts | None, cluster: str | None) -> Devi
     if hosts and backend != "jax":
         raise KmmError("A coordinator is for --backend jax. On TensorFlow, describe the hosts in TF_CONFIG.")
     if backend == "tensorflow":
-        from kmm.training.mirrored import Mirrored
+        from kmm.training.on_tensorflow.mirrored import Mirrored
 
         return Mirrored(count, clustered=bool(cluster))
     if cluster:

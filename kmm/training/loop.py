@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmm.data.batching import Batcher, ahead, input_key
+from kmm.data.batching import Batcher, input_key
 from kmm.errors import KmmError
 from kmm.model.base import keras
 from kmm.model.network import Network, Weights
@@ -26,12 +26,12 @@ class Trained(NamedTuple):
     epochs: list[list[float]]
 
 
-def compile_model(model: Any, network: Network, outcome: Outcome, steps: int) -> None:
-    """Give `model` the recipe's optimiser and loss. `steps` is the number of batches in an epoch."""
+def compile_model(model: Any, network: Network, outcome: Outcome, steps: int, adam: Any = None) -> None:
+    """Give `model` the recipe's loss and optimiser, by default Keras's Adam. An epoch has `steps` batches."""
     settings = network.recipe.train
     for variable in model.trainable_weights if settings.l2 else ():
         variable.regularizer = keras.regularizers.L2(settings.l2 / 2)
-    optimizer = keras.optimizers.Adam(
+    optimizer = (adam or keras.optimizers.Adam)(
         settings.learning_rate,
         weight_decay=settings.weight_decay or None,
         use_ema=settings.average is not None,
@@ -51,7 +51,7 @@ class Trainer:
         self._network, self._outcome, self._settings = network, outcome, network.recipe.train
         model = network.model
         with network.devices.scope():
-            compile_model(model, network, outcome, steps)
+            compile_model(model, network, outcome, steps, network.devices.adam)
             model.optimizer.build(model.trainable_variables)
         self._step = network.devices.trainer(model)
         self._variables = [*model.variables, *model.optimizer.variables]
@@ -70,6 +70,7 @@ class Trainer:
         weights = np.where(targets[:, 0] > 0, settings.positive_weight, 1).astype(np.float32)
         size = len(split.train) if network.whole_graph else settings.batch_size
         batchers = [Batcher(draw, split.train, size, network.devices.static, network.devices.total) for draw in draws]
+        small = network.is_small(size * sum(prepared.lengths[split.train].mean() for prepared in draws[0].values()))
 
         with progress(None, ", ".join(saved.place) or "training", settings.epochs, "epoch") as bar:
             bar.update(len(epochs))
@@ -78,7 +79,7 @@ class Trainer:
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
-                loss = self._step(ahead(batches), int(rng.integers(2**31)))
+                loss = self._step(batches, int(rng.integers(2**31)), small)
                 if not np.isfinite(loss):
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
                 variables = _read(self._variables)

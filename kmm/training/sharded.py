@@ -11,8 +11,9 @@ import keras
 import numpy as np
 
 from kmm.data import cache
+from kmm.data.batching import ahead
 from kmm.errors import KmmError
-from kmm.training.devices import Batch, Devices, Hosts
+from kmm.training.devices import Batch, Devices, Hosts, Train
 
 
 class Sharded(Devices):
@@ -47,10 +48,10 @@ class Sharded(Devices):
     def scope(self) -> AbstractContextManager[Any]:
         return self._distribution.scope() if self.total > 1 else super().scope()
 
-    def trainer(self, model: Any) -> Callable[[Iterable[Batch], int], float]:
+    def trainer(self, model: Any) -> Train:
         step = jax.jit(model.train_step, donate_argnums=0)
 
-        def train(batches: Iterable[Batch], seed: int) -> float:
+        def train(batches: Iterable[Batch], seed: int, small: bool) -> float:
             groups = (
                 model.trainable_variables,
                 model.non_trainable_variables,
@@ -61,7 +62,7 @@ class Sharded(Devices):
                 model.reset_metrics()
                 state = tuple([variable.value for variable in group] for group in groups)
                 logs = None
-                for batch in batches:  # each is prepared while the step before it runs
+                for batch in ahead(batches):
                     jax.block_until_ready(logs)
                     logs, state = step(state, jax.tree.map(self._divide, batch) if self.total > 1 else batch)
                 for group, values in zip(groups, state, strict=True):

@@ -3,7 +3,7 @@
 from typing import Any
 
 import kmm
-from kmm.toolkit.layers import Dense, masked, ops, product
+from kmm.toolkit.layers import Dense, ops, rows_of
 from kmm.toolkit.settings import Size
 
 
@@ -31,14 +31,15 @@ class GraphSage(kmm.Encoder):
         self.combine.build((None, 2 * self.width))
 
     def call(self, tokens: Any, mask: Any, neighbour_mean: Any) -> tuple[Any, Any]:
-        parts = [masked(tokens, mask), masked(neighbour_mean, mask)]
+        rows = rows_of(mask)
+        parts = [rows.pack(tokens), rows.pack(neighbour_mean)]
         if tokens.shape[-1] <= self.width:
             # Multiplying two linear maps together first is exact, and cheaper when the input is narrow.
             projection, halves = ops.cast(self.projection.kernel, self.compute_dtype), self.combine.kernel
             folded = ops.concatenate([ops.matmul(projection, half) for half in ops.split(halves, 2)])
-            combined = ops.add(product(ops.concatenate(parts, axis=-1), folded), self.combine.bias)
+            combined = ops.add(ops.matmul(ops.concatenate(parts, axis=-1), folded), self.combine.bias)
         else:
             combined = self.combine(ops.concatenate([self.projection(part) for part in parts], axis=-1))
         combined = ops.cast(combined, "float32")
         squared_norm = ops.maximum(ops.sum(ops.square(combined), axis=-1, keepdims=True), 1e-12)
-        return ops.cast(ops.relu(combined * ops.rsqrt(squared_norm)), self.compute_dtype), mask
+        return rows.unpack(ops.cast(ops.relu(combined * ops.rsqrt(squared_norm)), self.compute_dtype)), mask

@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from harness import KMM, compare, measure
 
 PAPER_WIDTHS = {"ehr": 384, "films": 1024, "notes": 768}
+AS_IN_MUST = {"batch_size": 64, "input_dropout": 0, "average": None, "bags": 1, "blend": False}
 
 
 def write_data(folder, admissions, widths):
@@ -68,7 +69,7 @@ def run_kmm(folder, width, epochs, backend="tensorflow"):
             for name in PAPER_WIDTHS
         },
         "fusion": {"transformer": {"width": width}},
-        "train": {"epochs": epochs, "patience": None, "batch_size": 64, "bags": 1, "blend": False, "average": None},
+        "train": {"epochs": epochs, "patience": None} | AS_IN_MUST,
         "evaluate": {"split": "split", "baselines": False, "explain": False},
     }
     (folder / "recipe.yaml").write_text(json.dumps(recipe))

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import kmm
 from cohorts import fitted, small_recipe, visits
+from kmm.model.network import Network
 from kmm.training import devices
 
 EVERYTHING = {
@@ -128,3 +129,11 @@ def test_a_blend_leaves_a_sample_without_a_usual_input_to_the_network(lacking, a
     notes = test.inputs["note"]
     risks = model.risks(replace(test, inputs=test.inputs | {"note": notes.where(notes.owners > 0)}))
     assert (risks.model == risks.network).tolist()[:3] == [alone, False, False]
+
+
+def test_only_narrow_short_batches_count_as_small():
+    layout = {"x": {"arrays": [["tokens", [16], "float32"]], "named": [], "sizes": {}}}
+    inputs = {"x": kmm.Vectors(file="x.csv", encode=[{"temporal_transformer": {"width": 128}}])}
+    network = Network(kmm.Recipe(outcome={"column": "event"}, inputs=inputs, fusion="concat"), layout)
+    assert network.is_small(64 * 20)
+    assert not network.is_small(64 * 200)

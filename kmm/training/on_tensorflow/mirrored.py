@@ -4,17 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from kmm.data.batching import ahead
 from kmm.errors import KmmError
-from kmm.training.devices import Batch, Devices
+from kmm.model.rows import Rows, laid_out
+from kmm.training.devices import Batch, Devices, Train
+from kmm.training.on_tensorflow.adam import FusedAdam
+from kmm.training.on_tensorflow.packed import Packed
+from kmm.training.on_tensorflow.traced import Staged, Step, traced, traced_small
 
 
 class Mirrored(Devices):
     """Each step is traced once, for any batch size and length. One device is the default strategy's single replica."""
+
+    adam = FusedAdam
 
     def __init__(self, count: int | None, clustered: bool) -> None:
         tf.get_logger().setLevel("ERROR")
@@ -61,48 +69,55 @@ class Mirrored(Devices):
     def scope(self) -> AbstractContextManager[Any]:
         return self._strategy.scope() if self.total > 1 else super().scope()
 
-    def trainer(self, model: Any) -> Callable[[Iterable[Batch], int], float]:
+    def trainer(self, model: Any) -> Train:
         def step(batch: Any) -> None:
             model.train_step(batch)
 
-        run = self._traced(step, self.total, lambda batch: (_specs(model), _rows(batch[1]), _rows(batch[2])))
+        sound: dict[Any, Staged] = {}  # one that failed may still hold a batch, and is not used again
 
-        def train(batches: Iterable[Batch], seed: int) -> float:
+        def train(batches: Iterable[Batch], seed: int, small: bool) -> float:
+            first = next(batches := iter(batches))
+            trace = traced_small if small and self.kind == "cpu" and self.total == 1 else traced
+            specs = (_specs(model), _rows(first[1]), _rows(first[2]))
+            stage = sound.pop(trace, None) or trace(self._spread(step, self.total), specs)
             model.reset_metrics()
-            for batch in batches:
-                run(batch)
+            for take in ahead(map(stage, chain([first], batches))):
+                take()
+            sound[trace] = stage
             return float(model.get_metrics_result()["loss"])
 
         return train
 
     def predictor(self, model: Any) -> Callable[[Any], np.ndarray]:
-        run = self._traced(
-            lambda inputs: model(inputs, training=False), self.local, lambda inputs: _specs(model, inputs)
-        )
-        return lambda inputs: np.concatenate([part.numpy() for part in run(inputs)])
+        step = self._spread(lambda inputs: model(inputs, training=False), self.local)
+        graphs: list[Staged] = []
 
-    def _traced(self, step: Callable[[Any], Any], parts: int, specs: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def predict(inputs: Any) -> np.ndarray:
+            if not graphs:
+                graphs.append(traced(step, _specs(model, inputs)))
+            return np.concatenate([part.numpy() for part in graphs[0](inputs)()])
+
+        return predict
+
+    def _spread(self, step: Step, parts: int) -> Step:
         """Return a function that cuts a batch into `parts` and runs `step` on those of this host's replicas."""
+
+        def replica(batch: Any) -> Any:
+            with laid_out(Packed if self.kind == "cpu" else Rows):
+                return step(batch)
 
         def spread(batch: Any) -> Any:
             if self.total == 1:
-                return [step(batch)]
+                return [replica(batch)]
 
             def share(context: Any) -> Any:
                 part = context.replica_id_in_sync_group % parts
                 return tf.nest.map_structure(lambda array: tf.split(array, parts)[part], batch)
 
             shares = self._strategy.experimental_distribute_values_from_function(share)
-            return self._strategy.experimental_local_results(self._strategy.run(step, (shares,)))
+            return self._strategy.experimental_local_results(self._strategy.run(replica, (shares,)))
 
-        traced: list[Any] = []
-
-        def run(batch: Any) -> Any:
-            if not traced:
-                traced.append(tf.function(spread, autograph=False).get_concrete_function(specs(batch)))
-            return traced[0](tf.nest.map_structure(tf.constant, batch))
-
-        return run
+        return spread
 
 
 def _specs(model: Any, example: Any = None) -> Any:

@@ -1,0 +1,1 @@
+"""All of the core that imports TensorFlow: its devices, and what makes a step quick on them."""
