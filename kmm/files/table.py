@@ -199,7 +199,7 @@ def _open_parquet(path: Path) -> Opened:
 
     def values(position: int) -> pa.Array:
         with _reading(path):
-            return _uniform(file.read([header[position]]).column(0))
+            return _uniform(file.read([header[position]], use_threads=False).column(0))
 
     return header, values, np.arange(file.metadata.num_rows) + 1
 

@@ -33,7 +33,15 @@ def import_keras() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if os.environ.get("KERAS_BACKEND") == "jax":
         os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
-    import_quietly("keras")
+    # TensorFlow Lite imports JAX wherever it is installed, which costs 100 MB and is not needed.
+    hidden = os.environ.get("KERAS_BACKEND") == "tensorflow" and "jax" not in sys.modules
+    if hidden:
+        sys.modules["jax"] = None  # type: ignore[assignment]
+    try:
+        import_quietly("keras")
+    finally:
+        if hidden:
+            del sys.modules["jax"]
 
 
 def import_quietly(module: str) -> Any:

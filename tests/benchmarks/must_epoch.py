@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from harness import KMM, compare, measure
 
 PAPER_WIDTHS = {"ehr": 384, "films": 1024, "notes": 768}
-AS_IN_MUST = {"batch_size": 64, "input_dropout": 0, "average": None, "bags": 1, "blend": False}
+AS_IN_MUST = {"batch_size": 64, "input_dropout": 0, "average": None, "keep": "best", "bags": 1, "blend": False}
 
 
 def write_data(folder, admissions, widths):
@@ -115,7 +115,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("row", choices=rows)
     parser.add_argument("admissions", type=int, nargs="?")
-    parser.add_argument("--epochs", type=int, default=4, help="at least 2")
+    parser.add_argument("--epochs", type=int, default=8, help="at least 2")
     arguments = parser.parse_args()
     benchmark, usual = rows[arguments.row]
     with tempfile.TemporaryDirectory() as scratch:

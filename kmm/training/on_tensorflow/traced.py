@@ -39,6 +39,7 @@ def traced_small(step: Step, specs: Any) -> Staged:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     options = tf.data.Options()
     options.threading.max_intra_op_parallelism = max(1, cores // 2)
+    options.threading.private_threadpool_size = cores + 1  # one is often only waiting for a matrix product
     # These might take steps that nobody asked for, or several at once.
     options.autotune.enabled = options.experimental_optimization.apply_default_optimizations = False
     steps = iter(tf.data.Dataset.from_tensors(0).repeat().map(take).with_options(options))
