@@ -12,8 +12,9 @@ import numpy as np
 
 from kmm.data.prepared import Prepared
 
-# 1, 2, 3, 4, 6, 8, 12, ...: lengths are grouped, and where shapes cost a compilation also padded, to these rungs.
-_LADDER = np.unique([[2**power, 3 * 2**power] for power in range(30)])
+# Lengths are grouped by rungs. Where shapes cost a compilation, they are also padded to them: 1, 2, 3, 4, 6, 8, 12, ...
+_LADDER = np.unique(np.outer([1, 3], 2 ** np.arange(30)))
+_FINE_LADDER = np.unique(np.outer([1, 3, 5, 7], 2 ** np.arange(30)))
 _STEPS_WORTH_A_SHAPE = 15_000
 _Batch = TypeVar("_Batch")
 
@@ -51,8 +52,9 @@ class Batcher:
         padding = {name: lengths[rows].max() - lengths[rows].mean() for name, lengths in self._lengths.items()}
         # One input sets the order and may take several lengths, so that the shapes do not multiply.
         ragged = max(sorted(padding), key=padding.__getitem__)
-        rungs = {name: _rung(lengths[rows]) for name, lengths in self._lengths.items()}
-        self._edges = {name: _edges(rungs[name], shapes if name == ragged else 1) for name in inputs}
+        ladder = _LADDER if static else _FINE_LADDER
+        rungs = {name: _rung(lengths[rows], ladder) for name, lengths in self._lengths.items()}
+        self._edges = {name: _edges(rungs[name], shapes if name == ragged else 1) for name in inputs if static}
         self._groups = rungs[ragged] if padding[ragged] > 4 else np.zeros(len(rows))
 
     def plan(self, rng: np.random.Generator | None = None) -> list[np.ndarray]:
@@ -83,9 +85,9 @@ class Batcher:
         return ((rows, self.arrays(self.padded(rows))) for rows in self.plan())
 
 
-def _rung(lengths: np.ndarray) -> np.ndarray:
+def _rung(lengths: np.ndarray, ladder: np.ndarray) -> np.ndarray:
     """Round up to the ladder, but not beyond a short maximum, which is usually a setting such as nine days."""
-    rungs = _LADDER[np.searchsorted(_LADDER, lengths)]
+    rungs = ladder[np.searchsorted(ladder, lengths)]
     return np.minimum(rungs, lengths.max()) if 8 < lengths.max() <= 32 and len(lengths) > 64 else rungs
 
 

@@ -88,7 +88,8 @@ class Column:
         cells = self._present if missing else _without(self._distinct.dictionary, "")
         cells = rewrite(cells, beyond_ascii(cells), lambda cell: unicodedata.normalize("NFKC", cell).casefold())
         cells = pc.replace_substring_regex(pc.ascii_lower(cells), r"\s+", " ")
-        cells = pc.replace_substring_regex(cells, r"(\pL)\.$", r"\1")
+        if pc.any(pc.ends_with(cells, ".")).as_py():  # merely compiling this pattern takes a millisecond
+            cells = pc.replace_substring_regex(cells, r"(\pL)\.$", r"\1")
         decimals = matches(cells, r"-?(0|[1-9]\d*)([.,]\d+(e[+-]?\d+)?|e[+-]\d+)")
         return self._spread(rewrite(cells, decimals, lambda cell: spell(float(cell.replace(",", ".")))))
 

@@ -100,7 +100,8 @@ class Network:
         """Return the score of each of these samples."""
         size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
         scores = np.empty(rows.max() + 1)
-        for batch, arrays in ahead(Batcher(inputs, rows, size, self.devices.static, self.devices.local)):
+        batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
+        for batch, arrays in ahead(batches) if len(rows) > size else batches:
             scores[batch] = self._predict(arrays)[: len(batch), 0]
         return scores[rows]
 

@@ -49,7 +49,7 @@ def main(count=None, epochs=20):
             "extends": "smart/t-bilstm",
             "outcome": {"column": "normal"},
             "inputs": {"report": {"prepare": [{"words": {"language": "english"}}]}},
-            "train": {"epochs": epochs},
+            "train": {"epochs": epochs, "average": None, "keep": "last"},  # as in the paper, and in plain Keras
             "evaluate": {"split": "side", "baselines": False, "explain": False},
         }
         (folder / "recipe.yaml").write_text(json.dumps(recipe))
