@@ -163,7 +163,7 @@ def test_a_quoted_empty_cell_in_a_single_column_is_a_row(tmp_path):
         ("id,a,b\n1,2,secret\n2,2,x\nTotal,4,\n", "row 4: this is a row of totals"),
         ("1,secret,70\n2,other,60\n", "no column 'a'. Check that the table has a header"),
         ("\n \n", "is empty"),
-        (gzip.compress(b"a,b\n1,2\n" * 100)[:-12], "truncated or damaged gzip"),
+        (gzip.compress(b"a,b\n1,2\n" * 100, mtime=0)[:-12], "truncated or damaged gzip"),
         (b"PAR1 cut short", "truncated or damaged"),
         (b"PK\x03\x04 cut short", "not an Excel workbook"),
         (b"\x81\x8d\xff\x90", "Save it as CSV"),
