@@ -57,7 +57,7 @@ def write_data(folder, admissions, widths):
                 writer.write_table(pa.table([ids, column], schema=schema))
 
 
-def run_kmm(folder, width, epochs, backend="tensorflow"):
+def run_kmm(folder, width, epochs, backend="tensorflow", precision="auto"):
     steps = [{"graphsage": {"width": width}}, {"temporal_transformer": {"width": width}}]
     recipe = {
         "name": "must-epoch",
@@ -73,8 +73,8 @@ def run_kmm(folder, width, epochs, backend="tensorflow"):
         "evaluate": {"split": "split", "baselines": False, "explain": False},
     }
     (folder / "recipe.yaml").write_text(json.dumps(recipe))
-    out = folder / backend
-    command = [*KMM, "run", folder / "recipe.yaml", "--out", out, "--backend", backend]
+    out = folder / f"{backend}-{precision}"
+    command = [*KMM, "run", folder / "recipe.yaml", "--out", out, "--backend", backend, "--precision", precision]
     run = measure(command, KMM_CACHE=str(folder / "cache"))
     seconds = json.loads((out / "run.json").read_text())["epoch_seconds"]
     auroc = json.loads((out / "metrics.json").read_text())["auroc"]["value"]
@@ -91,9 +91,11 @@ def epoch(name, result):
 def against_spektral(folder, admissions, epochs):
     write_data(folder, admissions, dict.fromkeys(PAPER_WIDTHS, 128))
     theirs = measure([sys.executable, Path(__file__).with_name("must_epoch_spektral.py"), folder, 128, epochs])
-    for backend in filter(importlib.util.find_spec, ("tensorflow", "jax")):
-        ours, result = run_kmm(folder, 128, epochs, backend)
-        compare(f"MuST, {admissions} invented admissions, {epochs} epochs, {backend}", ours, "Spektral", theirs)
+    ways = [("tensorflow", "auto"), ("tensorflow", "mixed")] + [("jax", "auto")] * bool(importlib.util.find_spec("jax"))
+    for backend, precision in ways:
+        ours, result = run_kmm(folder, 128, epochs, backend, precision)
+        work = f"MuST, {admissions} invented admissions, {epochs} epochs, {backend}, precision {precision}"
+        compare(work, ours, "Spektral", theirs)
         ratio = epoch("Spektral, one update an epoch", theirs.result) / epoch("kmm", result)
         print(f"  {ratio:.1f}x an epoch, in {ours.megabytes / theirs.megabytes:.2f} of the memory")
 
