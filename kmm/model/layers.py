@@ -120,7 +120,7 @@ class Attention(_Composite):
         self.feed_forward_norm = keras.layers.LayerNormalization(epsilon=1e-5, name="feed_forward_norm")
         self.widen = Dense(feed_forward or 4 * width, "relu", name="widen")
         self.narrow = Dense(width, name="narrow")
-        self.dropout = TokenDropout(dropout, name="dropout")
+        self.dropout = keras.layers.Dropout(dropout, name="dropout")
 
     def call(
         self, tokens: Any, tokens_mask: Any, context: Any = None, context_mask: Any = None, training: bool = False
@@ -144,6 +144,7 @@ class Attention(_Composite):
         return self.merge(rows.join_heads(others.attended(queries, keys, values)))
 
     def _dropped(self, rows: Rows, branch: Any, training: bool) -> Any:
+        """As `TokenDropout`, on rows: one draw serves all of a sample's tokens."""
         if not (training and self.dropout.rate):
             return branch
         ones = ops.ones((rows.batch, 1, branch.shape[-1]), branch.dtype)
