@@ -30,20 +30,21 @@ def pool(tokens: Any, mask: Any, how: Pooling = "mean") -> Any:
     return ops.cast(ops.sum(ops.cast(masked(tokens, mask), "float32"), axis=1) / count, tokens.dtype)
 
 
-def product(tokens: Any, matrix: Any) -> Any:
-    """Return `tokens @ matrix` as one flat product, whose gradient is far cheaper than a batched one's."""
-    flat = ops.matmul(ops.reshape(tokens, (-1, tokens.shape[-1])), matrix)
-    return ops.reshape(flat, (*ops.shape(tokens)[:-1], matrix.shape[-1]))
+def product(tokens: Any, matrix: Any, bias: Any = None) -> Any:
+    """Return `tokens @ matrix + bias` as one flat product, whose gradient is far cheaper than a batched one's."""
+    if len(tokens.shape) > 2:
+        flat = product(ops.reshape(tokens, (-1, tokens.shape[-1])), matrix, bias)
+        return ops.reshape(flat, (*ops.shape(tokens)[:-1], matrix.shape[-1]))
+    rows = ops.matmul(tokens, matrix)
+    # The extra axis stops TensorFlow from merging the two, for which it would compile a kernel for each number of rows.
+    return rows if bias is None else ops.squeeze(ops.add(ops.expand_dims(rows, 0), bias), 0)
 
 
 class Dense(keras.layers.Dense):
     """A dense layer on tokens, computed as one flat product."""
 
     def call(self, inputs: Any) -> Any:
-        if len(inputs.shape) == 2:
-            return super().call(inputs)
-        flat = super().call(ops.reshape(inputs, (-1, inputs.shape[-1])))
-        return ops.reshape(flat, (*ops.shape(inputs)[:-1], self.units))
+        return self.activation(product(inputs, self.kernel, self.bias))
 
 
 class TokenDropout(keras.layers.Dropout):

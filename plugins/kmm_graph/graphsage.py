@@ -3,7 +3,7 @@
 from typing import Any
 
 import kmm
-from kmm.toolkit.layers import Dense, ops, rows_of
+from kmm.toolkit.layers import Dense, ops, product, rows_of
 from kmm.toolkit.settings import Size
 
 
@@ -37,7 +37,7 @@ class GraphSage(kmm.Encoder):
             # Multiplying two linear maps together first is exact, and cheaper when the input is narrow.
             projection, halves = ops.cast(self.projection.kernel, self.compute_dtype), self.combine.kernel
             folded = ops.concatenate([ops.matmul(projection, half) for half in ops.split(halves, 2)])
-            combined = ops.add(ops.matmul(ops.concatenate(parts, axis=-1), folded), self.combine.bias)
+            combined = product(ops.concatenate(parts, axis=-1), folded, self.combine.bias)
         else:
             combined = self.combine(ops.concatenate([self.projection(part) for part in parts], axis=-1))
         combined = ops.cast(combined, "float32")

@@ -8,12 +8,9 @@ import tensorflow as tf
 
 from kmm.model.rows import Rows
 
-# oneDNN generates and keeps code for each number of rows that it meets.
-_ROWS_MULTIPLE = 64
-
 
 class Packed(Rows):
-    """The real tokens in order, then a few tokens of padding. The padding that is left out shares the last row.
+    """The real tokens in order, then one row that all padding shares.
 
     The gradients are written out, since those that TensorFlow derives pass over the rows far more often. None reaches
     padding, so the gradient of each move is simply the move back.
@@ -24,17 +21,22 @@ class Packed(Rows):
         flat = tf.cast(tf.reshape(mask, [-1]), tf.int32)
         padding, self._real = tf.dynamic_partition(tf.range(tf.size(flat)), flat, 2)
         order = tf.concat([self._real, padding], 0)
-        self._token_of_row = order[: (tf.size(self._real) // _ROWS_MULTIPLE + 1) * _ROWS_MULTIPLE]
+        self._token_of_row = order[: tf.size(self._real) + 1]
         self._row_of_token = tf.minimum(tf.math.invert_permutation(order), tf.size(self._token_of_row) - 1)
         self._sample_of_row = self._token_of_row // self.length
 
     def pack(self, tokens: Any) -> Any:
+        mask, rows = getattr(tokens, "unpacked_from", (None, None))
+        if mask is self.mask:
+            return rows
         width = tokens.shape[-1]
         zeros = tf.zeros([tf.size(self._token_of_row) - tf.size(self._real), width], tokens.dtype)
         return _moved(tf.reshape(tokens, [-1, width]), self._real, self._row_of_token, zeros)
 
     def unpack(self, rows: Any) -> Any:
-        return super().unpack(_moved(rows, self._row_of_token, self._token_of_row))
+        tokens = super().unpack(_moved(rows, self._row_of_token, self._token_of_row))
+        tokens.unpacked_from = self.mask, rows  # if the next layer packs them again, neither move is made
+        return tokens
 
     def split_heads(self, rows: Any, heads: int) -> Any:
         width = rows.shape[-1] // heads
