@@ -23,9 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.propagate = False
     try:
         backend.choose(getattr(options, "backend", None))
-        if os.environ.get("KERAS_BACKEND") in ("jax", "torch"):
-            # Keras and KerasHub import TensorFlow wherever it is installed, which costs seconds and is not needed.
-            sys.modules.setdefault("tensorflow", None)  # type: ignore[arg-type]
+        backend.dedicate()
         for path in getattr(options, "plugin", ()):
             registry.load_file(path)
         print(str(getattr(commands, f"{options.command}_command")(options)).rstrip("\n"), flush=True)

@@ -1,5 +1,6 @@
 """Choosing Keras's backend and importing it without its chatter."""
 
+import gc
 import importlib.util
 import os
 import sys
@@ -9,6 +10,7 @@ from typing import Any
 from kmm.errors import KmmError, suggest
 
 BACKENDS = ("tensorflow", "jax", "torch")
+_dedicated = False
 
 
 def choose(backend: str | None) -> None:
@@ -24,6 +26,15 @@ def choose(backend: str | None) -> None:
     os.environ["KERAS_BACKEND"] = backend
 
 
+def dedicate() -> None:
+    """Declare that this process runs one kmm command, so that Keras need load only what kmm uses."""
+    global _dedicated
+    _dedicated = True
+    if os.environ.get("KERAS_BACKEND") in ("jax", "torch"):
+        # Keras and KerasHub import TensorFlow wherever it is installed, which costs seconds and is not needed.
+        sys.modules.setdefault("tensorflow", None)  # type: ignore[arg-type]
+
+
 def import_keras() -> None:
     """Import Keras, on the backend that is installed if TensorFlow is not."""
     if "keras" in sys.modules:
@@ -33,15 +44,22 @@ def import_keras() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     if os.environ.get("KERAS_BACKEND") == "jax":
         os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
-    # TensorFlow Lite imports JAX wherever it is installed, which costs 100 MB and is not needed.
-    hidden = os.environ.get("KERAS_BACKEND") == "tensorflow" and "jax" not in sys.modules
-    if hidden:
-        sys.modules["jax"] = None  # type: ignore[assignment]
+    # Wherever they are installed, TensorFlow Lite imports JAX, and Keras the others for its wrappers and galleries.
+    unwanted = ["jax"] * (os.environ.get("KERAS_BACKEND") == "tensorflow") + ["sklearn", "matplotlib"] * _dedicated
+    hidden: dict[str, Any] = {module: None for module in unwanted if module not in sys.modules}
+    sys.modules.update(hidden)
+    # The import makes a million lasting objects, and walking them again and again would take a third of its time.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         import_quietly("keras")
     finally:
-        if hidden:
-            del sys.modules["jax"]
+        if _dedicated:
+            gc.freeze()
+        if collecting:
+            gc.enable()
+        for module in hidden:
+            del sys.modules[module]
 
 
 def import_quietly(module: str) -> Any:
