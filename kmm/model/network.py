@@ -76,18 +76,23 @@ class Network:
         self.whole_graph = any(lookup(step.name).whole_graph for step in steps)
         self.model = self.fresh(recipe.train.seed)
         self._loaded: Weights | None = None
+        self._untouched = True
 
     def fresh(self, seed: int) -> keras.Model:
         """Return another model of this shape, initialised from `seed`."""
         with self.devices.scope(), _seeded(seed), _policy("mixed_bfloat16" if self._mixed else "float32"):
             return assemble(self.recipe, self.layout)
 
+    def initialised(self, seed: int) -> keras.Model:
+        """As `fresh`, for reading only: the model itself, as long as it is just that."""
+        return self.model if self._untouched and seed == self.recipe.train.seed else self.fresh(seed)
+
     def load(self, weights: Weights | None) -> None:
         """Make `weights` the model's own. `None` declares that training is about to change them."""
         if weights is not None and weights is not self._loaded:
             with self.devices.scope():
                 self.model.set_weights(weights)
-        self._loaded = weights
+        self._loaded, self._untouched = weights, False
 
     def is_small(self, tokens: float) -> bool:
         """Whether a batch of this many tokens makes only small arrays. Those inside a pretrained network never are."""

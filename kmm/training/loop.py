@@ -119,7 +119,7 @@ class Trainer:
     def _start(self, bag: int, targets: np.ndarray) -> Weights:
         """The bag's random weights, with the output's bias where it predicts the training samples' mean risk."""
         if bag not in self._starts:
-            own = _read(self._network.fresh(self._settings.seed + 1009 * bag).variables)
+            own = _read(self._network.initialised(self._settings.seed + 1009 * bag).variables)
             self._starts[bag] = own + self._unused_optimizer
         bias = self._network.model.get_layer("score").bias
         level = np.array([calibrate(self._outcome, targets, np.zeros(len(targets))).intercept], np.float32)
