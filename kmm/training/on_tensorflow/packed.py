@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -52,7 +54,7 @@ class Packed(Rows):
         return rows * tf.gather(factors[:, 0], self._sample_of_row)
 
     def normalised(self, rows: Any, norm: Any) -> Any:
-        @tf.custom_gradient
+        @_with_gradient
         def normalise(rows: Any, scale: Any, centre: Any) -> Any:
             centred = rows - tf.reduce_mean(rows, 1, keepdims=True)
             shrink = tf.math.rsqrt(tf.reduce_mean(tf.square(centred), 1, keepdims=True) + norm.epsilon)
@@ -69,7 +71,7 @@ class Packed(Rows):
         return tf.cast(normalise(*given), rows.dtype)
 
     def attended(self, queries: Any, keys: Any, values: Any) -> Any:
-        @tf.custom_gradient
+        @_with_gradient
         def attend(queries: Any, keys: Any, values: Any) -> Any:
             shares = self._shares(tf.matmul(queries, keys, transpose_b=True))
 
@@ -94,8 +96,20 @@ class Packed(Rows):
 def _moved(rows: Any, forth: Any, back: Any, *tail: Any) -> Any:
     """Return the rows numbered in `forth`, then any `tail`. `back` says where each of `rows` lies in that."""
 
-    @tf.custom_gradient
+    @_with_gradient
     def move(rows: Any) -> Any:
         return tf.concat([tf.gather(rows, forth), *tail], 0), lambda gradient: tf.gather(gradient, back)
 
     return move(rows)
+
+
+def _with_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `tf.custom_gradient`, which keeps each gradient for good, and with it the graph and all of its weights."""
+
+    @tf.custom_gradient
+    def loosely(*arguments: Any) -> Any:
+        result, gradient = function(*arguments)
+        tf.compat.v1.add_to_collection("written_gradients", gradient)  # it now lives as long as the graph, no longer
+        return result, lambda of_result, loose=weakref.proxy(gradient): loose(of_result)
+
+    return loosely

@@ -1,5 +1,8 @@
 """Leaving out the padding must give the padded layers' results, and the gradients that TensorFlow derives for those."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -96,3 +99,14 @@ def test_tokens_are_packed_anew_only_under_another_mask():
     tokens = Packed(mask).unpack(rows)
     assert Packed(mask).pack(tokens) is rows
     assert Packed(fewer).pack(tokens).numpy().tolist() == [[1], [3], [0]]
+
+
+def test_a_traced_step_leaves_nothing_behind():
+    layer = LAYERS["transformer"]()
+    real_outputs(layer, *example([2, 1]))
+    graph = weakref.ref(traced(layer, Packed).get_concrete_function().graph)
+    layer = weakref.ref(layer)
+    for _ in range(3):  # each collection lets go of more
+        gc.collect()
+    assert graph() is None
+    assert layer() is None
