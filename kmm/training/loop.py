@@ -55,7 +55,11 @@ class Trainer:
             model.optimizer.build(model.trainable_variables)
         self._step = network.devices.trainer(model)
         self._variables = [*model.variables, *model.optimizer.variables]
-        self._unused_optimizer = _read(model.optimizer.variables)
+        # Nearly all of these are zeros, which need no memory.
+        self._unused_optimizer = [
+            value if value.any() else np.broadcast_to(value.dtype.type(0), value.shape)
+            for value in _read(model.optimizer.variables)
+        ]
         self._starts: dict[int, Weights] = {}
 
     def fit(self, draws: Sequence[Inputs], targets: np.ndarray, split: Split, bag: int, saved: Snapshots) -> Trained:
@@ -66,7 +70,7 @@ class Trainer:
             return Trained(state["best"], state["epochs"])
         best, epochs = state["best"], state["epochs"]
         network.load(None)
-        self._write(self._variables, state["variables"])
+        self._write(self._variables, state.pop("variables"))
         weights = np.where(targets[:, 0] > 0, settings.positive_weight, 1).astype(np.float32)
         size = len(split.train) if network.whole_graph else settings.batch_size
         batchers = [Batcher(draw, split.train, size, network.devices.static, network.devices.total) for draw in draws]
@@ -82,16 +86,18 @@ class Trainer:
                 loss = self._step(batches, int(rng.integers(2**31)), small)
                 if not np.isfinite(loss):
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
-                variables = _read(self._variables)
-                checked, candidate = self._validate(draws[0], targets, weights, split.validation, variables)
+                checked, candidate = self._validate(draws[0], targets, weights, split.validation)
                 if not (settings.keeps_best and epochs) or checked < min(row[1] for row in epochs):
                     best = candidate
                 epochs.append([loss, checked, watch.seconds])
-                unfinished = {} if self._finished(epochs) else {"variables": variables}
-                saved.write({"epoch": epoch + 1, "best": best, "epochs": epochs, **unfinished})
+                self._save(saved, best, epochs)
                 bar.set_postfix_str(f"loss {loss:.4f}, validation {checked:.4f}", refresh=False)
                 bar.update()
         return Trained(best, epochs)
+
+    def _save(self, saved: Snapshots, best: Weights, epochs: list[list[float]]) -> None:
+        unfinished = {} if self._finished(epochs) else {"variables": _read(self._variables)}
+        saved.write({"epoch": len(epochs), "best": best, "epochs": epochs, **unfinished})
 
     def _finished(self, epochs: list[list[float]]) -> bool:
         since_best = len(epochs) - 1 - int(np.argmin([row[1] for row in epochs])) if epochs else 0
@@ -103,17 +109,18 @@ class Trainer:
             self._write([self._network.model.optimizer.learning_rate], [np.float32(rate)])
 
     def _validate(
-        self, inputs: Inputs, targets: np.ndarray, weights: np.ndarray, rows: np.ndarray, variables: Weights
+        self, inputs: Inputs, targets: np.ndarray, weights: np.ndarray, rows: np.ndarray
     ) -> tuple[float, Weights]:
         """Return the validation loss and the weights that gave it: the averaged ones, if the recipe averages."""
         model = self._network.model
         if self._settings.average:
+            latest = _read(model.variables)
             with self._network.devices.scope():
                 model.optimizer.finalize_variable_values(model.trainable_variables)
         losses = self._outcome.loss(targets[rows], self._network.scores(inputs, rows)[:, None], np)[:, 0]
         candidate = _read(model.weights)
         if self._settings.average:
-            self._write(model.variables, variables[: len(model.variables)])
+            self._write(model.variables, latest)
         return float(np.mean(losses * weights[rows])), candidate
 
     def _start(self, bag: int, targets: np.ndarray) -> Weights:
