@@ -11,9 +11,6 @@ from kmm.graph.edges import Edges
 from kmm.graph.features import blocks, step_values
 from kmm.graph.nodes import MOST_TABLE_VALUES, lags
 
-# Means that take more than 64 MB are computed anew for each batch.
-MOST_KEPT_MEANS = 1 << 24
-
 
 def neighbour_mean(edges: Edges, prepared: Prepared) -> dict[str, Array]:
     """Return each step's mean over the sample itself and those of its neighbours that have the step."""
@@ -43,12 +40,7 @@ def neighbour_mean(edges: Edges, prepared: Prepared) -> dict[str, Array]:
         total /= (size - own.sum(axis=1) + 1)[:, None]
         return total
 
-    if len(owners) * width > MOST_KEPT_MEANS:
-        return {"neighbour_mean": Lazy(values.shape, np.dtype(np.float32), fetch)}
-    means = np.empty(values.shape, np.float32)
-    for block in blocks(np.arange(len(owners)), 16 * width):
-        means[block] = fetch(block)
-    return {"neighbour_mean": means}
+    return {"neighbour_mean": Lazy(values.shape, np.dtype(np.float32), fetch)}
 
 
 def sampled_neighbours(edges: Edges, prepared: Prepared, count: int) -> dict[str, Array]:

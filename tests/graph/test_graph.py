@@ -47,9 +47,7 @@ def test_means_equal_those_of_the_dense_adjacency_matrix(rule, store):
 
 @pytest.mark.parametrize("store", [sparse.csr_array, lazy])
 @pytest.mark.parametrize("table", [0, 1 << 20])
-@pytest.mark.parametrize("kept", [0, 1 << 20])
-def test_own_features_are_the_mean_step_with_or_without_a_table(monkeypatch, kept, table, store):
-    monkeypatch.setattr(messages, "MOST_KEPT_MEANS", kept)
+def test_own_features_are_the_mean_step_with_or_without_a_table(monkeypatch, table, store):
     monkeypatch.setattr(messages, "MOST_TABLE_VALUES", table)
     monkeypatch.setattr(nodes, "MOST_TABLE_VALUES", table)
     cohort, sequences = invented(width=6)
