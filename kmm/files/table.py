@@ -24,6 +24,7 @@ from kmm.files.header import header_key
 from kmm.files.numbers import spell
 
 _PEEKED_ROWS = 1000
+_VECTORS_AT_ONCE = 2048
 
 
 class RawTable:
@@ -194,12 +195,16 @@ def _open_parquet(path: Path) -> Opened:
     import pyarrow.parquet
 
     with _reading(path):
-        file = pyarrow.parquet.ParquetFile(path)
-    header = file.schema_arrow.names
+        file = pyarrow.parquet.ParquetFile(path, pre_buffer=False)
+    header, types = file.schema_arrow.names, file.schema_arrow.types
 
     def values(position: int) -> pa.Array:
         with _reading(path):
-            return _uniform(file.read([header[position]], use_threads=False).column(0))
+            if not (pa.types.is_nested(types[position]) and file.metadata.num_rows):
+                return _uniform(file.read([header[position]], use_threads=False).column(0))
+            # Read at once, a column of vectors would take five times its size.
+            batches = file.iter_batches(_VECTORS_AT_ONCE, columns=[header[position]], use_threads=False)
+            return pa.concat_arrays([batch[0] for batch in batches])
 
     return header, values, np.arange(file.metadata.num_rows) + 1
 

@@ -28,3 +28,10 @@ def test_an_incomplete_vector_is_named(tmp_path, content):
     (tmp_path / "vectors.csv").write_text(content)
     with pytest.raises(kmm.KmmError, match="row 4"):
         read_vectors(tmp_path / "vectors.csv", kmm.Vectors(), ["id"])
+
+
+@pytest.mark.parametrize("rows", [1, 5000])
+def test_a_long_parquet_file_keeps_its_order(tmp_path, rows):
+    vectors = np.random.default_rng(0).standard_normal((rows, 3), np.float32)
+    pd.DataFrame({"id": range(rows), "embedding": list(vectors)}).to_parquet(tmp_path / "vectors", row_group_size=3000)
+    np.testing.assert_array_equal(read_vectors(tmp_path / "vectors", kmm.Vectors(), ["id"])[1], vectors)
