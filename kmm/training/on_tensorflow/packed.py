@@ -10,9 +10,12 @@ import tensorflow as tf
 
 from kmm.model.rows import Rows
 
+# oneDNN generates and keeps code for each number of rows that it meets in bfloat16, or with a bias.
+_ROWS_MULTIPLE = 64
+
 
 class Packed(Rows):
-    """The real tokens in order, then one row that all padding shares.
+    """The real tokens in order, then a few tokens of padding. The padding that is left out shares the last row.
 
     The gradients are written out, since those that TensorFlow derives pass over the rows far more often. None reaches
     padding, so the gradient of each move is simply the move back.
@@ -23,7 +26,7 @@ class Packed(Rows):
         flat = tf.cast(tf.reshape(mask, [-1]), tf.int32)
         padding, self._real = tf.dynamic_partition(tf.range(tf.size(flat)), flat, 2)
         order = tf.concat([self._real, padding], 0)
-        self._token_of_row = order[: tf.size(self._real) + 1]
+        self._token_of_row = order[: (tf.size(self._real) // _ROWS_MULTIPLE + 1) * _ROWS_MULTIPLE]
         self._row_of_token = tf.minimum(tf.math.invert_permutation(order), tf.size(self._token_of_row) - 1)
         self._sample_of_row = self._token_of_row // self.length
 

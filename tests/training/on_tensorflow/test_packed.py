@@ -25,8 +25,8 @@ LAYERS = {
     "transformer": lambda: Transformer(**SIZES),
     "co_attention": lambda: CoAttention(**SIZES),
 }
-# No padding, no real token and a single token of padding are the edges.
-LENGTHS = [[3, 3], [1], [0, 0, 0], [4, 3], [16, 0, 16, 16, 16, 0], [5, 1, 0, 9] * 12]
+# Rows come in multiples of 64: no padding, no real token, and a multiple with and without padding are the edges.
+LENGTHS = [[3, 3], [1], [0, 0, 0], [8] * 8, [16, 0, 16, 16, 16, 0], [16] * 4 + [1], [5, 1, 0, 9] * 12]
 
 
 def real_outputs(layer, tokens, masks):
@@ -87,10 +87,10 @@ def test_they_are_close_in_mixed_precision():
         keras.config.set_dtype_policy("float32")
 
 
-def test_one_row_of_padding_is_kept():
+def test_little_padding_is_kept():
     mask = np.arange(50) < np.arange(40)[:, None] % 5
     rows = Packed(mask).pack(np.ones((40, 50, 2), np.float32)).numpy()
-    assert rows.tolist() == [[1, 1]] * 80 + [[0, 0]]
+    assert rows.tolist() == [[1, 1]] * 80 + [[0, 0]] * 48
 
 
 def test_tokens_are_packed_anew_only_under_another_mask():
@@ -98,7 +98,7 @@ def test_tokens_are_packed_anew_only_under_another_mask():
     rows = tf.constant([[1.0], [2.0], [3.0], [0.0]])
     tokens = Packed(mask).unpack(rows)
     assert Packed(mask).pack(tokens) is rows
-    assert Packed(fewer).pack(tokens).numpy().tolist() == [[1], [3], [0]]
+    assert Packed(fewer).pack(tokens).numpy().tolist() == [[1], [3], [0], [0]]
 
 
 def test_a_traced_step_leaves_nothing_behind():
