@@ -1,9 +1,11 @@
-"""The SMART paper's BiLSTM on the Open-i reports, against plain Keras. Usage: bilstm.py [REPORTS] [EPOCHS]"""
+"""The SMART paper's BiLSTM on the Open-i reports, against plain Keras."""
 
+import argparse
 import importlib.util
 import json
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +42,7 @@ def write_tokens(reports, path):
     np.savez(path, tokens=tokens, labels=reports["normal"].to_numpy(), side=np.array(reports["side"].tolist()))
 
 
-def main(count=None, epochs=20):
+def main(count, epochs, seeds):
     with tempfile.TemporaryDirectory() as name:
         folder, reports = Path(name), read_reports(count)
         reports.to_csv(folder / "patients.csv", index=False)
@@ -54,15 +56,25 @@ def main(count=None, epochs=20):
         }
         (folder / "recipe.yaml").write_text(json.dumps(recipe))
         script = Path(__file__).with_name("bilstm_plain.py")
-        plain = measure([sys.executable, script, folder / "tokens.npz", epochs], KERAS_BACKEND="tensorflow")
-        for backend in filter(importlib.util.find_spec, ("tensorflow", "jax")):
-            out = folder / backend
-            command = [*KMM, "run", folder / "recipe.yaml", "--data", folder, "--out", out, "--backend", backend]
-            ours = measure(command, KMM_CACHE=str(folder / f"{backend}-cache"))
-            compare(f"BiLSTM, {len(reports):,} reports, {epochs} epochs, {backend}", ours, "plain Keras", plain)
-            auroc = json.loads((out / "metrics.json").read_text())["auroc"]["value"]
-            print(f"  AUROC: kmm {auroc:.4f}, plain Keras on TensorFlow {plain.result['auroc']:.4f}")
+        aurocs = defaultdict(list)
+        for seed in range(seeds):
+            plain = measure([sys.executable, script, folder / "tokens.npz", epochs, seed], KERAS_BACKEND="tensorflow")
+            aurocs["plain Keras on tensorflow"].append(plain.result["auroc"])
+            for backend in filter(importlib.util.find_spec, ("tensorflow", "jax")):
+                out = folder / f"{backend}-{seed}"
+                command = [*KMM, "run", folder / "recipe.yaml", "--data", folder, "--out", out, "--backend", backend]
+                ours = measure([*command, "--set", f"train.seed={seed}"], KMM_CACHE=f"{out}-cache")
+                work = f"BiLSTM, {len(reports):,} reports, {epochs} epochs, seed {seed}, {backend}"
+                compare(work, ours, "plain Keras", plain)
+                aurocs[f"kmm on {backend}"].append(json.loads((out / "metrics.json").read_text())["auroc"]["value"])
+        for side, found in aurocs.items():
+            print(f"AUROC of {side}: {np.mean(found):.4f}, the mean of {', '.join(f'{value:.4f}' for value in found)}")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reports", type=int, nargs="?", help="all of them by default")
+    parser.add_argument("epochs", type=int, nargs="?", default=20)
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    main(arguments.reports, arguments.epochs, arguments.seeds)

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 data = np.load(sys.argv[1])
 tokens, labels, train, test = data["tokens"], data["labels"], data["side"] == "train", data["side"] == "test"
 
-keras.utils.set_random_seed(0)
+keras.utils.set_random_seed(int(sys.argv[3]))
 model = keras.Sequential(
     [
         keras.Input(tokens.shape[1:], dtype="int32"),

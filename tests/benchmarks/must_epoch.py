@@ -90,14 +90,16 @@ def epoch(name, result):
 
 def against_spektral(folder, admissions, epochs):
     write_data(folder, admissions, dict.fromkeys(PAPER_WIDTHS, 128))
-    theirs = measure([sys.executable, Path(__file__).with_name("must_epoch_spektral.py"), folder, 128, epochs])
+    script = [sys.executable, Path(__file__).with_name("must_epoch_spektral.py"), folder, 128, epochs]
+    rivals = {f"Spektral, {form}": measure([*script, form]) for form in ("whole", "trimmed")}
     ways = [("tensorflow", "auto"), ("tensorflow", "mixed")] + [("jax", "auto")] * bool(importlib.util.find_spec("jax"))
     for backend, precision in ways:
         ours, result = run_kmm(folder, 128, epochs, backend, precision)
         work = f"MuST, {admissions} invented admissions, {epochs} epochs, {backend}, precision {precision}"
-        compare(work, ours, "Spektral", theirs)
-        ratio = epoch("Spektral, one update an epoch", theirs.result) / epoch("kmm", result)
-        print(f"  {ratio:.1f}x an epoch, in {ours.megabytes / theirs.megabytes:.2f} of the memory")
+        for rival, theirs in rivals.items():
+            compare(work, ours, rival, theirs)
+            ratio = epoch(f"{rival}, one update an epoch", theirs.result) / epoch("kmm", result)
+            print(f"  {ratio:.1f}x an epoch, in {ours.megabytes / theirs.megabytes:.3f} of the memory")
 
 
 def at_paper_widths(folder, admissions, epochs):

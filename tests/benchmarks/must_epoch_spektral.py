@@ -1,6 +1,9 @@
 """The rival in must_epoch.py: MuST in plain Keras, with Spektral's GraphSageConv on the whole graph.
 
-python must_epoch_spektral.py FOLDER WIDTH EPOCHS
+python must_epoch_spektral.py FOLDER WIDTH EPOCHS {whole,trimmed}
+
+`whole` puts every admission through the model in a training step, and takes the loss on the training ones. `trimmed`
+does so only in the graph layers, which is quicker.
 """
 
 import json
@@ -86,7 +89,7 @@ class Must(keras.Model):
         return self.head(tf.reduce_max(tf.where(real[..., None], fused, -1e9), axis=1))[:, 0]
 
 
-def main(folder, width, epochs):
+def main(folder, width, epochs, whole):
     keras.utils.set_random_seed(0)
     samples = pd.read_csv(folder / "admissions.csv")
     inputs = [read_padded(folder / f"{name}.parquet", len(samples)) for name in ("ehr", "films", "notes")]
@@ -97,7 +100,8 @@ def main(folder, width, epochs):
     @tf.function
     def step(inputs, adjacency, rows):
         with tf.GradientTape() as tape:
-            scores = model(inputs, adjacency, rows, training=True)
+            scores = model(inputs, adjacency, tf.range(len(labels)) if whole else rows, training=True)
+            scores = tf.gather(scores, rows) if whole else scores
             loss = keras.losses.binary_crossentropy(tf.gather(labels, rows), scores, from_logits=True)
         optimizer.apply(tape.gradient(loss, model.trainable_weights), model.trainable_weights)
 
@@ -112,4 +116,4 @@ def main(folder, width, epochs):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "whole")
