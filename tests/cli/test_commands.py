@@ -97,6 +97,14 @@ def test_help_and_typing_mistakes_load_nothing_heavy(line):
     assert not {"keras", "pandas", "numpy"} & set(loaded)
 
 
+def test_only_a_command_loads_keras_without_its_optional_parts():
+    state = "print(gc.isenabled(), gc.get_freeze_count() > 0, 'sklearn' in sys.modules)\nimport sklearn, matplotlib"
+    as_command = start("-c", f"import gc, sys, kmm.cli.main\nkmm.cli.main.main(['show', 'bilstm'])\n{state}")
+    as_library = start("-c", f"import gc, sys, kmm\nkmm.Encoder\n{state}")
+    assert finish(as_command)[0].splitlines()[-1] == "True True False"
+    assert finish(as_library)[0].splitlines()[-1] == "True False True"
+
+
 def test_spektral_on_another_backend_names_the_portable_encoder():
     pytest.importorskip("jax")
     with pytest.raises(AssertionError, match="Use graphsage"):

@@ -137,3 +137,12 @@ def test_only_narrow_short_batches_count_as_small():
     network = Network(kmm.Recipe(outcome={"column": "event"}, inputs=inputs, fusion="concat"), layout)
     assert network.is_small(64 * 20)
     assert not network.is_small(64 * 200)
+
+
+def test_a_start_depends_on_the_seed_alone_and_never_on_what_was_loaded():
+    model, _ = fitted(small_recipe(), visits(120))
+    network, seed = Network(model.recipe, model.layout), model.recipe.train.seed
+    start = network.initialised(seed).get_weights()
+    assert not np.array_equal(network.initialised(seed + 1).get_weights()[-2], start[-2])
+    network.load(model.bags[0])
+    np.testing.assert_equal(network.initialised(seed).get_weights(), start)

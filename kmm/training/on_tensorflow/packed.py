@@ -113,6 +113,7 @@ def _with_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     def loosely(*arguments: Any) -> Any:
         result, gradient = function(*arguments)
         tf.compat.v1.add_to_collection("written_gradients", gradient)  # it now lives as long as the graph, no longer
-        return result, lambda of_result, loose=weakref.proxy(gradient): loose(of_result)
+        loose = weakref.proxy(gradient)
+        return result, lambda of_result: loose(of_result)
 
     return loosely
