@@ -84,7 +84,7 @@ class Network:
             return assemble(self.recipe, self.layout)
 
     def initialised(self, seed: int) -> keras.Model:
-        """As `fresh`, for reading only: the model itself, as long as it is just that."""
+        """As `fresh`, for reading only. It spares building a model while this network's own still has that start."""
         return self.model if self._untouched and seed == self.recipe.train.seed else self.fresh(seed)
 
     def load(self, weights: Weights | None) -> None:

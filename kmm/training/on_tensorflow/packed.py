@@ -31,17 +31,12 @@ class Packed(Rows):
         self._sample_of_row = self._token_of_row // self.length
 
     def pack(self, tokens: Any) -> Any:
-        mask, rows = getattr(tokens, "unpacked_from", (None, None))
-        if mask is self.mask:
-            return rows
         width = tokens.shape[-1]
         zeros = tf.zeros([tf.size(self._token_of_row) - tf.size(self._real), width], tokens.dtype)
         return _moved(tf.reshape(tokens, [-1, width]), self._real, self._row_of_token, zeros)
 
     def unpack(self, rows: Any) -> Any:
-        tokens = super().unpack(_moved(rows, self._row_of_token, self._token_of_row))
-        tokens.unpacked_from = self.mask, rows  # if the next layer packs them again, neither move is made
-        return tokens
+        return super().unpack(_moved(rows, self._row_of_token, self._token_of_row))
 
     def split_heads(self, rows: Any, heads: int) -> Any:
         width = rows.shape[-1] // heads

@@ -93,11 +93,11 @@ def test_little_padding_is_kept():
     assert rows.tolist() == [[1, 1]] * 80 + [[0, 0]] * 48
 
 
-def test_tokens_are_packed_anew_only_under_another_mask():
+def test_padding_starts_as_zeros_in_every_layer():
     mask, fewer = tf.constant([[True, True], [True, False]]), tf.constant([[True, False], [True, False]])
-    rows = tf.constant([[1.0], [2.0], [3.0], [0.0]])
+    rows = tf.constant([[1.0], [2.0], [3.0], [9.0]])
     tokens = Packed(mask).unpack(rows)
-    assert Packed(mask).pack(tokens) is rows
+    assert Packed(mask).pack(tokens).numpy().tolist() == [[1], [2], [3], [0]]
     assert Packed(fewer).pack(tokens).numpy().tolist() == [[1], [3], [0], [0]]
 
 
@@ -110,3 +110,20 @@ def test_a_traced_step_leaves_nothing_behind():
         gc.collect()
     assert graph() is None
     assert layer() is None
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_sample_that_overflows_spoils_no_other(name):
+    layer = LAYERS[name]()
+    real_outputs(layer, *example([2, 1]))
+    by_hand.randomise(layer)
+    graph = traced(layer, Packed)
+    # The row that all padding shares is the first sample's, then the last one's.
+    for spoilt, lengths in ((0, [3, 80, 79]), (2, [5, 3, 2])):
+        tokens, masks = example(lengths)
+        sound = np.isfinite(graph(tokens, masks)[0]).all(axis=1)
+        for array in tokens:
+            array[spoilt] = np.inf
+        own = lengths[spoilt] if len(sound) > len(lengths) else 1
+        assert sound.all()
+        assert (~np.isfinite(graph(tokens, masks)[0]).all(axis=1)).sum() <= own
