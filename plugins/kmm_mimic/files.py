@@ -33,9 +33,16 @@ class Files:
         lacking = self._open_vectors()
         parts, eligible = self.parts.values(), request.purpose != "predict"
         problems = self._find(layout.HOSPITAL, layout.HOSPITAL.tables[: None if "events" in parts else 3])
-        self.by_stay = {name for name, file in self.vectors.items() if file.key == "hadm_id" and not rules.bedside}
+        undated = [name for name, file in self.vectors.items() if file.key == "hadm_id"]
+        self.by_stay = set() if rules.bedside else set(undated)
         if "notes" in map(self.parts.get, self.parts.keys() - self.by_stay) or (eligible and rules.needs_summary):
             lacking += self._find(layout.NOTES, layout.NOTES.tables, "notes")
+        if rules.bedside and "discharge" not in self.paths:
+            lacking += [
+                f"inputs.{name}: the view is bedside, and only MIMIC-IV-Note says which summaries were stored by "
+                "discharge. Add it, or set data.view: retrospective to use these vectors with hindsight."
+                for name in undated
+            ]
         if "films" in parts or (eligible and rules.min_studies):
             lacking += self._find(layout.FILMS, layout.FILMS.tables, "films")
         if "events" in parts and (drug_map := self._places.get("drug_map")):

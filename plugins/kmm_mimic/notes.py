@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import kmm
+from kmm.toolkit.files import log
 from kmm_mimic.database import Database, load
 from kmm_mimic.found import Linked
 
 _COLUMNS = ("note_id", "hadm_id", "note_type", "charttime", "storetime")
+_UNSTORED = "summaries with no storetime, {}"
 
 
 def extract_notes(database: Database, stays: pd.DataFrame, with_text: bool) -> Path:
@@ -38,12 +41,27 @@ def link_summaries(notes: Path, cohort: pd.DataFrame, bedside: bool) -> Linked:
     counts = {
         **linked.counts,
         f"summaries stored after discharge, and {fate}": int(late.sum()),
-        f"summaries with no storetime, {fate}": int((stored.isna() & ~late).sum()),
+        _UNSTORED.format(fate): int((stored.isna() & ~late).sum()),
         "summaries whose storetime is before their charttime": int((stored < charted).sum()),
     }
     if bedside:
         return Linked(linked.items[stored.notna() & ~late], counts, int(late.sum()))
     return Linked(linked.items, counts)
+
+
+def check_hindsight(name: str, summaries: Linked) -> None:
+    """Refuse to train on summaries that the bedside view withholds altogether, and warn if it withholds most."""
+    kept, withheld = len(summaries.items), summaries.late + summaries.counts.get(_UNSTORED.format("withheld"), 0)
+    if withheld <= kept:
+        return
+    message = (
+        f"inputs.{name}: {withheld:,} of the {withheld + kept:,} discharge summaries are withheld, because they were "
+        "stored after discharge or have no storetime, and the view is bedside. Remove this input, or set "
+        "data.view: retrospective to use them with hindsight."
+    )
+    if not kept:
+        raise kmm.KmmError(message)
+    log.warning("%s", message)
 
 
 def with_texts(linked: Linked, notes: Path) -> Linked:

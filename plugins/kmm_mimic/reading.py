@@ -20,7 +20,7 @@ from kmm_mimic.files import Files
 from kmm_mimic.films import count_studies, link_films, read_films, with_paths
 from kmm_mimic.found import Found, Linked, absent
 from kmm_mimic.lace import charlson, lace
-from kmm_mimic.notes import extract_notes, has_summary, link_summaries, with_texts
+from kmm_mimic.notes import check_hindsight, extract_notes, has_summary, link_summaries, with_texts
 from kmm_mimic.request import check_request
 from kmm_mimic.rules import Rules
 from kmm_mimic.stays import Selection, label, oddities, read_stays
@@ -146,7 +146,10 @@ class Reading:
         if part == "films" and layout.FILM_LIST in self.files.paths:
             return link_films(self._films, stays, last)
         if part == "notes" and "discharge" in self.files.paths:
-            return link_summaries(self._notes, stays, self.rules.bedside)
+            summaries = link_summaries(self._notes, stays, self.rules.bedside)
+            if self.rules.bedside and self.request.purpose == "train":
+                check_hindsight(name, summaries)
+            return summaries
         if name in self.files.by_stay:
             return Linked(stays[["hadm_id"]].assign(sample=np.arange(len(stays))), {})
         return None

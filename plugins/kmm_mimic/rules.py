@@ -7,6 +7,11 @@ _PUBLISHED_WARNING = (
     "The published label counts a death in hospital as a readmission, and a stay's last labs and its summary give a "
     "death away, so performance is overstated. It also misses returns that are not in the cohort. Use label: survivors."
 )
+_HINDSIGHT_WARNING = (
+    "These results use hindsight: view: retrospective admits records that are written after discharge, such as the "
+    "stay's own diagnosis codes and discharge summary, so they can overstate what is possible on the day. "
+    "Use view: bedside to measure that."
+)
 
 
 class Rules(NamedTuple):
@@ -19,7 +24,13 @@ class Rules(NamedTuple):
     bedside: bool
 
     def warnings(self) -> tuple[str, ...]:
-        return (_PUBLISHED_WARNING,) if self.published else ()
+        """Say in what ways these rules flatter a model."""
+        warnings = []
+        if not self.bedside:
+            warnings.append(_HINDSIGHT_WARNING)
+        if self.published:
+            warnings.append(_PUBLISHED_WARNING)
+        return tuple(warnings)
 
     def statements(self, parts: Collection[str]) -> list[str]:
         """Say what the outcome is, and when a record of these `parts` counts as available."""
@@ -42,7 +53,7 @@ class Rules(NamedTuple):
         else:
             view = (
                 "This is a retrospective view: the stay's own diagnosis codes count as part of the discharge, although "
-                "they are assigned afterwards. It can overstate what is possible on the day; view: bedside does not."
+                "they are assigned afterwards."
             )
             summary = "The discharge summary counts as part of the discharge, even if it was stored later."
         unstored = "is withheld" if self.bedside else "counts from when it was taken"

@@ -28,8 +28,8 @@ class MimicIV(kmm.Source):
         label: `survivors` leaves deaths out and counts any admission as a return. `published`, the label behind the
             papers' figures, counts deaths as positive and looks for the return only within the cohort.
         days: A return counts if it starts within this many times 24 hours of discharge.
-        view: `retrospective` takes the stay's own summary and diagnosis codes as part of the discharge. `bedside`
-            takes only what was stored by then, and the codes of earlier stays.
+        view: `bedside` takes only what was stored by discharge, and the diagnosis codes of earlier stays.
+            `retrospective`, the papers' view, adds hindsight: the stay's own codes and a summary written afterwards.
         drug_map: A CSV file with the columns `class` and either `ndc` or `drug`. Without it, drugs go by name.
         notes: MIMIC-IV-Note's folder, if it is not under the data folder.
         films: MIMIC-CXR-JPG's folder, likewise.
@@ -43,7 +43,7 @@ class MimicIV(kmm.Source):
         paper_exclusions: bool = False,
         label: Literal["survivors", "published"] = "survivors",
         days: Annotated[int, Field(ge=1, le=10_000)] = 30,
-        view: Literal["retrospective", "bedside"] = "retrospective",
+        view: Literal["bedside", "retrospective"] = "bedside",
         drug_map: str | None = None,
         notes: str | None = None,
         films: str | None = None,

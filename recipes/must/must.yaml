@@ -3,6 +3,7 @@
 name: must
 data:
   source: mimic_iv
+  view: retrospective  # as in the paper: codes and summaries written after discharge count
   min_hours: 48
   min_studies: 2
   needs_summary: true

@@ -22,7 +22,7 @@ def test_a_stay_by_hand(hospital):
     hospital.drug(101, "03-03 23:30", "HYDROmorphone  PCA ")
     hospital.drug(101, "03-03 23:40", "Hydromorphone PCA")
     hospital.drug(101, "03-05 01:00")
-    cohort = hospital.read(EHR)
+    cohort = hospital.read(EHR, view="retrospective")
     assert events(cohort) == [
         (None, "age", 62),
         (None, "diagnosis: I10-I1A", 2),
@@ -47,7 +47,7 @@ def test_codes_are_read_with_their_version(hospital):
     for stay, version, code in ((101, 9, "E8859"), (201, 10, "E8809"), (301, 9, "0389"), (401, 10, "e11.9 ")):
         hospital.stay(stay)
         hospital.diagnoses(stay, version, code)
-    cohort = hospital.read(EHR)
+    cohort = hospital.read(EHR, view="retrospective")
     blocks = [code[11:] for sample in range(4) for _, code, _ in events(cohort, sample, "diagnosis")]
     assert blocks == ["W00-W19", "E70-E88", "A30-A49", "E08-E13"]
 
@@ -123,7 +123,7 @@ def test_the_bedside_has_earlier_stays_codes_and_stored_labs(hospital):
     hospital.lab(101, "03-04", storetime=None)
     sorts = ("diagnosis", "lab")
 
-    retrospective, bedside = hospital.read(EHR), hospital.read(EHR, view="bedside")
+    retrospective, bedside = hospital.read(EHR, view="retrospective"), hospital.read(EHR)
     assert events(retrospective, 2, sorts) == [(None, "diagnosis: N17-N19", 1), (1, "lab: Sodium (Blood)", None)]
     assert events(bedside, 2, sorts) == [(None, "diagnosis: I30-I5A", 1)]
     assert events(bedside, 0, sorts) == []

@@ -98,7 +98,7 @@ def test_vectors_follow_the_rules_of_their_films_and_notes(hospital):
         pd.DataFrame(table).to_parquet(hospital.folder / f"{name}.parquet")
     inputs = {name: kmm.Vectors(file=f"{name}.parquet") for name in tables}
 
-    cohort = hospital.read(inputs, write=False, needs_summary=True)
+    cohort = hospital.read(inputs, write=False, needs_summary=True, view="retrospective")
     assert vectors(cohort, "films") == [(0, 0, 1), (0, 1, 2)]
     assert cohort.counts["films: with no vector in the file"] == 1
     assert vectors(cohort, "notes") == [(0, 0, 1), (1, 0, 2), (1, 0, 3)]
@@ -106,9 +106,9 @@ def test_vectors_follow_the_rules_of_their_films_and_notes(hospital):
 
     (hospital.folder / "note/discharge.csv.gz").unlink()
     by_stay = {"stays": inputs["stays"]}
-    assert vectors(hospital.read(by_stay, write=False), "stays") == [(0, 0, 1), (1, 0, 2)]
-    with pytest.raises(kmm.KmmError, match="lacks MIMIC-IV-Note"):
-        hospital.read(by_stay, write=False, view="bedside")
+    assert vectors(hospital.read(by_stay, write=False, view="retrospective"), "stays") == [(0, 0, 1), (1, 0, 2)]
+    with pytest.raises(kmm.KmmError, match=r"(?s)lacks MIMIC-IV-Note.*inputs\.stays: .*view: retrospective"):
+        hospital.read(by_stay, write=False)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_vectors_that_fit_no_stay(hospital, text, message):
     hospital.write()
     (hospital.folder / "v.csv").write_text(text)
     with pytest.raises(kmm.KmmError, match=message):
-        hospital.read({"v": kmm.Vectors(file="v.csv")})
+        hospital.read({"v": kmm.Vectors(file="v.csv")}, view="retrospective")
 
 
 @pytest.mark.parametrize("purpose", ["predict", "evaluate"])

@@ -112,7 +112,7 @@ def test_the_papers_cohort_is_the_same_for_any_inputs_and_does_not_bind_predicti
     for cohort in (hospital.read(**rules), hospital.read(inputs, view="bedside", **rules)):
         assert list(labels(cohort)) == [101, 801]
         assert [samples for _, samples in cohort.flow] == [0, 0, 0, 0, 1, 1, 2, 1, 1]
-    scored = hospital.read(inputs, purpose="predict", **rules)
+    scored = hospital.read(inputs, purpose="predict", view="retrospective", **rules)
     assert scored.inputs["notes"].lengths.tolist() == [1, 1, 1, 1, 1, 1, 0, 1]
     assert "readmitted" not in scored.attributes
 
@@ -147,7 +147,7 @@ def test_lace(hospital):
     for number, day in enumerate(("01-01", "07-02", "07-03", "07-04", "07-05", "07-06", "07-07")):
         hospital.stay(1501 + number, f"{day} 08:00", f"{day} 09:00", edregtime=f"{day} 05:00")
 
-    cohort = hospital.read()
+    cohort = hospital.read(view="retrospective")
     length, comorbidity, visits = np.split(cohort.attributes["lace"].to_numpy(), [9, 14])
     assert length.tolist() == [0, 1, 2, 3, 4, 4, 5, 5, 7]
     assert (comorbidity - 3).tolist() == [1, 3, 5, 2, 0]
