@@ -1,6 +1,6 @@
 """Run folders saved in each format open whole, and their models give the risks that they gave then.
 
-A folder here is never regenerated. A new format adds a folder, from `visits(200)` in tests/cohorts.py.
+A folder here is never regenerated. A new format adds folders, from `visits` in tests/cohorts.py.
 """
 
 from pathlib import Path
@@ -11,12 +11,19 @@ import pytest
 import kmm
 from kmm.model.saved import FORMAT
 
+STORED = Path(__file__).parent
+
+
+def test_every_format_has_a_stored_run():
+    assert all((STORED / f"format-{number}").is_dir() for number in range(1, FORMAT + 1))
+
 
 @pytest.mark.portable
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_stored_run_opens_and_predicts_as_it_did(number):
-    folder = Path(__file__).parent / f"format-{number}"
-    run, held_out = kmm.Run(folder), pd.read_csv(folder / "held-out.csv")
+@pytest.mark.parametrize("name", sorted(folder.name for folder in STORED.glob("format-*")))
+def test_a_stored_run_opens_and_predicts_as_it_did(name, monkeypatch):
+    monkeypatch.chdir(STORED / name)  # where a DataFrame's long files are sought
+    run = kmm.Run(STORED / name)
     assert run.recipe.inputs == run.model.recipe.inputs
     assert run.summary()["value"].notna().all()
-    assert run.model.predict(held_out)["risk"].to_numpy() == pytest.approx(run.predictions["risk"], abs=1e-4)
+    for held_out in (pd.read_csv("held-out.csv"), "held-out.csv"):
+        assert run.model.predict(held_out)["risk"].to_numpy() == pytest.approx(run.predictions["risk"], abs=1e-4)

@@ -1,0 +1,37 @@
+name: score
+data: {source: tables, id: visit, patient: patient, folder: ., samples: null, time: null, exclude: null,
+  join: null, join_on: null, readmission: null, same_day: false, sheet: null, decimal: null, date_format: null}
+outcome: {kind: binary, column: event, positive: null}
+inputs:
+  clinical:
+    kind: table
+    prepare: [scale]
+    encode:
+    - column_embedding: {width: 4, pieces: 8}
+    columns: [noise, ward]
+    categories: [ward]
+    numbers: [noise]
+    dates: []
+    history: 0
+fusion:
+  concat:
+    units: [64]
+    dropout: 0.2
+    pool: mean
+train: {epochs: 60, patience: 4, keep: null, batch_size: 32, learning_rate: 0.003, schedule: constant,
+  weight_decay: 0.0, l2: 0.003, positive_weight: 1.0, input_dropout: 0.1, average: 1.0, validation: 0.2,
+  bags: 2, calibrate: true, blend: true, seed: 0}
+evaluate:
+  folds: null
+  holdout: null
+  split: side
+  site: null
+  time: null
+  test_from: null
+  baselines:
+  - logistic
+  - clinical_score: {column: points, title: null}
+  subgroups: []
+  subsets: []
+  explain: false
+  seed: 0
