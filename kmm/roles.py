@@ -95,9 +95,11 @@ class Baseline(Plugin):
     """A simple model on the network's inputs. Scores are log-odds or, for time to event, log hazard ratios.
 
     `steadiness` is its share in a blend, beside the network's 1, until there are enough events to choose the shares.
+    A `comparator`, such as a clinical score, is only reported on: it never joins the blend.
     """
 
     role = "baseline"
+    comparator: ClassVar[bool] = False
     steadiness: ClassVar[float] = 0.5
     state: State
 
@@ -114,6 +116,10 @@ class Baseline(Plugin):
     def suits(self, labels: Labels) -> bool:
         """Whether it can be fitted to this kind of outcome."""
         return True
+
+    def published_risks(self, cohort: Cohort) -> np.ndarray | None:
+        """For a comparator that is a risk already, those risks. They are judged as they stand."""
+        return None
 
     def fit(self, cohort: Cohort, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
         """Fit once for each split, keep the result in `self.state`, and return each split's validation scores."""

@@ -119,3 +119,10 @@ class Labels:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, event=self.event[rows], time=None if self.time is None else self.time[rows])
+
+    def until_horizon(self) -> Self:
+        """The same labels with follow-up censored at the horizon. A yes-or-no outcome stays as it is."""
+        if self.time is None or self.horizon is None:
+            return self
+        event = np.where(self.time <= self.horizon, self.event, 0).astype(self.event.dtype)
+        return replace(self, event=event, time=np.minimum(self.time, self.horizon))

@@ -130,6 +130,11 @@ class Model:
     def rival_scores(self, rival: Rival, cohort: Cohort) -> np.ndarray:
         return rival.calibration(rival.baseline.score(for_baselines(self.recipe, cohort)))
 
+    def rival_risks(self, rival: Rival, cohort: Cohort) -> np.ndarray:
+        """A baseline's own risks: recalibrated as the model's are, unless they were published as risks."""
+        published = rival.baseline.published_risks(cohort)
+        return self.outcome.risk(self.rival_scores(rival, cohort)) if published is None else published
+
     @cached_property
     def _extraction(self) -> Extraction:
         extraction = Extraction(self.recipe, baselines=bool(self.rivals))

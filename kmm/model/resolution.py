@@ -77,8 +77,7 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     document.setdefault("fusion", chosen["fusion"])
     for block in ("train", "evaluate"):
         document[block] = chosen[block] | document.get(block, {})
-    if recipe.evaluate.baselines is True:
-        document["evaluate"]["baselines"] = chosen["evaluate"]["baselines"]
+    document["evaluate"]["baselines"] = _baselines(recipe, chosen["evaluate"]["baselines"])
     for name, spec in document["inputs"].items():
         spec |= {key: value for key, value in chosen["inputs"][name].items() if spec.get(key) is None}
     recipe = Recipe.from_dict(document)
@@ -96,6 +95,16 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
         if spec["kind"] == "table":
             spec |= _types(spec, cohort.inputs[name].frame)
     return Recipe.from_dict(document)
+
+
+def _baselines(recipe: Recipe, defaults: list[Any]) -> bool | list[Any]:
+    """A list of comparators alone leaves the default baselines in place, since those may be part of the model."""
+    named = recipe.evaluate.baselines
+    if isinstance(named, bool):
+        return defaults if named else False
+    if named and all(registry.create(baseline).comparator for baseline in named):
+        return [baseline for baseline in defaults if not registry.create(baseline).comparator] + plain(named)
+    return plain(named)
 
 
 def _types(spec: Mapping[str, Any], frame: Any) -> dict[str, list[str]]:

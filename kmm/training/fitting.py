@@ -79,11 +79,15 @@ class Procedure:
         rows = np.unique(np.concatenate([split.validation for split in splits]))
         scores = _pooled(own, splits, rows) - np.log(recipe.train.positive_weight)
         line = calibrate(outcome, targets[rows], scores) if recipe.train.calibrate else Calibration()
-        columns, rivals = [line(scores)], []
-        for baseline, found in baselines:
-            pooled = _pooled(found, splits, rows)
-            rivals.append(Rival(baseline, calibrate(outcome, targets[rows], pooled)))
-            columns.append(rivals[-1].calibration(pooled))
+        columns, rivals, comparators = [line(scores)], [], []
+        for baseline, split_scores in baselines:
+            pooled = _pooled(split_scores, splits, rows)
+            rival = Rival(baseline, calibrate(outcome, targets[rows], pooled))
+            if baseline.comparator:
+                comparators.append(rival)
+            else:
+                rivals.append(rival)
+                columns.append(rival.calibration(pooled))
         blend, final = columns[0], Calibration()
         if recipe.train.blend and rivals:
             shares = [1, *(rival.baseline.steadiness for rival in rivals)]
@@ -100,7 +104,7 @@ class Procedure:
             layout=layout,
             bags=[bag.weights for bag in bags],
             network_calibration=line._replace(intercept=float(line(-np.log(recipe.train.positive_weight)))),
-            rivals=rivals,
+            rivals=rivals + comparators,
             calibration=final,
             threshold=choose_threshold(labels.take(rows), outcome.risk(final(blend))),
             profile=described,
