@@ -13,6 +13,8 @@ Spelling = str | int | bool | tuple[str | int, ...] | None
 
 # What registries write for "not known" in a column of 0 and 1.
 _UNKNOWN = r"-\d+|9+|[^\d].*"
+# The letters that stand for yes and no in one column. In any other company, as in T, F and N, they name classes.
+_LETTER_PAIRS = ({"y", "n"}, {"j", "n"}, {"t", "f"})
 
 
 def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> kmm.Labels:
@@ -26,17 +28,19 @@ def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> kmm.Labe
     seen = set(values.unique())
     given = positive if isinstance(positive, tuple) else (positive,)
     wanted = YES if positive is None else frozenset(_labels(pd.array(list(map(str, given)), TEXT)).dropna())
+    letters = {value for value in (seen | wanted) & (YES | NO) if len(value) == 1 and value.isalpha()}
+    yes_or_no = positive is None or any(letters <= pair for pair in _LETTER_PAIRS)
     unclear = ~values.isin(YES | NO)
     if positive is not None:
         # Beside a clean yes and no, a word or a 99 is a slip or an unknown, where a 2 may be another class.
-        unclear &= values.str.fullmatch(_UNKNOWN) & bool(wanted <= YES | NO and seen & YES and seen & NO)
+        unclear &= values.str.fullmatch(_UNKNOWN) & bool(yes_or_no and wanted <= YES | NO and seen & YES and seen & NO)
     if unclear.any():
         cure = "if the column has other classes, name the event's value in outcome.positive"
         raise kmm.KmmError(
             f"{cohort.place(int(unclear.argmax()), column)}: this is neither yes nor no ({unclear.sum()} in all). "
             f"Correct it or, {cure if positive is None else 'if it is unknown, leave it out with data.exclude'}."
         )
-    if seen <= YES | NO:
+    if yes_or_no and seen <= YES | NO:
         wanted = YES if wanted <= YES else NO if wanted <= NO else wanted
     event, others = values.isin(wanted).to_numpy(np.int8), seen - wanted
     merged = f"{column}: samples with any of {len(others)} other values, all counted as not having the event"
