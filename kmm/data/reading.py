@@ -13,8 +13,10 @@ import pyarrow
 from kmm.data.cohort import Cohort, Request
 from kmm.errors import KmmError
 from kmm.files.header import header_key
+from kmm.recipe.component import plain
+from kmm.recipe.locations import Location, detached, detached_pattern
 from kmm.recipe.recipe import Recipe
-from kmm.registry import create
+from kmm.registry import create, lookup
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
 # A simulator leaves this file in its folder, and whatever is read from there is labelled as simulated.
@@ -50,11 +52,29 @@ def portable(recipe: Recipe) -> Recipe:
         document["data"]["exclude"] = {
             name: values for name, values in excluded.items() if header_key(name) not in keys
         }
-    document["data"].pop("folder", None)
-    for block, key in [(document["data"], "samples"), *((spec, "file") for spec in document["inputs"].values())]:
-        if block.get(key) and (PurePath(block[key]).is_absolute() or ".." in PurePath(block[key]).parts):
-            block[key] = PurePath(block[key]).name
+    folder = Path(document["data"].pop("folder", None) or "")
+    for spec in document["inputs"].values():
+        if "pattern" in spec:
+            listed_in = folder / (spec.get("file") or recipe.data.get("samples") or "_")
+            spec["pattern"] = detached_pattern(spec["pattern"], listed_in.parent)
+        if "file" in spec:
+            spec["file"] = detached(spec["file"], Location)
+    for name, parameter in lookup(recipe.source.name).parameters().items():
+        if name in document["data"]:
+            annotation = Location if name == "samples" else parameter.annotation
+            document["data"][name] = detached(document["data"][name], annotation)
     return Recipe.from_dict(document)
+
+
+def as_saved(recipe: Recipe) -> Recipe:
+    """Return the recipe as a model holds it, both on saving and on loading, since older files kept paths to data.
+
+    A source with the static method `saved_settings(settings)` has the last word on its own settings.
+    """
+    recipe = portable(recipe)
+    saved_settings = getattr(lookup(recipe.source.name), "saved_settings", dict)
+    data = {"source": recipe.source.name} | saved_settings(plain(recipe.source.settings))
+    return Recipe.from_dict(recipe.to_dict() | {"data": data})
 
 
 def read(recipe: Recipe, frame: Data = None) -> Cohort:
@@ -67,7 +87,7 @@ def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
     """The columns that the recipe needs beside its inputs and its outcome."""
     settings = recipe.evaluate
     names: list[str | None] = [] if recipe.graph is None or recipe.graph.features == "own" else [*recipe.graph.features]
-    if not isinstance(settings.baselines, bool):
+    if not isinstance(settings.baselines, bool):  # to predict too: an older model may hold a comparator in its blend
         names += [column for baseline in settings.baselines for column in create(baseline).columns]
     if purpose != "predict":
         names += [*settings.subgroups, *settings.subsets]

@@ -11,7 +11,7 @@ from typing import Any
 
 from kmm import registry
 from kmm.data.cache import file_digest
-from kmm.data.reading import portable
+from kmm.data.reading import as_saved
 from kmm.errors import KmmError, suggest
 from kmm.model.archive import read_state, write_state
 from kmm.model.model import Model, Rival
@@ -38,7 +38,7 @@ def save(model: Model, path: Path) -> None:
         write_state(graph_path(path), model.preparation.graph.state, private=True)
         graph = file_digest(graph_path(path))
     rivals = [rival for rival in model.rivals if rival.weight]
-    recipe = portable(model.recipe).override({"evaluate.baselines": [rival.baseline for rival in rivals] or False})
+    recipe = as_saved(model.recipe).override({"evaluate.baselines": [rival.baseline for rival in rivals] or False})
     state = {
         "format": FORMAT,
         "kmm": version("kmm"),
@@ -107,7 +107,7 @@ def _restore(
         raise KmmError(*missing)
     if fixed := [key for key in overrides if not re.fullmatch(_CHANGEABLE, key)]:
         raise KmmError(f"{fixed[0]} is part of the trained model. Only how data are read and reported on can change.")
-    recipe = Recipe.from_dict(state["recipe"]).override(overrides)
+    recipe = as_saved(Recipe.from_dict(state["recipe"])).override(overrides)
     for name, folder in weights.items():
         if name not in state["checkpoints"]:
             raise KmmError(f"the input {name!r} has no pretrained weights. {suggest(name, state['checkpoints'])}")

@@ -100,7 +100,7 @@ class Vectors(Long):
     """Features computed elsewhere.
 
     Args:
-        columns: Numeric columns, or one column of lists. By default, all but the keys and times.
+        columns: Numeric columns, or one column of lists. By default, all but the keys, the times and `chunk`.
     """
 
     kind: Literal["vectors"] = "vectors"

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 import kmm
+from kmm.toolkit.settings import Folder, Location
 from kmm.toolkit.sources import Request
 from kmm_mimic.reading import Reading
 from kmm_mimic.rules import Rules
@@ -44,9 +45,9 @@ class MimicIV(kmm.Source):
         label: Literal["survivors", "published"] = "survivors",
         days: Annotated[int, Field(ge=1, le=10_000)] = 30,
         view: Literal["bedside", "retrospective"] = "bedside",
-        drug_map: str | None = None,
-        notes: str | None = None,
-        films: str | None = None,
+        drug_map: Location | None = None,
+        notes: Folder | None = None,
+        films: Folder | None = None,
     ) -> None:
         published, bedside = label == "published", view == "bedside"
         self.rules = Rules(min_hours, min_studies, needs_summary, paper_exclusions, published, days, bedside)

@@ -1,28 +1,33 @@
 """The outcome `readmitted`, computed from a table of stays."""
 
 from collections.abc import Callable
+from datetime import datetime, time
 
 import numpy as np
+import pandas as pd
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 import kmm
-from kmm.toolkit.settings import Positive
+from kmm.toolkit.settings import Location, Positive
 from kmm.toolkit.sources import Column, RawTable, overlapping, readmitted, suggest
 from kmm_tables.samples import Account, comparable
 
 OUTCOME = "readmitted"
+# A discharge this long after the last admission is a placeholder, such as 9999-12-31, or a slip.
+_LONGEST_LAST_STAY = np.timedelta64(365, "D")
 
 
 @with_config(ConfigDict(extra="allow", coerce_numbers_to_str=True))
 class Readmission(TypedDict, total=False):
-    """The samples' columns of admission, discharge and death, a file of further admissions, and the days allowed."""
+    """The columns of admission, discharge and death, further admissions, the days allowed, and the data's last day."""
 
     admitted: str
     discharged: str
     died: str | None
-    file: str | None
+    file: Location | None
     days: Positive
+    end: str | None
 
 
 def check_keys(settings: Readmission) -> None:
@@ -33,6 +38,8 @@ def check_keys(settings: Readmission) -> None:
     ]
     if problems:
         raise kmm.KmmError(*problems)
+    if end := settings.get("end"):
+        _last_moment(end)
 
 
 def label_stays(
@@ -61,15 +68,40 @@ def label_stays(
 
     overlaps = overlapping(patients[0], starts[0], end).sum()
     account.count("stays that overlap another of the patient's: kept, but not its readmission", overlaps)
+    given_end = settings.get("end")
+    data_end = _last_moment(given_end) if given_end else _last_recorded(np.concatenate(starts), end)
     account.statements.append(
         f"A stay is {OUTCOME!r} if any admission of the patient starts after its discharge and at most "
-        f"{days:g} x 24 hours later. Returns elsewhere, or after the data end, are not seen."
+        f"{days:g} x 24 hours later. Returns elsewhere are not seen. The data end on {data_end.astype('datetime64[D]')}"
+        f"{'' if given_end else ', their last date (data.readmission.end sets another)'}; stays with less follow-up "
+        "are excluded, whatever their outcome."
     )
-    exclusions = {"no discharge time": np.isnat(end), "discharged before admission": end < starts[0]}
+    exclusions = {
+        "no discharge time": np.isnat(end),
+        "discharged before admission": end < starts[0],
+        f"fewer than {days:g} days of follow-up before the data end": (data_end - end) / np.timedelta64(1, "D") < days,
+    }
     if died := settings.get("died"):
         return label, {"died in hospital": _died(table[died], end)} | exclusions
     account.warnings.append("data.readmission names no column died, so a death in hospital counts as no return.")
     return label, exclusions
+
+
+def _last_moment(end: str) -> np.datetime64:
+    """Read the setting `end`. A date without a time of day includes the whole of that day."""
+    try:
+        moment = datetime.fromisoformat(end)
+    except ValueError:
+        raise kmm.KmmError(f"data.readmission.end: {end!r:.80} is not a date. Write it as 2024-12-31.") from None
+    if moment.time() == time.min:
+        moment = datetime.combine(moment, time.max, moment.tzinfo)
+    return pd.Timestamp(moment).to_datetime64()
+
+
+def _last_recorded(admitted: np.ndarray, discharged: np.ndarray) -> np.datetime64:
+    """Dates of death do not count: they often come from a registry that runs longer than the admissions."""
+    last_admission = admitted.max()
+    return discharged[discharged <= last_admission + _LONGEST_LAST_STAY].max(initial=last_admission)
 
 
 def _died(column: Column, discharged: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import Column, Long, RawTable, vectors_of
+from kmm_tables.order import CHUNK, by_chunk, by_content, item_numbers
 from kmm_tables.samples import Samples, comparable, loosely, named
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
@@ -52,10 +53,17 @@ def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
             _check_timeless(name, spec, table, samples, key)
         made, available, cutoffs = np.full(len(table), np.nan), np.zeros(len(table)), np.zeros(len(samples))
 
-    # Records of the same moment are ordered by their content, so that the order of the rows does not matter.
-    usable = np.flatnonzero(filled & ~np.isnan(available))
+    usable, chunks = np.flatnonzero(filled & ~np.isnan(available)), None
     if key is not None:
-        usable = frame.assign(made=made).take(usable).sort_values(["made", *frame]).index.to_numpy()
+        in_chunks = spec.kind in ("text", "vectors") and CHUNK in table and CHUNK not in map(str.lower, expected)
+        if in_chunks and samples.edition > 1:
+            chunks = table[CHUNK].numbers(
+                f"{CHUNK!r} numbers the pieces of a record. Correct it, or rename the column."
+            )
+            usable = by_chunk(chunks, keys, made, usable)
+        elif spec.time or spec.available or samples.edition == 1:
+            usable = by_content(frame, made, usable)
+        # Otherwise nothing but the file's own order says which record came first, and that is kept.
     timeline = Timeline(keys[usable], made[usable], available[usable])
     events = spec.kind == "events"
     seen = visible(timeline, sample_keys, cutoffs, None if events else spec.last, spec.last if events else None)
@@ -71,7 +79,8 @@ def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
     elif isinstance(spec, kmm.Image):
         frame = pd.DataFrame({"path": _paths(table[spec.column].take(rows), spec.pattern, folder)})
     elif matrix is not None:
-        frame = pd.DataFrame({"row": rows, "item": np.arange(len(rows)) - np.searchsorted(seen.samples, seen.samples)})
+        items = item_numbers(seen.samples, made[rows], None if chunks is None else chunks[rows])
+        frame = pd.DataFrame({"row": rows, "item": items})
     return kmm.Records.of(spec.kind, frame, seen.samples, len(samples), matrix)
 
 
@@ -132,7 +141,7 @@ def _content(spec: Any, table: RawTable, samples: Samples) -> tuple[pd.DataFrame
     else:
         request = samples.request
         keys = named([samples.id, samples.patient, samples.time, *request.outcome, *request.attributes])
-        matrix = vectors_of(table, spec, keys)
+        matrix = vectors_of(table, spec, keys if samples.edition == 1 else [*keys, CHUNK])
         frame = pd.DataFrame({"sum": matrix.sum(axis=1), "first": matrix[:, 0]})
     return frame, frame.iloc[:, 0].notna().to_numpy(), matrix
 

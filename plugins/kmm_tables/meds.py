@@ -1,19 +1,25 @@
 """The source for data in the Medical Event Data Standard (MEDS)."""
 
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import kmm
 from kmm.toolkit.files import progress
-from kmm.toolkit.sources import Exclusion, RawTable, Request, suggest
-from kmm_tables.samples import locate, required_ids, unique_ids
+from kmm.toolkit.settings import Folder, Location
+from kmm.toolkit.sources import Exclusion, RawTable, Request
+from kmm_tables.editions import Edition, with_edition
+from kmm_tables.meds_layout import SPLITS, find_root, label_files, parquet_files, require_one_task
+from kmm_tables.samples import required_ids, unique_ids
 from kmm_tables.shelf import Shelf
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
-_SPLITS = {"train": "train", "tuning": "validation", "held_out": "test"}
 _BIRTH, _AGE = "MEDS_BIRTH", "MEDS_AGE"
+_LONGEST_TEXT = 200  # beyond this, a text is a note and no answer that patients share
 _STATEMENT = (
     "An event counts as available from its time, up to and including the prediction time. "
     f"Events without a time hold on every day, as does {_AGE}, the age in years that {_BIRTH} gives."
@@ -25,24 +31,33 @@ class Meds(kmm.Source):
     """A data set in the MEDS standard, with inputs of the kind `events`. Shards are read one at a time.
 
     Each row of a label file is a sample, numbered from 0. Its `boolean_value` is the column `label`, and the subject's
-    split is the column `split`.
+    split is the column `split`. An event with a `text_value` and no number also gives the event `CODE//text`.
 
     Args:
         root: The folder that holds `data` and `metadata`.
-        labels: A label file, or a folder of them, inside `root`. By default, the only task in `tasks` or `labels`.
+        labels: One task's label file or folder, inside `root`. By default, the only task in `tasks` or `labels`.
+        edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which ignores `text_value` and takes no age
+            from `MEDS_BIRTH//...`.
     """
 
-    def __init__(self, root: str = ".", labels: str | None = None) -> None:
-        self.root, self.labels = root, labels
+    def __init__(self, root: Folder = ".", labels: Location | None = None, edition: Edition = 2) -> None:
+        self.root, self.labels, self.edition = root, labels, edition
+
+    @staticmethod
+    def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+        return with_edition(settings)
 
     def read(self, request: Request) -> kmm.Cohort:
-        root, shelf = locate(request, self.root), Shelf(request)
+        root, shelf = find_root(request, self.root), Shelf(request)
         specs = {name: _events_only(name, spec) for name, spec in request.inputs.items()}
-        if not (shards := _parquet_files(root / "data")):
-            raise kmm.KmmError(f"{root} has no data/**/*.parquet. Give the MEDS folder as the data, or in data.root.")
-        sources = self._label_files(root) if request.samples is None else [request.samples]
+        merge = self.edition == 1 and request.purpose == "predict"
+        files = label_files(root, self.labels, merge) if request.samples is None else []
+        sources = files if request.samples is None else [request.samples]
         tables = [shelf.open(source, ["subject_id", "prediction_time"]) for source in sources]
-        samples = pd.concat(map(_samples, tables), ignore_index=True)
+        samples = pd.concat(dict(enumerate(map(_samples, tables)))).droplevel(1)
+        if len(files) > 1 and not merge:
+            require_one_task(samples, files)
+        samples = samples.reset_index(drop=True)
         if samples.empty:
             raise kmm.KmmError(f"{tables[0].name} has no rows. Name other labels in data.labels.")
         samples.insert(0, "id", samples.index.astype(samples["patient"].dtype))
@@ -51,32 +66,33 @@ class Meds(kmm.Source):
         for name in (*request.attributes, *(() if request.purpose == "predict" else request.outcome)):
             if name == "split":
                 splits = shelf.open(root / "metadata" / "subject_splits.parquet", [])
-                names = splits["split"].categories().map(_SPLITS).set_axis(unique_ids(splits, "subject_id"))
+                names = splits["split"].categories().map(SPLITS).set_axis(unique_ids(splits, "subject_id"))
                 attributes[name] = samples["patient"].map(names).astype(samples["patient"].dtype)
             else:
                 column = "boolean_value" if name == "label" and name not in tables[0] else name
                 attributes[name] = pd.concat([table[column].recognised() for table in tables], ignore_index=True)
         if "split" in attributes and request.purpose == "train":
             kept = attributes["split"].notna()
-            flow.append(Exclusion(f"subject in none of the splits {', '.join(_SPLITS)}", int((~kept).sum())))
+            flow.append(Exclusion(f"subject in none of the splits {', '.join(SPLITS)}", int((~kept).sum())))
             samples, attributes = samples[kept].reset_index(drop=True), attributes[kept].reset_index(drop=True)
 
         keys, subjects = pd.factorize(samples["patient"])
         cutoffs = as_days(samples["time"])
         parts: dict[str, list[pd.DataFrame]] = {name: [] for name in specs}
-        late, old, strangers = dict.fromkeys(specs, 0), dict.fromkeys(specs, 0), 0
-        for path in progress(shards, "Reading shards", unit="shard"):
+        late = dict.fromkeys(specs, 0)
+        counts: Counter[str] = Counter()
+        for path in progress(parquet_files(root / "data"), "Reading shards", unit="shard"):
             shard = shelf.open(path, [])
             owners = subjects.get_indexer(shard["subject_id"].ids())
-            strangers += int((owners < 0).sum())
+            counts["events of subjects who have no sample"] += int((owners < 0).sum())
             shard, owners = shard.take(np.flatnonzero(owners >= 0)), owners[owners >= 0]
             for name, spec in specs.items():
-                frame, withheld, cut = _events(shard, spec, owners, keys, cutoffs)
+                events, left_out = _shard_events(shard, spec, self.edition)
+                frame, withheld, old = _visible_events(events, owners, keys, cutoffs, spec.last)
                 parts[name].append(frame)
                 late[name] += withheld
-                old[name] += cut
-        counts = {f"{name}: records before the last {spec.last} days": old[name] for name, spec in specs.items()}
-        counts["events of subjects who have no sample"] = strangers
+                left_out[f"records before the last {spec.last} days"] = old
+                counts.update({f"{name}: {what}": count for what, count in left_out.items()})
         return kmm.Cohort(
             samples,
             attributes,
@@ -88,20 +104,6 @@ class Meds(kmm.Source):
             statements=(_STATEMENT,),
             files=shelf.digests,
         )
-
-    def _label_files(self, root: Path) -> list[Path]:
-        tasks = sorted(task for folder in ("tasks", "labels") for task in (root / folder).glob("[!.]*"))
-        tasks = [task for task in tasks if _parquet_files(task)]
-        chosen = root / self.labels if self.labels else tasks[0] if len(tasks) == 1 else None
-        if chosen is None or not (files := [chosen] if chosen.is_file() else _parquet_files(chosen)):
-            choices = suggest(self.labels or "", [task.relative_to(root) for task in tasks])
-            raise kmm.KmmError(f"data.labels must name a label file, or a folder of them, in {root}. {choices}")
-        return files
-
-
-def _parquet_files(path: Path) -> list[Path]:
-    found = sorted(path.rglob("*.parquet")) if path.is_dir() else [path] if path.suffix == ".parquet" else []
-    return [file for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts)]
 
 
 def _events_only(name: str, spec: object) -> kmm.Events:
@@ -117,26 +119,49 @@ def _samples(table: RawTable) -> pd.DataFrame:
     return pd.DataFrame({"patient": required_ids(table, "subject_id"), "time": times, "row": table.rows})
 
 
-def _events(
-    shard: RawTable, spec: kmm.Events, owners: np.ndarray, keys: np.ndarray, cutoffs: np.ndarray
-) -> tuple[pd.DataFrame, int, int]:
-    """Return a shard's events for each sample that may see them, and how many were too late and too old."""
+def _shard_events(shard: RawTable, spec: kmm.Events, edition: Edition) -> tuple[pd.DataFrame, Counter[str]]:
+    """Return a shard's events, indexed by its rows, and the counts of texts that were left out."""
     codes = shard[spec.code].cells()
     shard[spec.code].refuse(codes.isna(), "the code is missing. Fill it in or remove the row.")
     value = spec.value or "numeric_value"
     values = shard[value].numbers() if spec.value or value in shard else np.full(len(shard), np.nan)
     times = as_days(shard[spec.time or "time"].dates())
     available = np.fmax(times, as_days(shard[spec.available].dates())) if spec.available else times
-    births = (codes == _BIRTH).to_numpy(bool)
+    events = pd.DataFrame({"code": codes, "value": values, "time": times, "available": available})
+    events["birth"] = codes == _BIRTH
+    if edition == 1:
+        return events, Counter()
+
+    events["birth"] |= codes.str.startswith(f"{_BIRTH}//")
+    if "text_value" not in shard:
+        return events, Counter()
+    texts = shard["text_value"].categories(missing=False)
+    beside_number = texts.notna() & events["value"].notna()
+    too_long = ~beside_number & (texts.str.len() > _LONGEST_TEXT)
+    worded = texts.notna() & ~beside_number & ~too_long
+    answers = events[worded].assign(code=codes[worded] + "//" + texts[worded], birth=False)
+    left_out = {
+        "text values beside a number, which is used instead": int(beside_number.sum()),
+        f"text values of over {_LONGEST_TEXT} characters, left out": int(too_long.sum()),
+    }
+    return pd.concat([events, answers]), Counter(left_out)
+
+
+def _visible_events(
+    events: pd.DataFrame, owners: np.ndarray, keys: np.ndarray, cutoffs: np.ndarray, last_days: int | None
+) -> tuple[pd.DataFrame, int, int]:
+    """Return the events for each sample that may see them, and how many were too late and too old."""
+    births, times, values = (events[column].to_numpy() for column in ("birth", "time", "value"))
     made = np.where(births, np.nan, times)
-    seen = visible(Timeline(owners, made, np.nan_to_num(available, nan=-np.inf)), keys, cutoffs, last_days=spec.last)
+    timeline = Timeline(owners[events.index], made, events["available"].fillna(-np.inf).to_numpy())
+    seen = visible(timeline, keys, cutoffs, last_days=last_days)
     rows, now = seen.records, cutoffs[seen.samples]
     frame = pd.DataFrame(
         {
             "sample": seen.samples,
             "made": made[rows],
             "day": days_before(now, made[rows]),
-            "code": codes.mask(births, _AGE).astype("category").array.take(rows),
+            "code": events["code"].mask(births, _AGE).astype("category").array.take(rows),
             "value": np.where(births[rows], (now - times[rows]) / 365.25, values[rows]).astype(np.float32),
         }
     )

@@ -12,6 +12,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import RawTable, Request
+from kmm_tables.editions import Edition
 from kmm_tables.timeline import end_of_day
 
 
@@ -42,6 +43,7 @@ class Samples:
     patient: str | None
     time: str | None
     same_day: bool
+    edition: Edition
     request: Request
     folder: Path
     open: Callable[[str, list[str]], RawTable]

@@ -9,8 +9,10 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT, log
+from kmm.toolkit.settings import Location
 from kmm.toolkit.sources import Exclusion, RawTable, Request, read_table
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
+from kmm_tables.editions import Edition, with_edition
 from kmm_tables.flat import read_flat
 from kmm_tables.long import absent, own_columns, read_long
 from kmm_tables.samples import Account, Samples, locate, named, unique_ids
@@ -31,28 +33,32 @@ class Tables(kmm.Source):
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         join: A second table with one row per sample, whose columns are added.
         join_on: That table's column of ids, if it is not named as `id` is.
-        readmission: Computes the outcome `readmitted` from `{admitted, discharged, died, file, days}`. The first three
-            are columns, `file` lists further admissions, and the prediction time is the discharge.
+        readmission: Computes the outcome `readmitted` from `{admitted, discharged, died, file, days, end}`. The first
+            three are columns, `file` lists further admissions, and the prediction time is the discharge. `end` is the
+            last day on which a return would be in the data; by default their last admission or discharge.
         same_day: Let in records of the prediction day where a date has no time of day. They may be later ones.
         sheet: The samples' sheet in a workbook.
         decimal: The decimal mark, where a column such as `1.234` leaves it unclear.
         date_format: How dates are written, as in `%d/%m/%Y`, where the file leaves it unclear.
+        edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which sorts records without times by their
+            content and takes `chunk` for a feature.
     """
 
     def __init__(
         self,
-        samples: str | None = None,
+        samples: Location | None = None,
         id: str | None = None,
         patient: str | None = None,
         time: str | None = None,
         exclude: Mapping[str, tuple[Value, ...] | Value] | None = None,
-        join: str | None = None,
+        join: Location | None = None,
         join_on: str | None = None,
         readmission: Readmission | None = None,
         same_day: bool = False,
         sheet: str | None = None,
         decimal: Literal[".", ","] | None = None,
         date_format: str | None = None,
+        edition: Edition = 2,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.join, self.join_on, self.same_day = join, join_on, same_day
@@ -61,6 +67,15 @@ class Tables(kmm.Source):
         self.readmission = readmission
         self.time = time or (readmission["discharged"] if readmission else None)
         self.sheet, self.decimal, self.date_format = sheet, decimal, date_format
+        self.edition = edition
+
+    @staticmethod
+    def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The day on which the training data end says nothing about other data."""
+        saved = with_edition(settings)
+        if stays := saved.get("readmission"):
+            saved["readmission"] = {key: value for key, value in stays.items() if key != "end"}
+        return saved
 
     def read(self, request: Request) -> kmm.Cohort:
         shelf, account = Shelf(request, self.decimal, self.date_format), Account()
@@ -100,6 +115,7 @@ class Tables(kmm.Source):
             patient=self.patient,
             time=self.time,
             same_day=self.same_day,
+            edition=self.edition,
             request=request,
             folder=source.parent if isinstance(source, Path) else request.folder,
             open=open_file,

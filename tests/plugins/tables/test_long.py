@@ -110,6 +110,39 @@ def test_vectors_never_take_in_keys_times_or_the_outcome(files, read):
     assert (records.lengths.tolist(), records.frame["item"].tolist()) == ([2, 0], [0, 1])
 
 
+def test_records_without_times_keep_the_files_order(files, read):
+    files(samples="id,y|1,0|2,1", long="id,x,word|1,3,c|2,1,a|1,2,b|2,2,b|1,1,a")
+    inputs = {
+        "vectors": kmm.Vectors(file="long.csv", columns=["x"]),
+        "notes": kmm.Text(file="long.csv", column="word"),
+        "events": kmm.Events(file="long.csv", code="word"),
+    }
+    vectors, notes, events = read(inputs, {"id": "id"}).inputs.values()
+    assert vectors.matrix[vectors.frame["row"], 0].tolist() == [3, 2, 1, 1, 2]
+    assert notes.frame["text"].tolist() == events.frame["code"].tolist() == list("cbaab")
+
+
+@pytest.mark.parametrize(
+    ("rows", "values", "items"),
+    [
+        ("id,Chunk,x|1,10,1|1,0,9|1,2,5", [9, 5, 1], [0, 0, 0]),
+        ("id,chunk,x|1,0,9|1,1,5|1,0,7|1,1,3|1,2,1", [9, 5, 7, 3, 1], [0, 0, 1, 1, 1]),
+        ("id,time,chunk,x|1,2,1,1|1,1,1,5|1,2,0,7|1,1,0,9", [9, 5, 7, 1], [0, 0, 1, 1]),
+    ],
+)
+def test_chunks_give_the_order_and_are_no_feature(files, read, rows, values, items):
+    files(samples="id,seen|1,5", vectors=rows)
+    records = read({"v": kmm.Vectors(file="vectors.csv")}, {"id": "id", "time": "seen"}).inputs["v"]
+    assert records.matrix[records.frame["row"]].tolist() == [[value] for value in values]
+    assert records.frame["item"].tolist() == items
+
+
+def test_the_first_edition_reads_vectors_as_its_models_saw_them(files, read):
+    files(samples="id,y|1,0", vectors="id,chunk,x|1,0,9|1,1,5")
+    records = read({"v": kmm.Vectors(file="vectors.csv")}, {"id": "id", "edition": 1}).inputs["v"]
+    assert records.matrix[records.frame["row"]].tolist() == [[1, 5], [0, 9]]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_future_the_outcome_and_the_order_of_rows_and_columns_change_nothing(read, tmp_path, seed):
     rng = np.random.default_rng(seed)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,6 +63,62 @@ def test_a_misspelt_task_and_another_kind_of_input_are_refused(root):
         Meds(labels="tasks/daeth").read(Request(root, EVENTS))
     with pytest.raises(kmm.KmmError, match="kind: events"):
         Meds().read(Request(root, {"n": kmm.Text()}))
+
+
+def write_labels(root, names, subjects):
+    for hours, (name, subject) in enumerate(zip(names, subjects, strict=True)):
+        path = root / "labels" / f"{name}.parquet"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame({"subject_id": [subject], "prediction_time": NOW + pd.Timedelta(hours=hours)}).to_parquet(path)
+
+
+@pytest.mark.parametrize("labels", [None, "labels", "labels/mortality"])
+@pytest.mark.parametrize("names", [("icu/0", "ward/0"), ("icu/train/0", "ward/train/0"), ("first_24h", "first_48h")])
+def test_nested_tasks_are_never_merged(root, labels, names):
+    shutil.rmtree(root / "tasks")
+    write_labels(root, [f"mortality/{name}" for name in names], [1, 1])
+    with pytest.raises(kmm.KmmError, match=r"tasks.*data\.labels"):
+        Meds(labels=labels).read(Request(root, EVENTS))
+
+
+@pytest.mark.parametrize("labels", [None, "labels/mortality/icu", "icu"])
+def test_a_tasks_folders_of_splits_are_its_shards(root, labels):
+    shutil.rmtree(root / "tasks")
+    write_labels(root, ["mortality/icu/held_out/0", "mortality/icu/train/0"], [2, 1])
+    assert Meds(labels=labels).read(Request(root, EVENTS)).samples["patient"].tolist() == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("edition", "codes"),
+    [(2, ["MEDS_AGE", "CULTURE", "CULTURE//no growth", "LAB//K", "NOTE"]), (1, ["CULTURE", "LAB//K", "NOTE"])],
+)
+def test_text_values_become_events_and_any_birth_code_gives_the_age(root, edition, codes):
+    rows = [
+        (1, pd.Timestamp("1980-01-01 12:00"), "MEDS_BIRTH//year", None, None),
+        (1, NOW, "CULTURE", None, "No growth "),
+        (1, NOW, "LAB//K", 4.0, "4.0"),
+        (1, NOW, "NOTE", None, "word " * 100),
+        (1, NOW + SECOND, "CULTURE", None, "E. coli"),
+    ]
+    columns = ["subject_id", "time", "code", "numeric_value", "text_value"]
+    pd.DataFrame(rows, columns=columns).to_parquet(root / "data/train/0.parquet")
+    cohort = Meds(edition=edition).read(Request(root, EVENTS)).take(np.array([2]))
+    assert cohort.inputs["e"].frame["code"].tolist() == codes
+    if edition == 2:
+        assert cohort.inputs["e"].frame["value"].dropna().tolist() == [40, 4]
+        assert [count for what, count in cohort.counts.items() if "text values" in what] == [1, 1]
+
+
+def test_new_data_need_not_have_the_training_folders_name(root):
+    assert len(Meds(root="site").read(Request(root, EVENTS, purpose="predict"))) == 3
+    with pytest.raises(kmm.KmmError, match="site has no data"):
+        Meds(root="site").read(Request(root, EVENTS))
+
+
+def test_a_root_that_contradicts_the_data_is_refused(root, tmp_path_factory):
+    other = shutil.copytree(root, tmp_path_factory.mktemp("other") / "meds")
+    with pytest.raises(kmm.KmmError, match="another data set"):
+        Meds(root=str(root)).read(Request(other, EVENTS))
 
 
 def test_the_public_demo(real_data):

@@ -111,7 +111,7 @@ def test_readmission_follows_the_clock_and_not_the_ids(files, read):
         "|5,d,2024-03-01,2024-03-10,no,1|6,d,2024-03-08,2024-03-09,no,1|7,e,2024-03-08,,no,1",
         returns="patient,in|b,2024-02-01 09:00|c,2024-02-01 09:01",
     )
-    data = STAYS | {"readmission": STAYS["readmission"] | {"file": "returns.csv"}}
+    data = STAYS | {"readmission": STAYS["readmission"] | {"file": "returns.csv", "end": "2024-12-31"}}
     cohort = read(AGE, data, outcome=("readmitted",))
     assert cohort.samples["id"].tolist() == ["2", "3", "4", "5", "6"]
     assert cohort.attributes["readmitted"].tolist() == [1, 1, 0, 0, 0]
@@ -124,8 +124,39 @@ def test_only_a_death_by_the_discharge_excludes_a_stay(files, read):
     files(
         samples="id,patient,in,out,died,age"
         "|1,a,2024-01-01,2024-01-05 10:00,2024-01-05 18:00,1|2,b,2024-01-01,2024-01-05,2024-01-06,1"
+        "|3,c,2024-06-01,2024-06-02,,1"
     )
     assert read(AGE, STAYS, outcome=("readmitted",)).samples["id"].tolist() == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "labels"),
+    [
+        ({}, {"1": 0, "2": 0}),
+        ({"end": "2024-12-30"}, {"1": 0}),
+        ({"end": "2024-12-31"}, {"1": 0, "2": 0, "3": 0}),
+        ({"file": "returns.csv"}, {"1": 0, "2": 0, "3": 0, "4": 1, "5": 0}),
+        ({"days": 7}, {"1": 0, "2": 0, "3": 0, "4": 1}),
+    ],
+)
+def test_a_stay_without_full_follow_up_is_excluded_even_if_it_returned(files, read, settings, labels):
+    files(
+        samples="id,patient,in,out,died,age|1,a,2024-01-01,2024-01-05 10:00,,1|2,b,2024-11-20,2024-12-01 10:00,,1"
+        "|3,c,2024-11-20,2024-12-01 10:01,2027-01-01,1|4,d,2024-12-10,2024-12-20 10:00,,1"
+        "|5,d,2024-12-22,2024-12-31 10:00,,1|6,e,2024-12-22,9999-12-31 00:00,,1",
+        returns="patient,in|z,2025-03-01",
+    )
+    data = KEYS | {"readmission": STAYS["readmission"] | settings}
+    cohort = read(AGE, data, outcome=("readmitted",))
+    assert dict(zip(cohort.samples["id"], cohort.attributes["readmitted"], strict=True)) == labels
+    days = settings.get("days", 30)
+    assert dict(cohort.flow)[f"fewer than {days} days of follow-up before the data end"] == 6 - len(labels)
+    assert len(read(AGE, data, purpose="predict")) == 6
+
+
+def test_an_end_that_is_no_date_is_refused(read):
+    with pytest.raises(kmm.KmmError, match=r"data\.readmission\.end.*2024-12-31"):
+        read(AGE, {"readmission": {"admitted": "in", "discharged": "out", "end": "01/02/2024"}})
 
 
 def test_a_misspelt_setting_is_refused(read):
@@ -134,7 +165,7 @@ def test_a_misspelt_setting_is_refused(read):
 
 
 def test_the_mimic_demos_admissions_give_the_known_cohort(read, real_data):
-    stays = {"admitted": "admittime", "discharged": "dischtime", "died": "deathtime"}
+    stays = {"admitted": "admittime", "discharged": "dischtime", "died": "deathtime", "end": "2300-01-01"}
     cohort = read(
         {"x": kmm.Table(columns=["insurance"])},
         {"id": "hadm_id", "patient": "subject_id", "readmission": stays},
