@@ -22,11 +22,12 @@ class Condition(NamedTuple):
     icd10: str
 
 
-# Charlson's weights (1987) on the codes of Quan and others (2005).
+# LACE's own weights, which are not Charlson's of 1987, on the codes of Quan and others (2005). It gives none to peptic
+# ulcer or paralysis. Its scoring sheet gives severe kidney disease 4, but Quan's list does not grade that disease.
 CONDITIONS = (
     Condition("myocardial infarction", 1, "41[02]", "I2[12]|I252"),
     Condition(
-        "heart failure", 1, "39891|402[019]1|404[019][13]|425[4-9]|428", "I099|I110|I13[02]|I255|I42[05-9]|I43|I50|P290"
+        "heart failure", 2, "39891|402[019]1|404[019][13]|425[4-9]|428", "I099|I110|I13[02]|I255|I42[05-9]|I43|I50|P290"
     ),
     Condition(
         "peripheral vascular disease",
@@ -35,20 +36,18 @@ CONDITIONS = (
         "I7[01]|I73[189]|I771|I79[02]|K55[189]|Z95[89]",
     ),
     Condition("cerebrovascular disease", 1, "36234|43[0-8]", "G4[56]|H340|I6"),
-    Condition("dementia", 1, "290|2941|3312", "F0[0-3]|F051|G30|G311"),
-    Condition("lung disease", 1, "416[89]|49|50[0-5]|5064|508[18]", "I27[89]|J4[0-7]|J6[0-7]|J684|J70[13]"),
-    Condition("rheumatic disease", 1, "4465|710[0-4]|714[0-28]|725", "M0[56]|M315|M3[2-4]|M35[13]|M360"),
-    Condition("peptic ulcer", 1, "53[1-4]", "K2[5-8]"),
+    Condition("dementia", 3, "290|2941|3312", "F0[0-3]|F051|G30|G311"),
+    Condition("lung disease", 2, "416[89]|49|50[0-5]|5064|508[18]", "I27[89]|J4[0-7]|J6[0-7]|J684|J70[13]"),
+    Condition("connective tissue disease", 3, "4465|710[0-4]|714[0-28]|725", "M0[56]|M315|M3[2-4]|M35[13]|M360"),
     Condition(
         "liver disease",
-        1,
+        2,
         "070[23][23]|070[45]4|070[69]|57[01]|573[3489]|V427",
         "B18|K70[0-39]|K71[3-57]|K7[34]|K76[02-489]|Z944",
     ),
-    Condition("liver disease", 3, "456[0-2]|572[2-8]", "I85[09]|I864|I982|K704|K711|K72[19]|K76[5-7]"),
+    Condition("liver disease", 4, "456[0-2]|572[2-8]", "I85[09]|I864|I982|K704|K711|K72[19]|K76[5-7]"),
     Condition("diabetes", 1, "250[0-389]", "E1[0-4][01689]"),
     Condition("diabetes", 2, "250[4-7]", "E1[0-4][2-57]"),
-    Condition("paralysis", 2, "3341|34[23]|344[0-69]", "G041|G114|G80[12]|G8[12]|G83[0-49]"),
     Condition(
         "kidney disease",
         2,
@@ -62,12 +61,12 @@ CONDITIONS = (
         "C[01]|C2[0-6]|C3[0-47-9]|C4[0135-9]|C5[0-8]|C6|C7[0-6]|C8[1-58]|C9[0-7]",
     ),
     Condition("cancer", 6, "19[6-9]", "C7[7-9]|C80"),
-    Condition("HIV", 6, "04[2-4]", "B2[0-24]"),
+    Condition("HIV", 4, "04[2-4]", "B2[0-24]"),
 )
 
 
 def charlson(codes: Path, samples: int) -> np.ndarray:
-    """Return each sample's Charlson index from the file of `visible_codes`."""
+    """Return each sample's Charlson index, with LACE's weights, from the file of `visible_codes`."""
     key = [VERSION, codes.parent.name, CONDITIONS]
     folder = cached_folder("cohorts", key, lambda folder: np.save(folder / "index.npy", _charlson(codes, samples)))
     return np.load(folder / "index.npy")

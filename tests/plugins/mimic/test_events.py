@@ -128,7 +128,7 @@ def test_the_bedside_has_earlier_stays_codes_and_stored_labs(hospital):
     assert events(bedside, 2, sorts) == [(None, "diagnosis: I30-I5A", 1)]
     assert events(bedside, 0, sorts) == []
     assert bedside.counts["ehr: abnormal lab results withheld for want of a storetime"] == 1
-    assert (retrospective.attributes["lace"] - bedside.attributes["lace"]).tolist() == [1, 0, 1]
+    assert (retrospective.attributes["lace"] - bedside.attributes["lace"]).tolist() == [2, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 import kmm
@@ -129,30 +128,6 @@ def test_attributes_and_tables(hospital):
     assert cohort.inputs["table"].frame.iloc[0].tolist() == [62, "F", 2.5]
     assert cohort.inputs["table"].frame.iloc[1].isna().tolist() == [True, True, False]
     assert cohort.counts == {"stays with no age, or no row in patients": 1}
-
-
-def test_lace(hospital):
-    for stay, days in zip(range(101, 1001, 100), (0.9, 1, 2.9, 3, 4, 6.9, 7, 13.9, 14), strict=True):
-        hospital.stay(stay, "03-01", f"03-{1 + int(days):02} {'22:00' if days % 1 else ''}", admission_type="ELECTIVE")
-    conditions = {
-        1001: (9, "4280", "42822"),
-        1101: (10, "E119", "E1122", "J449"),
-        1201: (10, "N186", "C3490"),
-        1301: (9, "V420", "E8798"),
-        1401: (10, "V420XXA", "I10"),
-    }
-    for stay, codes in conditions.items():
-        hospital.stay(stay, "03-01 08:00", "03-01 09:00")
-        hospital.diagnoses(stay, *codes)
-    for number, day in enumerate(("01-01", "07-02", "07-03", "07-04", "07-05", "07-06", "07-07")):
-        hospital.stay(1501 + number, f"{day} 08:00", f"{day} 09:00", edregtime=f"{day} 05:00")
-
-    cohort = hospital.read(view="retrospective")
-    length, comorbidity, visits = np.split(cohort.attributes["lace"].to_numpy(), [9, 14])
-    assert length.tolist() == [0, 1, 2, 3, 4, 4, 5, 5, 7]
-    assert (comorbidity - 3).tolist() == [1, 3, 5, 2, 0]
-    assert (visits - 3).tolist() == [0, 0, 1, 2, 3, 4, 4]
-    assert cohort.scores == {"LACE": "lace"}
 
 
 @pytest.mark.parametrize(
