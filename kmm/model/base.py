@@ -99,7 +99,10 @@ class Pretrained(Encoder):
         raise NotImplementedError
 
     def checkpoint(self) -> dict[str, str]:
-        """Return the weights' `name`, their `sha256` and the `corpus` that they were trained on."""
+        """Return the weights' `name`, their `sha256` and the `corpus` that they were trained on.
+
+        The hash must cover every file that the encoder reads: a saved model, frozen or fine-tuned, refuses any other.
+        """
         raise NotImplementedError
 
     def check(self, paths: Sequence[str]) -> None:

@@ -41,12 +41,16 @@ class Extraction:
         return {name: encoder.checkpoint() for name, encoder in self._published.items()}
 
     def require(self, checkpoints: Mapping[str, Mapping[str, str]]) -> None:
-        """Refuse frozen weights other than those that a model was trained on."""
-        for name, encoder in self._encoders.items():
+        """Refuse published files other than those that a model was trained on.
+
+        A fine-tuned encoder brings its own weights, but reads its configuration and vocabulary from those files.
+        """
+        for name, encoder in self._published.items():
             if encoder.checkpoint()["sha256"] != checkpoints[name]["sha256"]:
                 raise KmmError(
-                    f"inputs.{name}: these are not the weights that the model was trained with. It needs "
-                    f"{checkpoints[name]['name']} with SHA-256 {checkpoints[name]['sha256']}."
+                    f"inputs.{name}: these are not the weights that the model was trained with, or a file beside them, "
+                    f"such as config.json, has changed. Restore {checkpoints[name]['name']} as it was, with SHA-256 "
+                    f"{checkpoints[name]['sha256']}."
                 )
 
     def check(self, cohort: Cohort) -> None:

@@ -81,7 +81,10 @@ class Bert(kmm.Pretrained):
 
     def build(self, input_shape: Any) -> None:
         if self.sizes.get("spelling", self._files.spelling) != self._files.spelling:
-            raise kmm.KmmError("word_pieces and bert differ in weights or lowercase. Leave word_pieces out of prepare.")
+            raise kmm.KmmError(
+                "word_pieces and bert differ in weights or lowercase. For a saved model, restore the vocab.txt and "
+                "tokenizer_config.json that it was trained with. In a recipe, leave word_pieces out of prepare."
+            )
         self.network = self._network(self.dtype_policy)
         self.network.trainable = self.trainable
 

@@ -70,8 +70,13 @@ class BertFiles:
         return not any(piece.isascii() and piece.istitle() for piece in self.vocabulary)
 
     @cached_property
+    def strip_accents(self) -> bool:
+        stated = self.checkpoint.settings("tokenizer_config.json").get("strip_accents")
+        return self.lowercase if stated is None else bool(stated)
+
+    @cached_property
     def spelling(self) -> str:
-        """A hash of all that decides a text's word pieces."""
+        """A hash of the vocabulary and the case. With `strip_accents`, they decide a text's word pieces."""
         return digest([self.vocabulary, self.lowercase])
 
     def chunks(self, texts: Sequence[str]) -> list[list[np.ndarray]]:
@@ -87,9 +92,10 @@ class BertFiles:
         """No token is special to it, so a note that contains "[SEP]" is read as text."""
         import tokenizers
 
-        accents = self.checkpoint.settings("tokenizer_config.json").get("strip_accents")
         tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(self.vocabulary, unk_token="[UNK]"))
-        tokenizer.normalizer = tokenizers.normalizers.BertNormalizer(lowercase=self.lowercase, strip_accents=accents)
+        tokenizer.normalizer = tokenizers.normalizers.BertNormalizer(
+            lowercase=self.lowercase, strip_accents=self.strip_accents
+        )
         tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
         # From tokenizers 1.0 on, only a compiled tokenizer encodes.
         return getattr(tokenizer, "compile", lambda: tokenizer)()

@@ -34,11 +34,14 @@ class WordPieces(kmm.Preparer):
         self._files = BertFiles(weights, lowercase, length)
 
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
-        self.state = {"spelling": self._files.spelling}
+        self.state = self._rules()
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:
-        if self.state["spelling"] != self._files.spelling:
-            raise kmm.KmmError(f"The vocabulary of {self.weights} has changed since training. Restore the old files.")
+        if not self.state.items() <= self._rules().items():
+            raise kmm.KmmError(
+                f"The vocabulary of {self.weights} has changed since training, or its tokenizer_config.json has. "
+                "Restore the old files."
+            )
         codes, texts = pd.factorize(data.frame["text"])
         chunks: list[np.ndarray] = []
         spans = []
@@ -54,3 +57,7 @@ class WordPieces(kmm.Preparer):
         starts, counts = np.array(spans, np.int64).reshape(-1, 2)[codes].T
         kept = keep_newest(data, lazily(np.arange(len(chunks))), starts, counts, self.chunks)
         return kmm.Prepared(kept.offsets, {"pieces": lazily(kept.frame["row"].to_numpy())}, self.state, kept.counts)
+
+    def _rules(self) -> dict[str, str | bool]:
+        """All that the published files decide about a text's word pieces."""
+        return {"spelling": self._files.spelling, "strip_accents": self._files.strip_accents}
