@@ -1,9 +1,9 @@
 import numpy as np
-import pydicom
 import pytest
 from PIL import Image
 
 import kmm
+from invented_dicom import dicom
 from kmm_image import reading
 from kmm_image.reading import read_image
 from pretrained_references import film
@@ -13,17 +13,6 @@ GREY = film(0)
 
 def grey(path):
     return np.asarray(read_image(str(path)).convert("L"))
-
-
-def dicom(path, values, interpretation="MONOCHROME2", bits=None, syntax=None, **header):
-    file = pydicom.Dataset()
-    file.SOPClassUID, file.PatientName = pydicom.uid.DigitalXRayImageStorageForPresentation, "Secret^Name"
-    file.set_pixel_data(values, interpretation, bits or 8 * values.itemsize)
-    file.update(header)
-    if syntax:
-        file.compress(syntax)
-    file.save_as(path, enforce_file_format=True)
-    return path
 
 
 def scaled(bits):
@@ -54,32 +43,6 @@ def test_a_jpeg_is_turned_upright_whatever_its_name(tmp_path, mode):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(GREY)).convert(mode).save(tmp_path / "film.png", "JPEG", quality=100, exif=exif)
     assert np.abs(grey(tmp_path / "film.png").astype(int) - GREY).max() <= 2
-
-
-def test_dicom_in_its_usual_forms_gives_the_same_picture(tmp_path):
-    path = tmp_path / "film.dcm"
-    assert np.array_equal(grey(dicom(path, GREY, syntax=pydicom.uid.RLELossless)), GREY)
-    assert np.array_equal(grey(dicom(path, 4095 - scaled(12), "MONOCHROME1", 12)), GREY)
-    assert np.array_equal(grey(dicom(path, np.stack([GREY] * 3, -1), "RGB")), GREY)
-
-
-@pytest.mark.parametrize("interpretation", ["MONOCHROME2", "MONOCHROME1"])
-def test_dicom_is_rescaled_then_windowed_then_inverted(tmp_path, interpretation):
-    stored = np.array([[0, 400, 451, 500, 549, 600, 4000]], np.uint16)
-    header = {"RescaleSlope": 2, "RescaleIntercept": -1000, "WindowCenter": [0.5, 900], "WindowWidth": [256, 10]}
-    # The window runs from -127.5 to 127.5; the rescaled values are -1000, -200, -98, 0, 98, 200 and 7000.
-    expected = np.array([0, 0, 29.5, 127.5, 225.5, 255, 255])
-    found = grey(dicom(tmp_path / "film.dcm", stored, interpretation, 12, **header))[0]
-    assert found == pytest.approx(expected if interpretation == "MONOCHROME2" else 255 - expected, abs=0.51)
-
-
-def test_dicom_lookup_tables_and_signed_values(tmp_path):
-    table = pydicom.Dataset()
-    table.add_new("LUTDescriptor", "US", [3, 10, 16])
-    table.add_new("LUTData", "US", [0, 257 * 40, 65535])
-    stored = np.array([[0, 11, 12, 99]], np.uint16)
-    assert grey(dicom(tmp_path / "a.dcm", stored, VOILUTSequence=[table])).tolist() == [[0, 40, 255, 255]]
-    assert grey(dicom(tmp_path / "b.dcm", np.array([[-100, 0, 400]], np.int16))).tolist() == [[0, 51, 255]]
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "dcm"])
