@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from kmm.plugin import Plugin
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from kmm.data.cohort import Cohort, Labels, Request
     from kmm.recipe.recipe import Recipe
 
@@ -61,9 +61,16 @@ class Preparer(Plugin):
 
 
 class Outcome(Plugin):
-    """Reads the labels, and links the network's score to a loss and a risk."""
+    """Reads the labels, and links the network's score to a loss and a risk.
+
+    Attributes:
+        depends_on_scores: Whether `targets_given` differs from `targets`. Training then calls it before each epoch.
+        takes_class_weight: Whether a weight on the events shifts the best score by its logarithm, as for log-odds.
+    """
 
     role = "outcome"
+    depends_on_scores: ClassVar[bool] = False
+    takes_class_weight: ClassVar[bool] = True
     state: State
 
     @property
@@ -82,6 +89,10 @@ class Outcome(Plugin):
         """Return the float32 `(samples, k)` array that `loss` compares scores with. Column 0 is the event."""
         raise NotImplementedError
 
+    def targets_given(self, labels: Labels, scored: Labels, scores: np.ndarray) -> np.ndarray:
+        """As `targets`, with any part that depends on the model, such as a baseline hazard, fitted to `scored`."""
+        return self.targets(labels)
+
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
         """Return the negative log-likelihood of the `(samples, 1)` scores. `ops` is `keras.ops` or NumPy."""
         raise NotImplementedError
@@ -89,6 +100,14 @@ class Outcome(Plugin):
     def risk(self, scores: np.ndarray) -> np.ndarray:
         """Return the probability that each score stands for."""
         raise NotImplementedError
+
+    def total_loss(self, labels: Labels, scores: np.ndarray) -> float:
+        """The loss of these samples' scores together, by which recalibration and blending choose."""
+        return float(self.loss(self.targets_given(labels, labels, scores), scores[:, None], np).sum())
+
+    def caution(self) -> str | None:
+        """What the user of a saved model should be told about its `state`, if anything."""
+        return None
 
 
 class Baseline(Plugin):

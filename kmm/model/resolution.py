@@ -10,6 +10,7 @@ from kmm.errors import KmmError
 from kmm.model.chain import chains_of, complete
 from kmm.recipe.component import Block, Component, plain
 from kmm.recipe.recipe import Recipe
+from kmm.terminal import log
 from kmm.training import backend as backends
 
 if TYPE_CHECKING:
@@ -78,6 +79,11 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     for block in ("train", "evaluate"):
         document[block] = chosen[block] | document.get(block, {})
     document["evaluate"]["baselines"] = _baselines(recipe, chosen["evaluate"]["baselines"])
+    if recipe.train.positive_weight != 1 and not registry.create(recipe.target).takes_class_weight:
+        log.warning(
+            "train.positive_weight is set to 1: a weight would bias the risks of a %s outcome.", recipe.target.name
+        )
+        document["train"]["positive_weight"] = 1.0
     for name, spec in document["inputs"].items():
         spec |= {key: value for key, value in chosen["inputs"][name].items() if spec.get(key) is None}
     recipe = Recipe.from_dict(document)

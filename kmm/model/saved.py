@@ -93,6 +93,8 @@ def load(
         raise KmmError(f"{path} is damaged, or one of its plugins has changed since it was saved.") from error
     if model.simulated:
         log.warning("This model was trained on simulated data: its risks say nothing about real patients.")
+    if caution := model.outcome.caution():
+        log.warning("%s", caution)
     return model
 
 

@@ -45,7 +45,8 @@ class Train(Block):
         schedule: `cosine` lowers the step size to zero over `epochs`.
         weight_decay: Decoupled decay of the weights.
         l2: Coupled decay: this multiple of each weight is added to its gradient.
-        positive_weight: The loss's weight on samples with the event. Risks are corrected for it.
+        positive_weight: The loss's weight on samples with the event. Risks are corrected for it. Time to event
+            takes none.
         input_dropout: The chance that a training sample is shown without one of its inputs.
         average: Score and keep a moving average of the weights, over about this many epochs and at most a quarter
             of `epochs`.

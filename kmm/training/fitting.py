@@ -58,7 +58,6 @@ class Procedure:
         with self.watch.stage("prepare"):
             outcome = create(recipe.target)
             outcome.fit(labels.take(training))
-            targets = outcome.targets(labels)
             trained_on = cohort.take(training)
             preparation = Preparation.fit(recipe, trained_on, memo)
             draws = preparation.transform(cohort)
@@ -66,7 +65,7 @@ class Procedure:
 
         with self.watch.stage("train"):
             trainer = self._trainer(self._networks.get(layout, devices.current().mixed), outcome, len(splits[0].train))
-            bags = [trainer.fit(draws, targets, split, n, saved.at(f"bag {n}")) for n, split in enumerate(splits)]
+            bags = [trainer.fit(draws, labels, split, n, saved.at(f"bag {n}")) for n, split in enumerate(splits)]
             network, own = self._networks.get(layout), []
             for bag, split in zip(bags, splits, strict=True):
                 network.load(bag.weights)
@@ -77,12 +76,13 @@ class Procedure:
             baselines = self._baselines(cohort, labels, outcome, splits, memo) if wanted else []
 
         rows = np.unique(np.concatenate([split.validation for split in splits]))
+        validation = labels.take(rows)
         scores = _pooled(own, splits, rows) - np.log(recipe.train.positive_weight)
-        line = calibrate(outcome, targets[rows], scores) if recipe.train.calibrate else Calibration()
+        line = calibrate(outcome, validation, scores) if recipe.train.calibrate else Calibration()
         columns, rivals, comparators = [line(scores)], [], []
         for baseline, split_scores in baselines:
             pooled = _pooled(split_scores, splits, rows)
-            rival = Rival(baseline, calibrate(outcome, targets[rows], pooled))
+            rival = Rival(baseline, calibrate(outcome, validation, pooled))
             if baseline.comparator:
                 comparators.append(rival)
             else:
@@ -91,10 +91,10 @@ class Procedure:
         blend, final = columns[0], Calibration()
         if recipe.train.blend and rivals:
             shares = [1, *(rival.baseline.steadiness for rival in rivals)]
-            weights = blend_weights(outcome, targets[rows], np.stack(columns, axis=1), shares)
+            weights = blend_weights(outcome, validation, np.stack(columns, axis=1), shares)
             rivals = [rival._replace(weight=float(weight)) for rival, weight in zip(rivals, weights[1:], strict=True)]
             blend = np.stack(columns, axis=1) @ weights
-            final = calibrate(outcome, targets[rows], blend)
+            final = calibrate(outcome, validation, blend)
 
         described = profile(trained_on, recipe.inputs)
         model = Model(
@@ -106,7 +106,7 @@ class Procedure:
             network_calibration=line._replace(intercept=float(line(-np.log(recipe.train.positive_weight)))),
             rivals=rivals + comparators,
             calibration=final,
-            threshold=choose_threshold(labels.take(rows), outcome.risk(final(blend))),
+            threshold=choose_threshold(validation, outcome.risk(final(blend))),
             profile=described,
             usual_inputs=[name for name, found in described.items() if found[RECORDS]["missing"] < _RARELY_ABSENT],
             checkpoints=self.checkpoints,

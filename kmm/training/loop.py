@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kmm.data.batching import Batcher, input_key
+from kmm.data.cohort import Labels
 from kmm.errors import KmmError
 from kmm.model.base import keras
 from kmm.model.network import Network, Weights
@@ -62,10 +63,11 @@ class Trainer:
         ]
         self._starts: dict[int, Weights] = {}
 
-    def fit(self, draws: Sequence[Inputs], targets: np.ndarray, split: Split, bag: int, saved: Snapshots) -> Trained:
+    def fit(self, draws: Sequence[Inputs], labels: Labels, split: Split, bag: int, saved: Snapshots) -> Trained:
         """Train from the bag's own start, or from the last epoch in `saved`. Epochs take the imputations in turn."""
         settings, network = self._settings, self._network
-        state = saved.read() or {"variables": self._start(bag, targets[split.train]), "best": None, "epochs": []}
+        trained_on, targets = labels.take(split.train), self._outcome.targets(labels)
+        state = saved.read() or {"variables": self._start(bag, trained_on), "best": None, "epochs": []}
         if "variables" not in state:
             return Trained(state["best"], state["epochs"])
         best, epochs = state["best"], state["epochs"]
@@ -82,6 +84,9 @@ class Trainer:
                 epoch, watch = len(epochs), Stopwatch()
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
+                if self._outcome.depends_on_scores and epoch:
+                    scores = network.scores(draws[0], split.train)
+                    targets = self._outcome.targets_given(labels, trained_on, scores).astype(np.float32)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
                 loss = self._step(batches, int(rng.integers(2**31)), small)
                 if not np.isfinite(loss):
@@ -123,13 +128,13 @@ class Trainer:
             self._write(model.variables, latest)
         return float(np.mean(losses * weights[rows])), candidate
 
-    def _start(self, bag: int, targets: np.ndarray) -> Weights:
+    def _start(self, bag: int, labels: Labels) -> Weights:
         """The bag's random weights, with the output's bias where it predicts the training samples' mean risk."""
         if bag not in self._starts:
             own = _read(self._network.initialised(self._settings.seed + 1009 * bag).variables)
             self._starts[bag] = own + self._unused_optimizer
         bias = self._network.model.get_layer("score").bias
-        level = np.array([calibrate(self._outcome, targets, np.zeros(len(targets))).intercept], np.float32)
+        level = np.array([calibrate(self._outcome, labels, np.zeros(len(labels))).intercept], np.float32)
         return [level if own is bias else value for own, value in zip(self._variables, self._starts[bag], strict=True)]
 
     def _write(self, variables: Sequence[Any], values: Sequence[Any]) -> None:

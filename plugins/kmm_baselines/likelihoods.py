@@ -11,7 +11,8 @@ Likelihood = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 def likelihood(labels: kmm.Labels) -> Likelihood:
-    """Return the logistic likelihood or, for time to event, Cox's partial likelihood."""
+    """Return the logistic likelihood or, for time to event, Cox's partial likelihood up to the horizon."""
+    labels = labels.until_horizon()
     event = labels.event.astype(float)
     return _logistic(event) if labels.time is None else _cox(event, labels.time)
 

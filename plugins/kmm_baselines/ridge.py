@@ -25,7 +25,7 @@ class Ridge:
     def __init__(self, matrices: Sequence[Any], labels: kmm.Labels) -> None:
         self.matrices, self.samples, self.loss = matrices, len(labels), likelihood(labels)
         self.mean, self.variance = np.hstack([np.zeros((2, 0)), *map(moments, matrices)])
-        share = (labels.event.sum() + 0.5) / (len(labels) + 1)
+        share = (labels.until_horizon().event.sum() + 0.5) / (len(labels) + 1)
         self.curvature = len(labels) * share * (1 - share)
         self.start = np.zeros(len(self.mean) + 1)
         if labels.time is None:

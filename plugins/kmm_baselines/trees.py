@@ -1,7 +1,7 @@
 """Gradient-boosted trees."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import combinations
 from typing import Any
@@ -13,6 +13,7 @@ from scipy import sparse
 import kmm
 from kmm.toolkit.settings import FEW_PATIENTS, Split, State
 from kmm_baselines import features
+from kmm_baselines.likelihoods import likelihood
 
 _SHARED = {
     "learning_rate": 0.06,
@@ -50,8 +51,8 @@ class LightGBM(kmm.Baseline):
 
     Categories are split natively and, if they have many levels, also by their sorted order, in which related codes
     such as ICD's lie together. Of each text, events or vectors input, it sees the features that are most related to
-    the outcome in the training rows: 1,500 sparse or 500 dense ones. Time to event is a Poisson model whose exposure
-    is the baseline cumulative hazard.
+    the outcome in the training rows: 1,500 sparse or 500 dense ones. Time to event is fitted by Cox's partial
+    likelihood, up to the horizon.
     """
 
     title = "LightGBM"
@@ -60,17 +61,16 @@ class LightGBM(kmm.Baseline):
         self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
         learned = features.learn(cohort)
-        blocks, targets = _blocks(cohort, learned), outcome.targets(labels)
-        exposure = None if labels.time is None else targets[:, 1].astype(float)
+        blocks, labels = _blocks(cohort, learned), labels.until_horizon()
         # A small fit has one thread, so those run side by side.
         together = Parallel(-1 if sum(block.matrix.size for block in blocks) <= _CELLS_FOR_THREADS else 1, "threading")
-        found = together(delayed(_fit_candidates)(blocks, labels.event, exposure, split) for split in splits)
+        found = together(delayed(_fit_candidates)(blocks, labels, split) for split in splits)
         fits, scores = zip(*found, strict=True)
-        pooled, checked = np.hstack(scores), targets[np.concatenate([split.validation for split in splits])]
+        pooled, checked = np.hstack(scores), labels.take(np.concatenate([split.validation for split in splits]))
         shapes = range(len(pooled))
         best = min(
             (list(some) for count in shapes for some in combinations(shapes, count + 1)),
-            key=lambda some: outcome.loss(checked, pooled[some].mean(axis=0)[:, None], np).sum(),
+            key=lambda some: outcome.total_loss(checked, pooled[some].mean(axis=0)),
         )
         kept = [fit | {"trees": [fit["trees"][shape] for shape in best]} for fit in fits]
         self.state = {"features": learned, "fits": kept}
@@ -91,21 +91,20 @@ def _blocks(cohort: kmm.Cohort, learned: State) -> list[features.Block]:
     ]
 
 
-def _fit_candidates(
-    blocks: Sequence[features.Block], event: np.ndarray, exposure: np.ndarray | None, split: Split
-) -> tuple[State, np.ndarray]:
+def _fit_candidates(blocks: Sequence[features.Block], labels: kmm.Labels, split: Split) -> tuple[State, np.ndarray]:
     """Return the trees of each shape, and their `(shapes, validation samples)` scores."""
     import lightgbm
 
     train, validation = split
-    events = event[train].sum() + 0.5
-    if exposure is None:
-        objective, offset, expected = "binary", np.zeros(len(event)), np.ones(len(train))
-        intercept = np.log(events / (len(train) + 1 - events))
+    event = labels.event
+    if labels.time is None:
+        objective, metric = {"objective": "binary"}, None
+        intercept = np.log((event[train].sum() + 0.5) / (len(train) + 0.5 - event[train].sum()))
+        residuals = event[train] - event[train].mean()
     else:
-        objective, offset, expected = "poisson", np.log(exposure), exposure[train]
-        intercept = np.log(events / (expected.sum() + 0.5))
-    residuals = event[train] - expected * event[train].sum() / expected.sum()
+        objective, metric = _cox_objective(labels.take(train)), _cox_metric(labels.take(validation))
+        intercept = 0.0
+        residuals = -likelihood(labels.take(train))(np.zeros(len(train)))[1]
     columns = [_screen(block, train, residuals) for block in blocks]
     matrix = _matrix(blocks, columns, len(event))
     candidates: Sequence[dict[str, Any]] = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
@@ -115,7 +114,6 @@ def _fit_candidates(
 
     kinds = np.repeat([block.kind for block in blocks], list(map(len, columns)))
     shared = _SHARED | {
-        "objective": objective,
         # A tree that sees too few features cannot find their interactions.
         "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
         "min_data_in_leaf": int(np.clip(np.sqrt(len(train)) / 3, 2 * FEW_PATIENTS, 100)),
@@ -130,7 +128,7 @@ def _fit_candidates(
             matrix[rows],
             event[rows],
             reference=reference,
-            init_score=intercept + offset[rows],
+            init_score=np.full(len(rows), intercept),
             categorical_feature=np.flatnonzero(kinds == "categories").tolist(),
             params=shared,
         )
@@ -138,13 +136,29 @@ def _fit_candidates(
     fitting = dataset(train)
     checking = dataset(validation, fitting)
     for shape, candidate in enumerate(candidates):
-        settings = shared | candidate
+        settings = shared | objective | candidate
         if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
             settings["feature_fraction_bynode"] = settings.pop("feature_fraction")
         stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        booster = lightgbm.train(settings, fitting, _MOST_ROUNDS, [checking], callbacks=[stopping])
+        booster = lightgbm.train(settings, fitting, _MOST_ROUNDS, [checking], feval=metric, callbacks=[stopping])
         state["trees"][shape] = _text(booster)
     return state, _scores(state, matrix[validation])
+
+
+def _cox_objective(labels: kmm.Labels) -> dict[str, Any]:
+    """LightGBM has no such objective. The curvature is each sample's expected number of events."""
+    loss = likelihood(labels)
+
+    def derivatives(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        gradient = loss(scores)[1]
+        return gradient, gradient + labels.event
+
+    return {"objective": derivatives, "metric": "None"}
+
+
+def _cox_metric(labels: kmm.Labels) -> Callable[[np.ndarray, Any], tuple[str, float, bool]]:
+    loss = likelihood(labels)
+    return lambda scores, _: ("cox", loss(scores)[0], False)
 
 
 def _screen(block: features.Block, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:

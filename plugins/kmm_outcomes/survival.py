@@ -1,7 +1,7 @@
 """Time to an event, with censoring."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,18 @@ import kmm
 from kmm.toolkit.settings import Positive
 from kmm_outcomes.events import Spelling, read_events
 
-_KNOTS = 20
-_GROWTH = 1 + 1 / _KNOTS
+_INTERVALS = 20
+_LEAST_HAZARD = 1e-6
+_LARGEST_SCORE = 30.0
 
 
 @kmm.register("survival")
 class Survival(kmm.Outcome):
-    """Proportional hazards, reported as the risk by a horizon. Scores are log hazard ratios.
+    """Proportional hazards up to a horizon, reported as the risk by then. Scores are log hazard ratios.
 
-    The baseline cumulative hazard is the training samples' Nelson-Aalen curve, linear between a few knots. Given that
-    curve, the likelihood is a sum over samples, so it does not depend on how they are batched or spread over devices.
+    Follow-up is censored at the horizon, so what happens later has no say. The baseline hazard is fitted to the
+    scores, as Breslow's is. Given that baseline, the likelihood is a sum over samples, so it does not depend on how
+    they are batched or spread over devices.
 
     Args:
         column: The column that says whether follow-up ended in the event.
@@ -27,6 +29,9 @@ class Survival(kmm.Outcome):
         horizon: The time by which risk is reported, in the same unit.
         positive: The value, or values, that mean the event. Not needed for 0/1, yes/no or true/false.
     """
+
+    depends_on_scores = True
+    takes_class_weight = False
 
     def __init__(self, column: str, time: str, horizon: Positive, positive: Spelling = None) -> None:
         self.column, self.time, self.horizon, self.positive = column, time, horizon, positive
@@ -50,26 +55,86 @@ class Survival(kmm.Outcome):
                 f"outcome.horizon is {self.horizon:g}, but nobody was followed beyond {time.max():g}. "
                 f"Give an earlier horizon, in the unit of {self.time!r}."
             )
-        return replace(read_events(cohort, self.column, self.positive), time=time, horizon=self.horizon)
+        labels = replace(read_events(cohort, self.column, self.positive), time=time, horizon=self.horizon)
+        if labels.event.any() and not labels.until_horizon().event.any():
+            raise kmm.KmmError(
+                f"outcome.horizon is {self.horizon:g}, but nobody had the event by then. "
+                f"Give a later horizon, in the unit of {self.time!r}."
+            )
+        return labels
 
     def fit(self, labels: kmm.Labels) -> None:
-        assert labels.time is not None
-        times, inverse, leaving = np.unique(labels.time, return_inverse=True, return_counts=True)
-        hazard = np.cumsum(np.bincount(inverse, labels.event) / leaving[::-1].cumsum()[::-1])
-        # Regular knots, so that the saved curve holds no patient's own time: even up to the horizon, then ever wider.
-        beyond = int(np.ceil(np.log(max(times[-1] / self.horizon, 1)) / np.log(_GROWTH)))
-        knots = self.horizon * np.r_[np.arange(_KNOTS) / _KNOTS, _GROWTH ** np.arange(beyond + 1)]
-        self.state = {"knots": knots, "hazard": np.r_[0, np.r_[0, hazard][np.searchsorted(times, knots[1:], "right")]]}
+        """Keep the cohort's own cumulative hazard. Its value at the horizon is what a score of 0 stands for."""
+        steps = _Steps.of(labels.until_horizon(), np.zeros(len(labels)))
+        # Regular knots, so that the saved curve holds no patient's own time.
+        knots = np.linspace(0, self.horizon, _INTERVALS + 1)
+        self.state = {"knots": knots, "hazard": steps.hazard_by(knots), "stops_at_horizon": True}
 
     def targets(self, labels: kmm.Labels) -> np.ndarray:
-        """Column 1 is the baseline cumulative hazard at the end of follow-up: a Poisson model's exposure."""
-        return np.stack([labels.event, self._hazard(labels.time)], axis=1).astype(np.float32)
+        """Return the event by the horizon, a Poisson model's exposure, and an offset to the event's log hazard."""
+        labels = labels.until_horizon()
+        return np.stack([labels.event, self._hazard(labels.time), np.zeros(len(labels))], axis=1).astype(np.float32)
+
+    def targets_given(self, labels: kmm.Labels, scored: kmm.Labels, scores: np.ndarray) -> np.ndarray:
+        """Those at high risk leave first, so the cohort's curve flattens sooner than any one patient's.
+
+        The baseline's shape is therefore fitted anew. Its height at the horizon stays, so the scores carry the level.
+        """
+        labels, scored = labels.until_horizon(), scored.until_horizon()
+        if not scored.event.any():
+            return self.targets(labels)
+        steps = _Steps.of(scored, scores)
+        scale = self._hazard(self.horizon) / steps.rises.sum()
+        assert labels.time is not None
+        hazard = steps.hazard_by(labels.time)
+        exposure = np.where(labels.event, (steps.hazard_by(labels.time, "left") + hazard) / 2, hazard)
+        usual_score = steps.usual_scores[np.searchsorted(steps.times, labels.time).clip(max=len(steps.times) - 1)]
+        return np.stack([labels.event, scale * exposure, np.log(scale) - usual_score], axis=1)
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        return targets[:, 1:] * ops.exp(ops.minimum(scores, 30.0)) - targets[:, :1] * scores
+        event, exposure, offset = targets[:, :1], targets[:, 1:2], targets[:, 2:]
+        return exposure * ops.exp(ops.minimum(scores, _LARGEST_SCORE)) - event * (scores + offset)
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
-        return -np.expm1(-self._hazard(self.horizon) * np.exp(np.minimum(scores, 30.0)))
+        return -np.expm1(-self._hazard(self.horizon) * np.exp(np.minimum(scores, _LARGEST_SCORE)))
+
+    def caution(self) -> str | None:
+        if self.state.get("stops_at_horizon"):
+            return None
+        return (
+            "This survival model was fitted by an earlier kmm, whose risks could be a fifth too high and were swayed "
+            "by follow-up beyond the horizon. It gives the risks that it gave then, and should be retrained."
+        )
 
     def _hazard(self, time: Any) -> Any:
-        return np.maximum(np.interp(time, self.state["knots"], self.state["hazard"]), 1e-6)
+        return np.maximum(np.interp(time, self.state["knots"], self.state["hazard"]), _LEAST_HAZARD)
+
+
+class _Steps(NamedTuple):
+    """A baseline cumulative hazard. An event counts as half at risk at its own time, which allows for ties.
+
+    Attributes:
+        times: Each time at which someone's follow-up ended.
+        rises: The rise in the hazard at each.
+        usual_scores: The log of the mean hazard ratio of those still at risk at each.
+    """
+
+    times: np.ndarray
+    rises: np.ndarray
+    usual_scores: np.ndarray
+
+    @classmethod
+    def of(cls, labels: kmm.Labels, scores: np.ndarray) -> "_Steps":
+        assert labels.time is not None
+        times, moment = np.unique(labels.time, return_inverse=True)
+
+        def at_risk(weights: np.ndarray) -> np.ndarray:
+            return np.bincount(moment, weights)[::-1].cumsum()[::-1] - np.bincount(moment, weights * labels.event) / 2
+
+        total_ratio = at_risk(np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)))
+        usual_scores = np.log(total_ratio / at_risk(np.ones(len(labels))))
+        return cls(times, np.bincount(moment, labels.event) / total_ratio, usual_scores)
+
+    def hazard_by(self, time: np.ndarray, side: Literal["left", "right"] = "right") -> np.ndarray:
+        """The hazard up to each time; with `left`, without the rise at that very time."""
+        return np.r_[0, self.rises.cumsum()][np.searchsorted(self.times, time, side)]
