@@ -27,3 +27,9 @@ def test_a_stored_run_opens_and_predicts_as_it_did(name, monkeypatch):
     assert run.summary()["value"].notna().all()
     for held_out in (pd.read_csv("held-out.csv"), "held-out.csv"):
         assert run.model.predict(held_out)["risk"].to_numpy() == pytest.approx(run.predictions["risk"], abs=1e-4)
+
+
+@pytest.mark.parametrize(("name", "outdated"), [("format-1-survival", True), ("format-1-blend", False)])
+def test_an_old_survival_model_asks_to_be_retrained(name, outdated, caplog):
+    kmm.load(STORED / name)
+    assert ("should be retrained" in caplog.text) == outdated

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+import kmm
 from kmm.training.calibration import blend_weights, calibrate
 from kmm_outcomes.binary import Binary
 
@@ -9,32 +10,32 @@ from kmm_outcomes.binary import Binary
 def planted(count):
     rng = np.random.default_rng(0)
     truth = rng.normal(-1, 1.5, count)
-    return truth, (rng.random((count, 1)) < expit(truth)[:, None]).astype(np.float32)
+    return truth, kmm.Labels((rng.random(count) < expit(truth)).astype(np.int8))
 
 
 def test_recalibration_is_a_logistic_regression_on_the_score():
     import statsmodels.api as sm
 
-    truth, targets = planted(20_000)
-    reference = sm.Logit(targets[:, 0], sm.add_constant(2 * truth + 1)).fit(disp=False).params
-    assert calibrate(Binary("y"), targets, 2 * truth + 1) == pytest.approx(reference, abs=2e-3)
+    truth, labels = planted(20_000)
+    reference = sm.Logit(labels.event, sm.add_constant(2 * truth + 1)).fit(disp=False).params
+    assert calibrate(Binary("y"), labels, 2 * truth + 1) == pytest.approx(reference, abs=2e-3)
 
 
 def test_below_100_events_only_the_intercept_is_fitted():
-    truth, targets = planted(250)
-    line = calibrate(Binary("y"), targets, 2 * truth + 1)
-    assert targets.sum() < 100
+    truth, labels = planted(250)
+    line = calibrate(Binary("y"), labels, 2 * truth + 1)
+    assert labels.event.sum() < 100
     assert line.slope == 1
-    assert expit(line(2 * truth + 1)).mean() == pytest.approx(targets.mean(), abs=2e-3)
+    assert expit(line(2 * truth + 1)).mean() == pytest.approx(labels.event.mean(), abs=2e-3)
 
 
 def test_separated_classes_leave_risks_short_of_certainty():
     scores = np.repeat([-1.0, 1.0], 150)
-    assert 0.9 < expit(calibrate(Binary("y"), (scores > 0)[:, None] * 1.0, scores)(scores)).max() < 0.9999
+    assert 0.9 < expit(calibrate(Binary("y"), kmm.Labels((scores > 0).astype(np.int8)), scores)(scores)).max() < 0.9999
 
 
 def test_the_blend_prefers_the_better_model():
-    truth, targets = planted(5000)
-    weights = blend_weights(Binary("y"), targets, np.stack([truth, np.full(5000, -0.7)], axis=1), [1, 3])
+    truth, labels = planted(5000)
+    weights = blend_weights(Binary("y"), labels, np.stack([truth, np.full(5000, -0.7)], axis=1), [1, 3])
     assert weights.sum() == pytest.approx(1)
     assert weights[0] > 0.9

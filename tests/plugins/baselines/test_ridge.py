@@ -29,10 +29,11 @@ def test_logistic_equals_scikit_learn(features):
     assert solve(features, kmm.Labels(event.astype(int))) == pytest.approx(expected, abs=1e-3)
 
 
-def test_cox_with_ties_equals_lifelines(features):
+@pytest.mark.parametrize("horizon", [5, 10_000])
+def test_cox_with_ties_equals_lifelines_up_to_the_horizon(features, horizon):
     random = np.random.default_rng(2)
     time = np.ceil(random.exponential(40 * np.exp(-features @ [0.7, -0.5, 0.3, 0])))
     event = (random.random(ROWS) < 0.7).astype(int)
-    frame = pd.DataFrame(features).assign(time=time, event=event)
+    frame = pd.DataFrame(features).assign(time=np.minimum(time, horizon), event=event * (time <= horizon))
     reference = CoxPHFitter(penalizer=PENALTY / ROWS).fit(frame, "time", "event")
-    assert solve(features, kmm.Labels(event, time, 5))[:-1] == pytest.approx(reference.params_.tolist(), abs=1e-3)
+    assert solve(features, kmm.Labels(event, time, horizon))[:-1] == pytest.approx(reference.params_.tolist(), abs=1e-3)

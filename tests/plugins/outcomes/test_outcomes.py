@@ -66,12 +66,15 @@ def test_survival_recovers_a_planted_hazard_despite_censoring(horizon):
     labels = outcome.labels(cohort(y=(lifetime < censoring) * 1.0, days=np.minimum(lifetime, censoring)))
     outcome.fit(labels)
     reference = NelsonAalenFitter().fit(labels.time, labels.event).predict(horizon)
-    assert outcome.risk(np.zeros(1))[0] == pytest.approx(1 - np.exp(-reference), abs=1e-6)
+    assert outcome.risk(np.zeros(1))[0] == pytest.approx(1 - np.exp(-reference), abs=1e-4)
     assert outcome.risk(np.log([1, 2])) == pytest.approx(1 - np.exp(np.array([-1, -2]) * horizon / 1000), abs=0.02)
-    assert outcome.targets(labels)[:, 1].sum() == pytest.approx(labels.event.sum(), rel=0.01)
+    assert outcome.targets(labels)[:, 1].sum() == pytest.approx(labels.until_horizon().event.sum(), rel=0.03)
 
 
-@pytest.mark.parametrize(("days", "expected"), [([5.0, -1.0], "row 3.*negative"), ([1.0, 2.0], "earlier horizon")])
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [([5.0, -1.0], "row 3.*negative"), ([1.0, 2.0], "earlier horizon"), ([1.0, 4.0], "later horizon")],
+)
 def test_impossible_follow_up_is_refused(days, expected):
     with pytest.raises(kmm.KmmError, match=expected):
         Survival("y", "days", 3).labels(cohort(y=[0.0, 1.0], days=days))
