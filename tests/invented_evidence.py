@@ -29,6 +29,15 @@ def invent_held_out(size, survival=False, repeats=1, seed=0):
     return HeldOut(labels, risks, patients, patients % 5, np.full(size, 0.3), rivals)
 
 
+def invent_sites(shifts, size=800):
+    """Each site's true log-odds are those of the risks plus its shift."""
+    held_out = invent_held_out(size * len(shifts))
+    folds = np.arange(len(held_out.risks)) // size
+    truth = expit(logit(held_out.risks) + np.array(shifts)[folds])
+    labels = Labels((np.random.default_rng(2).random(len(truth)) < truth).astype(np.int8))
+    return replace(held_out, labels=labels, folds=folds, sites=tuple("ABCDEFGH"[: len(shifts)]))
+
+
 def invent_evidence(size, **settings):
     held_out = invent_held_out(size, **settings)
     random = np.random.default_rng(1)
@@ -59,7 +68,7 @@ def invent_evidence(size, **settings):
     epochs = [(fold, 0, epoch) for fold in range(5) for epoch in range(1, 12 + fold)]
     curves = pd.DataFrame(epochs, columns=["fold", "bag", "epoch"])
     loss = 0.48 + 0.2 / curves["epoch"] + 0.003 * curves["fold"]
-    worth = [
+    importance = [
         ("clinical", "", 0.12, 0.1, 0.14),
         ("notes", "", 0.004, -0.002, 0.01),
         ("clinical", "age", 0.08, 0.06, 0.1),
@@ -74,7 +83,7 @@ def invent_evidence(size, **settings):
         design=["Five folds of patients."],
         counts={"clinical: values filled": 53},
         curves=curves.assign(train=loss, validation=loss + 0.002 * curves["epoch"]),
-        worth=pd.DataFrame(worth, columns=["input", "variable", "drop", "low", "high"]),
+        importance=pd.DataFrame(importance, columns=["input", "variable", "drop", "low", "high"]),
         subgroups=("sex", "age"),
         subsets=("survivors",),
         checkpoints=[{"input": "notes", "name": "invented-bert", "sha256": "0f" * 32, "corpus": "Invented notes"}],

@@ -9,6 +9,7 @@ import pandas as pd
 
 from kmm.data.cohort import Cohort, Labels
 from kmm.errors import KmmError
+from kmm.files.numbers import spell
 from kmm.recipe.blocks import Evaluate, Train
 from kmm.roles import Split
 
@@ -21,11 +22,15 @@ _SIDES |= dict.fromkeys(("validation", "valid", "val", "tuning"), VALIDATION)
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """`of` holds each sample's fold, from 0, or the side that it is always on: TRAIN, VALIDATION or UNUSED."""
+    """`of` holds each sample's fold, from 0, or the side that it is always on: TRAIN, VALIDATION or UNUSED.
+
+    `sites` names each fold's site, when sites are held out.
+    """
 
     of: np.ndarray
     statement: str
     counts: dict[str, int] = field(default_factory=dict)
+    sites: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return int(self.of.max()) + 1
@@ -141,16 +146,17 @@ def _supplied(cohort: Cohort, column: str) -> Folds:
 
 
 def _by_site(cohort: Cohort, column: str) -> Folds:
-    of, sites = pd.factorize(_folded(_complete(cohort, column)), sort=True)
+    values = _complete(cohort, column)
+    of, sites = pd.factorize(values if values.dtype.kind == "f" else _folded(values), sort=True)
     if not 2 <= len(sites) <= MOST_SITES:
         raise KmmError(f"evaluate.site: {column!r} should hold 2 to {MOST_SITES} sites, but holds {len(sites)}.")
     visits = pd.Series(of).groupby(cohort.patients).transform("nunique").to_numpy()
     counts = {
         "samples of patients seen at several sites, not trained on while one was held out": int((visits > 1).sum())
     }
-    return Folds(
-        of, f"Each of the {len(sites)} sites in the column {column} was held out in turn, in sorted order.", counts
-    )
+    spellings = values.map(spell) if values.dtype.kind == "f" else values.astype("string")
+    names = tuple(spelled.mode().iloc[0] for _, spelled in spellings.groupby(of))
+    return Folds(of, f"Each of the {len(sites)} sites in the column {column} was held out in turn.", counts, names)
 
 
 def _by_time(cohort: Cohort, column: str, start: str | None) -> Folds:

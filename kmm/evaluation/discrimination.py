@@ -76,10 +76,14 @@ def curves(observed: Observed, risks: np.ndarray, grid: np.ndarray) -> tuple[np.
     return sensitivity, tally.precision[np.searchsorted(recall, np.clip(grid - 1e-12, 1e-12, 1))]
 
 
-def harrell_c(observed: Observed, risks: np.ndarray) -> Statistic:
-    """Harrell's C over all follow-up. An event is compared with whoever outlasted it or was censored at that time."""
+def harrell_c(observed: Observed, risks: np.ndarray, *, all_follow_up: bool = False) -> Statistic:
+    """Harrell's C. An event is compared with whoever outlasted it or was censored at that time.
+
+    Follow-up is censored at the horizon, since the risks say nothing about later events, unless `all_follow_up`.
+    """
     assert observed.labels.time is not None
-    event = np.asarray(observed.labels.event) > 0
+    # Every later exit is after every event by the horizon, so the times themselves need no cutting.
+    event = np.asarray(observed.labels.event) > 0 if all_follow_up else observed.event
     exits = 2 * np.unique(observed.labels.time, return_inverse=True)[1] + ~event
     order = np.argsort(exits)
     exits, event, ranks = exits[order], event[order], np.unique(risks, return_inverse=True)[1][order]

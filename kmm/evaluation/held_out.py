@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from kmm.data.cohort import Labels
 
+MODEL = "This model"
+FLAG_ALL = "Flag everyone"
+
 # The rival that is no baseline: the network before it was blended.
 NETWORK_ALONE = "Network alone"
+
+# How a comparator's risks came about.
+PUBLISHED, MAPPED, BLENDED = "published risk", "points mapped to a risk", "points mapped to a risk, and blended"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +27,10 @@ class HeldOut:
         patients: A number for each sample's patient.
         folds: The fold that held each sample out, from 0.
         thresholds: The decision threshold of that fold's model.
-        rivals: The risks of each baseline, by title, and of `NETWORK_ALONE` when the model is a blend.
+        rivals: The risks of each baseline, by title, and of `NETWORK_ALONE` when the model is a blend. A comparator's
+            risk is NaN for a sample that lacks its score.
+        comparators: For the rivals that are established scores, `PUBLISHED`, `MAPPED` or `BLENDED`.
+        sites: The name of each fold's site, when sites were held out.
         spread: The standard deviation of each risk between imputations, if there were several.
     """
 
@@ -32,3 +41,18 @@ class HeldOut:
     thresholds: np.ndarray
     rivals: Mapping[str, np.ndarray] = field(default_factory=dict)
     spread: np.ndarray | None = None
+    comparators: Mapping[str, str] = field(default_factory=dict)
+    sites: Sequence[str] = ()
+
+    def take(self, rows: np.ndarray) -> HeldOut:
+        """Return these samples, as in `held_out.take(np.flatnonzero(held_out.folds == 0))`."""
+        return replace(
+            self,
+            labels=self.labels.take(rows),
+            risks=self.risks[rows],
+            patients=self.patients[rows],
+            folds=self.folds[rows],
+            thresholds=self.thresholds[rows],
+            rivals={title: risks[rows] for title, risks in self.rivals.items()},
+            spread=None if self.spread is None else self.spread[rows],
+        )

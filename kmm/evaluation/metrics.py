@@ -14,6 +14,8 @@ from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.threshold import threshold_metrics
 
+RANKINGS = ("c_index", "c_index_all_follow_up", "auroc")
+
 
 def measure(
     observed: Observed, risks: np.ndarray, thresholds: np.ndarray | None = None, seed: int | None = None
@@ -25,7 +27,10 @@ def measure(
         seed: Seeds the patient bootstrap of AUROC. Without it, AUROC has a sandwich interval like the rest.
     """
     risks = np.asarray(risks, float)
-    metrics = {} if observed.labels.time is None else {"c_index": harrell_c(observed, risks).interval(0, 1)}
+    metrics = {}
+    if observed.labels.time is not None:
+        metrics["c_index"] = harrell_c(observed, risks).interval(0, 1)
+        metrics["c_index_all_follow_up"] = harrell_c(observed, risks, all_follow_up=True).interval(0, 1)
     metrics["auroc"] = area = auroc(observed, risks).interval(0, 1)
     if seed is not None and bootstrap.suits(observed) and not math.isnan(area.low):
         metrics["auroc"] = bootstrap.percentiles(area.value, *bootstrap.resample(observed, seed, risks))

@@ -8,11 +8,11 @@ import pandas as pd
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.groups import divide, suppress
 from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.metrics import as_columns, measure
+from kmm.evaluation.metrics import RANKINGS, as_columns, measure
 from kmm.evaluation.observed import Observed
 
 # These do not reveal how many events a group had.
-_DISCREET = ("c_index", "auroc", "calibration_slope")
+_DISCREET = (*RANKINGS, "calibration_slope")
 
 
 def by_fold(observed: Observed, held_out: HeldOut) -> pd.DataFrame:

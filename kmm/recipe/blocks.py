@@ -94,7 +94,7 @@ class Evaluate(Block):
         baselines: `true` for those that suit the outcome, `false` for none, or a list.
         subgroups: Columns whose groups get their own metrics.
         subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
-        explain: Measure each input's and each variable's worth.
+        explain: Measure how much the fitted model relies on each input and variable.
         seed: Seeds the held-out patients and the intervals.
     """
 

@@ -26,8 +26,8 @@ class Evidence:
         audit: The audit's findings: columns `check`, `input`, `finding`. Empty when it found nothing.
         counts: What the preparers dropped, filled or cut short among the held-out samples.
         curves: Columns `fold`, `bag`, `epoch`, `train`, `validation`: the losses. Empty for an outside cohort.
-        worth: Columns `input`, `variable` (empty for a whole input), `drop`, `low`, `high`: the fall in AUROC, or in
-            Harrell's C, when its values are exchanged between held-out samples.
+        importance: Columns `input`, `variable` (empty for a whole input), `drop`, `low`, `high`: the fall in AUROC, or
+            in Harrell's C, when its values are exchanged between held-out samples.
         shift: For an outside cohort, columns `input`, `variable`, `development`, `here` (means, or shares),
             `difference` (standardised), `missing_development`, `missing_here`.
         checkpoints: For each pretrained encoder, its `input`, `name`, `sha256` and `corpus`.
@@ -45,7 +45,7 @@ class Evidence:
     audit: pd.DataFrame = field(default_factory=pd.DataFrame)
     counts: Mapping[str, int] = field(default_factory=dict)
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
-    worth: pd.DataFrame = field(default_factory=pd.DataFrame)
+    importance: pd.DataFrame = field(default_factory=pd.DataFrame)
     shift: pd.DataFrame = field(default_factory=pd.DataFrame)
     subgroups: Sequence[str] = ()
     subsets: Sequence[str] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from kmm.evaluation.calibration import calibration_curve
-from kmm.evaluation.estimate import Estimate
+from kmm.evaluation.discrimination import auprc, auroc
+from kmm.evaluation.estimate import Estimate, Statistic
+from kmm.evaluation.held_out import FLAG_ALL, MODEL
+from kmm.evaluation.observed import Observed
 from kmm.report.drawing import COLOURS, DASHES, FULL_WIDTH, GREY, Line, canvas, forest, shorten
-from kmm.report.performance import FLAG_ALL, MODEL, Performance
+from kmm.report.performance import Performance
 from kmm.report.wording import SUPPRESSED, TITLES, estimate_in, number, phrase
 from kmm.roles import FEW_PATIENTS
 
@@ -25,7 +29,7 @@ def roc(performance: Performance) -> Figure:
     figure, axes = canvas(*_SQUARE)
     axes.plot([0, 1], [0, 1], **_REFERENCE)
     for name, curve in performance.curves.groupby("model", sort=False):
-        axes.plot(np.r_[0, curve["at"]], np.r_[0, curve["sensitivity"]], **_line(performance, name, "auroc"))
+        axes.plot(np.r_[0, curve["at"]], np.r_[0, curve["sensitivity"]], **_line(performance, name, auroc))
     axes.set(xlim=(-0.005, 1), ylim=(0, 1.005), xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
     axes.legend(loc="lower right")
     return figure
@@ -37,7 +41,7 @@ def precision_recall(performance: Performance) -> Figure:
     # Below this recall, precision rests on a handful of samples.
     shown = performance.curves[performance.curves["at"] >= min(FEW_PATIENTS / performance.observed.event.sum(), 0.2)]
     for name, curve in shown.groupby("model", sort=False):
-        axes.plot(curve["at"], curve["precision"], **_line(performance, name, "auprc"))
+        axes.plot(curve["at"], curve["precision"], **_line(performance, name, auprc))
     axes.set(xlim=(0, 1), ylim=(0, 1.005), xlabel="Recall", ylabel="Precision")
     axes.legend(loc="upper right" if shown["precision"].mean() < 0.55 else "lower left")
     return figure
@@ -77,7 +81,7 @@ def decision_curve(performance: Performance) -> Figure:
 
 
 def subgroups(performance: Performance) -> Figure:
-    ranking, overall = performance.ranking, performance.metrics[performance.ranking]
+    ranking, overall = performance.ranking, performance.pooled[performance.ranking]
     lines = [Line("All held-out samples", overall, phrase(overall))]
     for column, groups in performance.subgroups.head(_MOST_GROUPS).groupby("column", sort=False):
         lines.append(Line(str(column)))
@@ -90,7 +94,19 @@ def subgroups(performance: Performance) -> Figure:
     return forest(lines, TITLES[ranking], np.nan_to_num(overall.value, nan=0.5))
 
 
-def worth(table: pd.DataFrame, ranking: str) -> Figure:
+def sites(performance: Performance, metric: str) -> Figure:
+    """Plot each site's value of a metric, above their summary and what to expect at a new site."""
+    summary = performance.summaries[metric]
+    estimates = [(row["site"], estimate_in(row, metric)) for row in performance.folds.to_dict("records")]
+    overall = [("Average site", summary.average), ("A new site", summary.new_site)]
+    lines = []
+    for heading, rows in ("Sites", estimates), ("Random-effects summary", overall):
+        lines += [Line(heading), *(Line(label, estimate, phrase(estimate, metric)) for label, estimate in rows)]
+    reference = np.nan_to_num(summary.average.value, nan=0.5) if metric == performance.ranking else 1
+    return forest(lines, TITLES[metric], reference)
+
+
+def importance(table: pd.DataFrame, ranking: str) -> Figure:
     """Plot every input, and the variables that matter most."""
     ranked = table.fillna({"variable": ""}).sort_values("drop", ascending=False, kind="stable")
     lines = []
@@ -119,12 +135,13 @@ def learning_curves(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-def _line(performance: Performance, name: str, metric: str | None = None) -> dict[str, Any]:
+def _line(
+    performance: Performance, name: str, metric: Callable[[Observed, np.ndarray], Statistic] | None = None
+) -> dict[str, Any]:
     """The style and legend entry of a model's line, the same in every figure."""
     index, label = list(performance.models).index(name), shorten(name, 28)
     if metric:
-        estimate = Estimate(performance.baselines[metric][index - 1]) if index else performance.metrics[metric]
-        label += f", {number(estimate.value)}"
+        label += f", {number(metric(performance.observed, performance.models[name]).value)}"
     dashes = DASHES[1 + (index - 1) % (len(DASHES) - 1)] if index else DASHES[0]
     style = {"color": COLOURS[index % len(COLOURS)], "linestyle": dashes, "label": label}
     return style if index else style | {"linewidth": 1.6, "zorder": 3}

@@ -10,28 +10,31 @@ from typing import Any
 import pandas as pd
 
 from kmm.evaluation import bootstrap
+from kmm.evaluation.held_out import MODEL
 from kmm.evaluation.metrics import as_columns
+from kmm.evaluation.sites import name_sites
 from kmm.report import description, figures
 from kmm.report.evidence import Evidence
 from kmm.report.flow_diagram import flow_diagram
-from kmm.report.performance import MODEL, Performance
+from kmm.report.performance import Performance
 from kmm.report.publishing import write_page, write_tables
 from kmm.report.verdict import verdict
 
 _MOST_LISTED = 12
 
 
-def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float | None]]:
+def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, Any]]:
     """Write report.html, figures/*.svg and tables/*.csv, and return the content of metrics.json."""
     performance = Performance(evidence)
-    observed, worth = performance.observed, evidence.worth
+    observed, importance, sites = performance.observed, evidence.importance, evidence.held_out.sites
     tables = {
         "metrics": pd.DataFrame([{"metric": name, **value._asdict()} for name, value in performance.estimates.items()]),
         "folds": performance.folds,
+        "site_summary": performance.site_summary,
         "baselines": performance.baselines,
         "flow": description.flow(evidence),
         "counts": description.counts(evidence),
-        "sides": evidence.sides,
+        "sides": name_sites(evidence.sides, evidence.held_out) if sites and len(evidence.sides) else evidence.sides,
         "table1": description.table_one(evidence),
         "missingness": description.missingness(evidence),
         "audit": evidence.audit,
@@ -39,7 +42,7 @@ def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float 
         "calibration": performance.calibration,
         "decision_curve": performance.decisions,
         "subgroups": performance.subgroups,
-        "worth": worth,
+        "worth": importance,
         "shift": evidence.shift,
         "imputations": performance.spread,
         "learning_curves": evidence.curves,
@@ -52,8 +55,10 @@ def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float 
         "precision_recall": partial(figures.precision_recall, performance) if observed.both_classes else None,
         "calibration": partial(figures.calibration, performance),
         "decision_curve": partial(figures.decision_curve, performance) if observed.both_classes else None,
+        "sites": partial(figures.sites, performance, performance.ranking) if sites else None,
+        "site_calibration": partial(figures.sites, performance, "observed_expected") if sites else None,
         "subgroups": partial(figures.subgroups, performance) if len(performance.subgroups) else None,
-        "worth": partial(figures.worth, worth, performance.ranking) if len(worth) else None,
+        "worth": partial(figures.importance, importance, performance.ranking) if len(importance) else None,
         "learning_curves": partial(figures.learning_curves, evidence.curves) if len(evidence.curves) else None,
     }
     write_page(
@@ -67,12 +72,15 @@ def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, float 
         bootstrapped=bootstrap.suits(observed),
         ranking=performance.ranking,
         metrics=performance.metrics,
-        pooled={"model": MODEL, **as_columns(performance.metrics)},
+        sites=sites,
+        summaries=performance.summaries,
+        headline={"model": MODEL, **as_columns(performance.metrics)},
+        pooled=as_columns(performance.pooled),
         verdict=verdict(evidence, performance),
         tables={name: table.to_dict("records") for name, table in tables.items()},
         provenance=list(_flatten(evidence.provenance)),
     )
-    return {name: estimate.as_json() for name, estimate in performance.estimates.items()}
+    return performance.as_json()
 
 
 def _flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from kmm.evaluation.calibration import calibration_bins
-from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.decision import net_benefit
 from kmm.evaluation.discrimination import curves, ranking_name
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.held_out import NETWORK_ALONE
-from kmm.evaluation.metrics import as_columns, measure
+from kmm.evaluation.headline import judge, lead_over
+from kmm.evaluation.held_out import FLAG_ALL, MODEL, NETWORK_ALONE
+from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
+from kmm.evaluation.sites import name_sites
 from kmm.evaluation.subgroups import by_fold, by_subgroup
 from kmm.report.evidence import Evidence
-
-MODEL = "This model"
-FLAG_ALL = "Flag everyone"
+from kmm.report.wording import estimate_in
 
 
 class Performance:
@@ -25,7 +27,8 @@ class Performance:
 
     Attributes:
         ranking: The metric that models are compared by.
-        models: The risks of the model, under `MODEL`, and of each rival.
+        models: The risks of the model, under `MODEL`, and of each rival that has one for every sample.
+        metrics: The headline. With sites, `summaries` holds the summaries among them, and `pooled` what they replace.
         prevalence: The share with the event, by Kaplan-Meier for time to event.
         subsets: For each subset, the metrics that rank.
     """
@@ -35,17 +38,18 @@ class Performance:
         self.seed = evidence.seed
         self.observed = observed = Observed(held_out.labels, held_out.patients)
         self.ranking = ranking_name(held_out.labels)
-        self.models = {
-            name: np.asarray(risks, float) for name, risks in {MODEL: held_out.risks, **held_out.rivals}.items()
-        }
+        models = {MODEL: held_out.risks, **held_out.rivals}
+        self.models = {name: np.asarray(risks, float) for name, risks in models.items() if not np.isnan(risks).any()}
         self.prevalence = observed.mean(observed.event).value
-        self.metrics = measure(observed, held_out.risks, held_out.thresholds, self.seed)
+        results = judge(held_out, self.seed)
+        self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries
         attributes = evidence.cohort.attributes
         self.subsets = {name: self._subset(attributes[name].take(evidence.rows)) for name in evidence.subsets}
         self.subgroups = by_subgroup(
             observed, held_out, attributes[list(dict.fromkeys(evidence.subgroups))].take(evidence.rows)
         )
-        self.folds = by_fold(observed, held_out)
+        folds = by_fold(observed, held_out)
+        self.folds = name_sites(folds, held_out) if held_out.sites else folds
         self.baselines = pd.DataFrame([self._rival(name) for name in held_out.rivals])
         self.calibration = calibration_bins(observed, self.models[MODEL])
         self.curves, self.decisions = (
@@ -54,9 +58,31 @@ class Performance:
 
     @property
     def estimates(self) -> dict[str, Estimate]:
-        """The content of metrics.json."""
-        within = {f"{metric}_{name}": value for name, found in self.subsets.items() for metric, value in found.items()}
+        """The headline, and the metrics of each subset."""
+        within = {f"{metric}_{name}": value for name, own in self.subsets.items() for metric, value in own.items()}
         return self.metrics | within
+
+    def as_json(self) -> dict[str, dict[str, Any]]:
+        """The content of metrics.json."""
+        content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in self.estimates.items()}
+        for name, summary in self.summaries.items():
+            new_site = summary.new_site.as_json()
+            content[name] |= {
+                "prediction_low": new_site["low"],
+                "prediction_high": new_site["high"],
+                "pooled": self.pooled[name].as_json(),
+                "sites": {row["site"]: estimate_in(row, name).as_json() for row in self.folds.to_dict("records")},
+            }
+        return content
+
+    @property
+    def site_summary(self) -> pd.DataFrame:
+        """A row for each metric that was summarised over sites."""
+        return pd.DataFrame(
+            {"metric": name, "sites": summary.sites, "tau": summary.tau}
+            | as_columns({"summary": summary.average, "prediction": summary.new_site, "pooled": self.pooled[name]})
+            for name, summary in self.summaries.items()
+        )
 
     @property
     def spread(self) -> pd.DataFrame:
@@ -73,19 +99,29 @@ class Performance:
 
     def _subset(self, column: pd.Series) -> dict[str, Estimate]:
         rows = np.flatnonzero(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) == 1)
-        metrics = measure(self.observed.take(rows), self.held_out.risks[rows], seed=self.seed) if len(rows) else {}
+        metrics = judge(self.held_out.take(rows), self.seed, at_threshold=False).headline if len(rows) else {}
         return {name: metrics.get(name, Estimate()) for name in (self.ranking, "auroc")}
 
     def _rival(self, name: str) -> dict[str, object]:
-        """`difference` is the model's lead over the rival; `network_difference` is the unblended network's."""
-        held_out, risks = self.held_out, self.models[name]
-        metrics = measure(self.observed, risks, seed=self.seed)
-        for column, leader in ("difference", MODEL), ("network_difference", NETWORK_ALONE):
-            if leader in self.models and leader != name:
-                metrics[column] = paired_difference(
-                    held_out.labels, self.models[leader], risks, held_out.patients, self.seed
-                )
-        return {"model": name, **as_columns(metrics)}
+        """`difference` is the model's lead over the rival; `network_difference` is the unblended network's.
+
+        Both, and the model's own `model_ranking`, are measured on the samples that the rival has a risk for.
+        """
+        known = np.flatnonzero(~np.isnan(self.held_out.rivals[name]))
+        missing = len(self.observed) - len(known)
+        row = {"model": name, "comparator": self.held_out.comparators.get(name, ""), "missing": missing}
+        leaders = {"difference": MODEL, "network_difference": NETWORK_ALONE}
+        leaders = {column: leader for column, leader in leaders.items() if leader in self.models and leader != name}
+        if not len(known):
+            return row | as_columns(dict.fromkeys([*self.metrics, "model_ranking", *leaders], Estimate()))
+        shared = self.held_out.take(known)
+        risks = np.asarray(shared.rivals[name], float)
+        metrics = judge(replace(shared, risks=risks), self.seed, at_threshold=False).headline
+        own = judge(shared, self.seed, at_threshold=False).headline if missing else self.metrics
+        metrics["model_ranking"] = own[self.ranking]
+        for column, leader in leaders.items():
+            metrics[column] = lead_over(replace(shared, risks=self.models[leader][known]), risks, self.seed)
+        return row | as_columns(metrics)
 
     def _curves(self) -> pd.DataFrame:
         """Read at 1 - specificity, `at` gives the ROC curve; read as recall, the precision-recall curve."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,29 +12,38 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from kmm.evaluation import bootstrap
-from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.discrimination import ranking_name
+from kmm.evaluation.headline import judge, lead_over
 from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.metrics import as_columns, measure
+from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
 from kmm.files.writing import write_csv
+from kmm.report.answer import cautions
 from kmm.report.drawing import COLOURS, FULL_WIDTH, INK, Line, canvas, forest, shorten
 from kmm.report.publishing import write_page
-from kmm.report.wording import TITLES, estimate_in, phrase
+from kmm.report.wording import TITLES, estimate_in, listed, phrase
 
 
 def write_study(
-    folder: Path, name: str, variants: Mapping[str, HeldOut], lead: str, simulated: bool, seed: int = 0
+    folder: Path,
+    name: str,
+    variants: Mapping[str, HeldOut],
+    lead: str,
+    simulated: bool,
+    seed: int = 0,
+    warnings: Mapping[str, Sequence[str]] | None = None,
 ) -> pd.DataFrame:
     """Write comparison.csv and report.html, and return the comparison.
 
     Every variant must hold the same samples in the same order. `difference` is a variant's AUROC, or Harrell's C,
-    minus that of `lead`, both on the lead's labels.
+    minus that of `lead`, both on the lead's labels. `warnings` holds the source's, by variant.
     """
     leader, rows = variants[lead], []
     for variant, held_out in variants.items():
-        metrics = measure(Observed(held_out.labels, held_out.patients), held_out.risks, held_out.thresholds, seed)
-        metrics["difference"] = paired_difference(leader.labels, held_out.risks, leader.risks, leader.patients, seed)
+        results = judge(held_out, seed)
+        metrics = results.headline
+        metrics["difference"] = lead_over(replace(leader, risks=held_out.risks), leader.risks, seed)
+        metrics |= {f"{metric}_prediction": summary.new_site for metric, summary in results.summaries.items()}
         rows.append({"variant": variant, **as_columns(metrics)})
     comparison = pd.DataFrame(rows)
     write_csv(folder / "comparison.csv", comparison)
@@ -52,11 +62,22 @@ def write_study(
         name=name,
         lead=lead,
         rows=rows,
+        sites=leader.sites,
+        cautions=cautions(_attributed(warnings or {})),
         observed=observed,
         ranking=ranking,
         bootstrapped=bootstrap.suits(observed),
     )
     return comparison
+
+
+def _attributed(warnings: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return each warning once, with the variants that it concerns unless it concerns all."""
+    sentences = []
+    for warning in dict.fromkeys(warning for own in warnings.values() for warning in own):
+        variants = [variant for variant, own in warnings.items() if warning in own]
+        sentences.append(warning if len(variants) == len(warnings) else f"In {listed(variants)}: {warning}")
+    return sentences
 
 
 def _forest(comparison: pd.DataFrame, lead: str, column: str, title: str) -> Figure:

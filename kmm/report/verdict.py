@@ -3,61 +3,61 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kmm.data.audit import ALLOWED, LATE
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.held_out import NETWORK_ALONE
+from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
+from kmm.report.answer import Answer, cautions
 from kmm.report.evidence import Evidence
 from kmm.report.performance import Performance
-from kmm.report.wording import TITLES, counted, estimate_in, number, phrase
+from kmm.report.site_verdict import differs, new_site, site_range
+from kmm.report.wording import TITLES, counted, estimate_in, listed, number, phrase
 
 # The usual floor for validating a model, in each class.
 ENOUGH_EVENTS = 100
 
 _MOST_FINDINGS = 5
 
-
-class Answer(NamedTuple):
-    question: str
-    tone: Literal["good", "doubtful", "bad", "unknown"]
-    summary: str
-    details: Sequence[str] = ()
+_COMPARATORS = {
+    PUBLISHED: "It is a published risk, judged as it stands",
+    MAPPED: "It was read as points, and mapped to a risk on the training patients",
+    BLENDED: "It is part of this model's blend, so the comparison is unfair to it. It was mapped to a risk in training",
+}
 
 
 def verdict(evidence: Evidence, performance: Performance) -> list[Answer]:
     return [
+        *cautions(evidence.cohort.warnings),
         _discrimination(performance),
         _baselines(performance),
         _calibration(performance),
+        *([new_site(performance)] if performance.summaries else []),
         _subgroups(performance),
-        _inputs(evidence.worth, TITLES[performance.ranking]),
+        _inputs(evidence.importance, TITLES[performance.ranking]),
         _audit(evidence),
         _size(performance),
     ]
-
-
-def listed(names: Iterable[str], conjunction: str = "and") -> str:
-    *others, last = names
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def _discrimination(performance: Performance) -> Answer:
     question, title = "Does it rank patients?", TITLES[performance.ranking]
     overall = performance.metrics[performance.ranking]
     if math.isnan(overall.value):
-        return Answer(question, "unknown", f"{title} is undefined: no two held-out outcomes can be compared.")
+        reason = "no site has enough events" if performance.summaries else "no two held-out outcomes can be compared"
+        return Answer(question, "unknown", f"{title} is undefined: {reason}.")
     details = [
         f"Among {name}: {title} {phrase(metrics[performance.ranking])}."
         for name, metrics in performance.subsets.items()
     ]
+    result = f"{title} {phrase(overall)}{' at the average site' if performance.summaries else ''}."
     if overall.low > 0.5:
-        return Answer(question, "good", f"Better than chance: {title} {phrase(overall)}.", details)
-    return Answer(question, "bad", f"Not shown to be better than chance: {title} {phrase(overall)}.", details)
+        return Answer(question, "good", f"Better than chance: {result}", details)
+    return Answer(question, "bad", f"Not shown to be better than chance: {result}", details)
 
 
 def _baselines(performance: Performance) -> Answer:
@@ -68,10 +68,7 @@ def _baselines(performance: Performance) -> Answer:
         return Answer(question, "unknown", "Unknown: no baseline was fitted.")
     leads = {name: estimate_in(row, "difference") for name, row in rivals.items()}
     summary = _standing("The blend" if alone else "The network", leads)
-    details = [
-        f"{name}: {TITLES[ranking]} {number(rivals[name][ranking])}. This model's lead is {phrase(lead, 'difference')}."
-        for name, lead in leads.items()
-    ]
+    details = [_rival_detail(row, ranking) for row in rivals.values()]
     if alone:
         own_leads = {name: estimate_in(row, "network_difference") for name, row in rivals.items()}
         summary += " " + _standing("The network alone", own_leads)
@@ -82,6 +79,20 @@ def _baselines(performance: Performance) -> Answer:
     if all(lead.low > 0 for lead in leads.values()):
         return Answer(question, "good", summary, details)
     return Answer(question, "bad" if any(lead.high < 0 for lead in leads.values()) else "doubtful", summary, details)
+
+
+def _rival_detail(row: Mapping[str, Any], ranking: str) -> str:
+    lead = phrase(estimate_in(row, "difference"), "difference")
+    sentences = [f"{row['model']}: {TITLES[ranking]} {number(row[ranking])}.", f"This model's lead is {lead}."]
+    if row["comparator"]:
+        ratio = phrase(estimate_in(row, "observed_expected"), "observed_expected")
+        sentences.append(f"{_COMPARATORS[row['comparator']]}: observed / expected {ratio}.")
+    if row["missing"]:
+        sentences.append(
+            f"It is missing for {counted(row['missing'], 'sample')}, so both are judged on the rest, where this model "
+            f"has {number(row['model_ranking'])}."
+        )
+    return " ".join(sentences)
 
 
 def _standing(subject: str, leads: dict[str, Estimate]) -> str:
@@ -101,16 +112,19 @@ def _calibration(performance: Performance) -> Answer:
     details = [
         ". ".join(f"{TITLES[name]} {phrase(performance.metrics[name], name)}" for name in names) + ". Both should be 1."
     ]
+    if uneven := [name for name in names if differs(performance, name)]:
+        ranges = " ".join(f"{TITLES[name]} runs from {site_range(performance, name)}." for name in uneven)
+        return Answer(question, "bad", f"Not at every site. {ranges}", [f"At the average site: {details[0]}"])
     faults = {
         "too low": ratio.low > 1,
         "too high": ratio.high < 1,
         "too extreme": slope.high < 1,
         "too close to the average": slope.low > 1,
     }
-    if found := [fault for fault, clear in faults.items() if clear]:
+    if shown := [fault for fault, clear in faults.items() if clear]:
         if abs(ratio.value - 1) < 0.1 and abs(slope.value - 1) < 0.1:
-            return Answer(question, "doubtful", f"Nearly: the risks are slightly {listed(found)}.", details)
-        return Answer(question, "bad", f"No: the risks are {listed(found)}.", details)
+            return Answer(question, "doubtful", f"Nearly: the risks are slightly {listed(shown)}.", details)
+        return Answer(question, "bad", f"No: the risks are {listed(shown)}.", details)
     if all(estimate.low > 0.7 and estimate.high < 1.4 for estimate in (ratio, slope)):
         return Answer(question, "good", "No miscalibration was found in the risks' level or spread.", details)
     return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
@@ -123,14 +137,15 @@ def _subgroups(performance: Performance) -> Answer:
     shown = table[table[ranking].notna() & table["column"].duplicated(keep=False)]
     if shown.empty:
         return Answer(question, "unknown", "Unknown: no column has groups that are large enough to compare.")
-    worst, overall = shown.loc[shown[ranking].idxmin()], performance.metrics[ranking].value
+    worst, overall = shown.loc[shown[ranking].idxmin()], performance.pooled[ranking].value
     clear = worst[f"{ranking}_high"] < overall
     summary = (
         f"{'Clearly worse for' if clear else 'No group is clearly worse. Lowest is'} {worst['column']}: "
         f"{worst['group']}, with {TITLES[ranking]} {phrase(estimate_in(worst, ranking))}."
     )
     details = [
-        f"The interval {'lies below' if clear else 'does not rule out'} the overall {number(overall)}. "
+        f"The interval {'lies below' if clear else 'does not rule out'} "
+        f"the {'pooled' if performance.summaries else 'overall'} {number(overall)}. "
         f"This is the lowest of {counted(len(shown), 'group')}, so chance plays a part."
     ]
     off = shown[(shown["observed_expected_low"] > 1) | (shown["observed_expected_high"] < 1)]
@@ -145,19 +160,20 @@ def _subgroups(performance: Performance) -> Answer:
     return Answer(question, "unknown" if unmeasured else "good", summary, details)
 
 
-def _inputs(worth: pd.DataFrame, title: str) -> Answer:
-    question = "Was each input worth collecting?"
-    inputs = [] if worth.empty else worth[worth["variable"].fillna("") == ""].to_dict("records")
+def _inputs(importance: pd.DataFrame, title: str) -> Answer:
+    question = "Which inputs does it rely on?"
+    inputs = [] if importance.empty else importance[importance["variable"].fillna("") == ""].to_dict("records")
     drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs}
     if not drops:
         return Answer(question, "unknown", "Not measured.")
     used = [name for name, drop in drops.items() if drop.low > 0]
-    sentences = [f"The model gains from {listed(used)}."] if used else []
+    sentences = [f"This fitted model relies on {listed(used)}."] if used else []
     if idle := [name for name in drops if name not in used]:
-        sentences.append(f"It shows no clear gain from {listed(idle, 'or')}.")
+        sentences.append(f"It shows no clear reliance on {listed(idle, 'or')}.")
     details = [
         f"{name}: {title} falls by {phrase(drop)} when it is exchanged between samples." for name, drop in drops.items()
     ]
+    details.append("This does not show whether an input is needed. For that, run a study with a variant without it.")
     return Answer(question, "doubtful" if idle else "good", " ".join(sentences), details)
 
 

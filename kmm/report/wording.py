@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -15,7 +15,8 @@ UNDEFINED = "\N{EN DASH}"
 SUPPRESSED = "suppressed"
 
 TITLES = {
-    "c_index": "Harrell's C",
+    "c_index": "Harrell's C to the horizon",
+    "c_index_all_follow_up": "Harrell's C over all follow-up",
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "brier": "Brier score",
@@ -52,6 +53,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Iterable[str], conjunction: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def estimate_in(row: Mapping[str, Any], name: str) -> Estimate:
     return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
@@ -59,7 +65,7 @@ def estimate_in(row: Mapping[str, Any], name: str) -> Estimate:
 def parts(estimate: Estimate, name: str = "") -> tuple[str, str]:
     """Write a value and its interval, to the precision that suits the metric. Differences carry their sign."""
     signed = name.endswith(("difference", "drop"))
-    value, low, high = (number(part, 2 if name in _COARSE else 3, signed) for part in estimate)
+    value, low, high = (number(part, 2 if name.startswith(_COARSE) else 3, signed) for part in estimate)
     return value, "" if UNDEFINED in (value, low, high) else f"{low} to {high}"
 
 

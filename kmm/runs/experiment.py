@@ -104,6 +104,7 @@ class Experiment:
                 checked.order,
                 scored,
                 self._checkpoints,
+                sites=checked.folds.sites,
                 design=list(self._design()),
                 sides=pd.DataFrame(self._sides(), columns=["fold", "side", "samples", "patients", "events"]),
                 audit=checked.audit,

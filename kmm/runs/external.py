@@ -56,7 +56,7 @@ def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = Non
     with workspace.claimed():
         workspace.publish(
             lambda folder: write_results(
-                folder, model.recipe, raw, labels, order, scored, model.checkpoints, **evidence
+                folder, model.recipe, raw, labels, order, scored, model.checkpoints, sites=(), **evidence
             ),
             lambda: record,
         )

@@ -18,11 +18,13 @@ from kmm.model.saved import load
 from kmm.recipe.recipe import Recipe
 
 _HEADLINE = {
-    "c_index": "Harrell's C",
+    "c_index": "Harrell's C to the horizon",
+    "c_index_all_follow_up": "Harrell's C over all follow-up",
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "brier": "Brier score",
     "calibration_slope": "Calibration slope",
+    "observed_expected": "Observed / expected",
 }
 
 
@@ -68,14 +70,19 @@ class Run(_Folder):
 
     @cached_property
     def metrics(self) -> dict[str, dict[str, Any]]:
-        """Each metric's `value`, `low` and `high` on the held-out samples."""
+        """Each metric's `value`, `low` and `high` on the held-out samples.
+
+        A summary over sites also has `prediction_low`, `prediction_high`, `pooled` and `sites`.
+        """
         return json.loads((self.folder / "metrics.json").read_bytes())
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """`id`, `patient`, `fold`, `label` and `risk` of every held-out sample, in the data's order."""
         text = {"id": "string", "patient": "string"}
-        frame = pd.read_csv(self.folder / "predictions.csv", dtype=text, na_filter=False)
+        frame = pd.read_csv(self.folder / "predictions.csv", dtype=text | {"site": "string"}, na_filter=False)
+        if "site" in frame:
+            text["site"] = "string"
         return frame.assign(**{column: natural(frame[column].str.removeprefix("'")) for column in text})
 
     @cached_property
@@ -83,10 +90,17 @@ class Run(_Folder):
         return load(self.folder / "model.kmm")
 
     def summary(self) -> pd.DataFrame:
-        """The headline metrics with their 95% intervals."""
+        """The headline metrics with their 95% intervals and, with sites, the prediction intervals for a new one."""
         names = _HEADLINE | {key: f"AUROC, {key[6:]}" for key in self.metrics if key.startswith("auroc_")}
-        rows = [{"metric": title, **self.metrics[key]} for key, title in names.items() if key in self.metrics]
-        return pd.DataFrame(rows).astype(dict.fromkeys(["value", "low", "high"], float))
+        if "c_index_all_follow_up" not in self.metrics:  # In version 0.1.0, c_index was that.
+            names["c_index"] = names["c_index_all_follow_up"]
+        table = pd.DataFrame(
+            [{"metric": title, **self.metrics[key]} for key, title in names.items() if key in self.metrics]
+        )
+        if "sites" in table:
+            table["metric"] += table["sites"].notna().map({True: ", average site", False: ""})
+        numbers = table.filter(["value", "low", "high", "prediction_low", "prediction_high"]).astype(float)
+        return table[["metric"]].join(numbers)
 
 
 class Study(_Folder):
@@ -103,6 +117,5 @@ class Study(_Folder):
 
     def summary(self) -> pd.DataFrame:
         metric = "c_index" if "c_index" in self.comparison else "auroc"
-        return self.comparison[
-            ["variant", *(name + end for name in (metric, "difference") for end in ("", "_low", "_high"))]
-        ]
+        columns = [name + end for name in (metric, "difference") for end in ("", "_low", "_high")]
+        return self.comparison.filter(["variant", *columns, f"{metric}_prediction_low", f"{metric}_prediction_high"])

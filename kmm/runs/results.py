@@ -28,10 +28,11 @@ def write_results(
     order: np.ndarray,
     scored: Sequence[State],
     checkpoints: Mapping[str, Mapping[str, str]],
+    sites: Sequence[str] = (),
     **evidence: Any,
 ) -> None:
     """Write the recipe, predictions, metrics and report. `evidence` holds what only the caller knows."""
-    rows, held_out = scoring.pool(scored, cohort, labels)
+    rows, held_out = scoring.pool(scored, cohort, labels, sites)
     settings = recipe.evaluate
     metrics = write_report(
         folder,
@@ -43,10 +44,10 @@ def write_results(
             rows=rows,
             held_out=held_out,
             counts=scoring.counts(scored),
-            worth=scoring.worth(scored, cohort, labels, settings.seed),
+            importance=scoring.importance(scored, cohort, labels, settings.seed),
             subgroups=settings.subgroups,
             subsets=settings.subsets,
-            checkpoints=[{"input": name, **found} for name, found in checkpoints.items()],
+            checkpoints=[{"input": name, **checkpoint} for name, checkpoint in checkpoints.items()],
             seed=settings.seed,
             **evidence,
         ),

@@ -3,54 +3,64 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from kmm.data.cohort import Cohort, Labels
 from kmm.evaluation.comparison import paired_difference
-from kmm.evaluation.held_out import NETWORK_ALONE, HeldOut
-from kmm.model.model import Model
+from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, NETWORK_ALONE, PUBLISHED, HeldOut
+from kmm.model.model import Model, Rival
 from kmm.roles import State
 from kmm.runs import perturbation
 from kmm.terminal import progress
 
-# Worth is measured on at most this many held-out samples, over all folds.
-WORTH_SAMPLES = 3000
+# Importance is measured on at most this many held-out samples, over all folds.
+IMPORTANCE_SAMPLES = 3000
 
 
 def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int, first: State | None = None) -> State:
     """Return all that the report needs about these held-out rows, in a form that a snapshot can hold.
 
-    Later folds measure the worth of the same variables as the `first`.
+    Later folds measure the importance of the same variables as the `first`.
     """
     held = cohort.take(rows)
     risks = model.risks(held)
     rivals = {NETWORK_ALONE: risks.network} if model.blended else {}
-    rivals |= {rival.baseline.title: model.outcome.risk(model.rival_scores(rival, held)) for rival in model.rivals}
+    comparators = {}
+    for rival in model.rivals:
+        title = _distinct(rival.baseline.title, [MODEL, NETWORK_ALONE, FLAG_ALL, *rivals])
+        rivals[title] = model.rival_risks(rival, held)
+        if rival.baseline.comparator:
+            lacking = held.attributes.reindex(columns=list(rival.baseline.columns)).isna().any(axis=1).to_numpy()
+            rivals[title] = np.where(lacking, np.nan, rivals[title])
+            risks.counts[f"{title}: missing, so left out of the comparison with it"] = int(lacking.sum())
+            comparators[title] = _kind_of_comparator(rival, held)
     state: State = {"rows": rows, "risks": risks.model, "spread": risks.spread, "counts": risks.counts}
-    state |= {"rivals": rivals, "threshold": model.threshold, "worth": []}
+    state |= {"rivals": rivals, "comparators": comparators, "threshold": model.threshold, "importance": []}
     if model.recipe.evaluate.explain:
         rng = np.random.default_rng(model.recipe.evaluate.seed)
-        chosen = np.sort(rng.permutation(len(rows))[: WORTH_SAMPLES // folds])
+        chosen = np.sort(rng.permutation(len(rows))[: IMPORTANCE_SAMPLES // folds])
         sample = held.take(chosen)
         if first is None:
             questions = []
             for name in sorted(model.recipe.inputs):
                 variables, count = perturbation.variables(sample, name, risks.model[chosen])
                 questions += [(name, variable) for variable in ["", *variables]]
-                state["counts"][f"{name}: variables whose worth was not measured"] = count - len(variables)
+                state["counts"][f"{name}: variables whose importance was not measured"] = count - len(variables)
         else:
-            questions = [(name, variable) for name, variable, _ in first["worth"]]
-        state["counts"]["held-out samples left out in measuring worth"] = len(rows) - len(chosen)
+            questions = [(name, variable) for name, variable, _ in first["importance"]]
+        state["counts"]["held-out samples left out in measuring importance"] = len(rows) - len(chosen)
         exchanged = _exchanged_risks(model, sample, risks.model[chosen], questions, rng.permutation(len(chosen)))
-        state |= {"explained": chosen, "worth": exchanged}
+        state |= {"explained": chosen, "importance": exchanged}
     return state
 
 
-def pool(scored: Sequence[State], cohort: Cohort, labels: Labels) -> tuple[np.ndarray, HeldOut]:
-    """Return the held-out rows of all folds, and their predictions."""
+def pool(
+    scored: Sequence[State], cohort: Cohort, labels: Labels, sites: Sequence[str] = ()
+) -> tuple[np.ndarray, HeldOut]:
+    """Return the held-out rows of all folds, and their predictions. `sites` names the folds, if they are sites."""
     rows = np.concatenate([fold["rows"] for fold in scored])
     sizes = [len(fold["rows"]) for fold in scored]
     titles = dict.fromkeys(title for fold in scored for title in fold["rivals"])
@@ -65,6 +75,8 @@ def pool(scored: Sequence[State], cohort: Cohort, labels: Labels) -> tuple[np.nd
             title: np.concatenate([fold["rivals"].get(title, fold["risks"]) for fold in scored]) for title in titles
         },
         spread=None if scored[0]["spread"] is None else np.concatenate([fold["spread"] for fold in scored]),
+        comparators=scored[0]["comparators"],
+        sites=sites,
     )
 
 
@@ -72,14 +84,14 @@ def counts(scored: Sequence[State]) -> dict[str, int]:
     return dict(sum((Counter(fold["counts"]) for fold in scored), Counter()))
 
 
-def worth(scored: Sequence[State], cohort: Cohort, labels: Labels, seed: int) -> pd.DataFrame:
+def importance(scored: Sequence[State], cohort: Cohort, labels: Labels, seed: int) -> pd.DataFrame:
     """How far discrimination falls when an input's or a variable's values are exchanged between held-out samples."""
-    found = [{(name, variable): risks for name, variable, risks in fold["worth"]} for fold in scored]
+    by_fold = [{(name, variable): risks for name, variable, risks in fold["importance"]} for fold in scored]
     table = []
-    for key in found[0]:
+    for key in by_fold[0]:
         rows = np.concatenate([fold["rows"][fold["explained"]] for fold in scored])
         risks = np.concatenate([fold["risks"][fold["explained"]] for fold in scored])
-        exchanged = np.concatenate([fold[key] for fold in found])
+        exchanged = np.concatenate([fold[key] for fold in by_fold])
         table.append((*key, *paired_difference(labels.take(rows), risks, exchanged, cohort.patients[rows], seed)))
     return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
 
@@ -88,8 +100,20 @@ def predictions(cohort: Cohort, rows: np.ndarray, held_out: HeldOut, order: np.n
     """The content of predictions.csv. `order` gives each of the cohort's samples its place in the data."""
     columns = {"fold": held_out.folds, "label": held_out.labels.event, "risk": held_out.risks}
     optional = {"time": held_out.labels.time, "spread": held_out.spread}
+    optional["site"] = np.array(held_out.sites, object)[held_out.folds] if held_out.sites else None
     columns |= {name: values for name, values in optional.items() if values is not None}
     return cohort.samples[["id", "patient"]].take(rows).assign(**columns).take(np.argsort(order[rows]))
+
+
+def _distinct(title: str, taken: Collection[str]) -> str:
+    candidates = [title, *(f"{title} ({number})" for number in range(2, len(taken) + 2))]
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _kind_of_comparator(rival: Rival, cohort: Cohort) -> str:
+    if rival.weight:  # Only a model saved by version 0.1.0 has one in its blend.
+        return BLENDED
+    return MAPPED if rival.baseline.published_risks(cohort) is None else PUBLISHED
 
 
 def _exchanged_risks(
@@ -97,11 +121,11 @@ def _exchanged_risks(
 ) -> list[list[object]]:
     """Only the samples that an exchange changes are scored again: most keep a rare code's absence, or a flag's 0."""
     before = {name: cohort.inputs[name].hashes() for name in {name for name, variable in questions if variable}}
-    found: list[list[object]] = []
+    answers: list[list[object]] = []
     for name, variable in progress(questions, "explaining", unit="variable"):
         other, exchanged = perturbation.exchanged(cohort, name, variable, donors), risks.copy()
         rows = np.flatnonzero(other.inputs[name].hashes() != before[name]) if variable else np.arange(len(cohort))
         if len(rows):
             exchanged[rows] = model.risks(other.take(rows)).model
-        found.append([name, variable, exchanged])
-    return found
+        answers.append([name, variable, exchanged])
+    return answers

@@ -58,8 +58,10 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
                     experiment.run()
 
         def write(folder: Path) -> None:
-            held_out = {name: _held_out(Run(out / name), first.labels.horizon) for name in recipe.variants}
-            write_study(folder, recipe.name, held_out, lead, first.cohort.simulated, first.recipe.evaluate.seed)
+            held_out = {name: _held_out(Run(out / name), first) for name in recipe.variants}
+            warnings = {name: checked[name].cohort.warnings for name in recipe.variants}
+            seed = first.recipe.evaluate.seed
+            write_study(folder, recipe.name, held_out, lead, first.cohort.simulated, seed, warnings)
             located(recipe, data).save(folder / "recipe.yaml")
 
         places = [f"variant {name}" for name in finished]
@@ -78,8 +80,8 @@ def _comparable(first: Checked, other: Checked) -> bool:
     )
 
 
-def _held_out(run: Run, horizon: float | None) -> HeldOut:
-    table = run.predictions
+def _held_out(run: Run, lead: Checked) -> HeldOut:
+    table, horizon = run.predictions, lead.labels.horizon
     folds = table["fold"].to_numpy()
     return HeldOut(
         labels=Labels(table["label"].to_numpy(), table["time"].to_numpy(float) if "time" in table else None, horizon),
@@ -87,4 +89,5 @@ def _held_out(run: Run, horizon: float | None) -> HeldOut:
         patients=pd.factorize(table["patient"], sort=True)[0],
         folds=folds,
         thresholds=np.array(run.provenance["thresholds"])[folds],
+        sites=lead.folds.sites,
     )

@@ -1,6 +1,7 @@
-"""An established score, such as LACE, as a baseline."""
+"""An established score, such as LACE, as a comparator."""
 
 from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -11,20 +12,30 @@ from kmm_baselines.ridge import Ridge, linear_scores
 # Enough to keep the slope finite when the score separates the classes.
 _PENALTY = np.array([0.01])
 
+# The value that stands for certainty, on each scale that is already a risk.
+_CERTAIN = {"risk": 1, "percent": 100}
+
 
 @kmm.register("clinical_score")
 class ClinicalScore(kmm.Baseline):
-    """Turns a column that holds a clinical score into a risk, by a regression on that one variable.
+    """An established score to compare the model with. It never changes the model.
 
-    A sample without the score counts as having the training samples' mean.
+    A published risk is judged as it stands. Points are mapped to a risk, by a regression on the training samples.
+    Samples without the score are counted, and left out of the comparison with it.
 
     Args:
         column: The column that holds the score.
         title: Its name in the report; by default the column's.
+        scale: `risk` (0 to 1), `percent` (0 to 100) or `points`. By default whole numbers are points and fractions
+            from 0 to 1 are risks. Other fractions up to 100 could be either, so they need this setting.
     """
 
-    def __init__(self, column: str, title: str | None = None) -> None:
-        self.column, self._title = column, title
+    comparator: ClassVar[bool] = True
+
+    def __init__(
+        self, column: str, title: str | None = None, scale: Literal["risk", "percent", "points"] | None = None
+    ) -> None:
+        self.column, self._title, self.scale = column, title, scale
 
     @property
     def title(self) -> str:
@@ -44,6 +55,7 @@ class ClinicalScore(kmm.Baseline):
                 f"clinical_score: {cohort.origin} has no values in a column {self.column!r}. Check the column's name."
             )
         self.state = {"mean": float(known.mean()), "spread": float(known.std() or 1)}
+        self.state["scale"] = self.scale or self._evident_scale(known)
         scaled, fits, scores = self._scaled(values), [], []
         for train, validation in splits:
             ridge = Ridge([scaled[train]], labels.take(train))
@@ -54,6 +66,31 @@ class ClinicalScore(kmm.Baseline):
 
     def score(self, cohort: kmm.Cohort) -> np.ndarray:
         return linear_scores([self._scaled(self._values(cohort))], self.state["coefficients"], len(cohort))
+
+    def published_risks(self, cohort: kmm.Cohort) -> np.ndarray | None:
+        scale = self.state.get("scale", "points")  # Version 0.1.0 saved no scale, and mapped every score.
+        if scale == "points":
+            return None
+        risks = self._values(cohort) / _CERTAIN[scale]
+        if len(outside := np.flatnonzero((risks < 0) | (risks > 1))):
+            raise kmm.KmmError(
+                f"{cohort.place(outside[0], self.column)}: a {scale} must be from 0 to {_CERTAIN[scale]}. Leave "
+                "unknown values empty, or set clinical_score's scale to what the column holds: risk, percent or points."
+            )
+        return risks
+
+    def _evident_scale(self, known: np.ndarray) -> str:
+        if not (known % 1).any():
+            return "points"
+        if known.min() >= 0 and known.max() <= 1:
+            return "risk"
+        # A few codes for "unknown", such as -1 or 999, must not turn a column of risks into points.
+        if np.mean((known >= 0) & (known <= 100)) < 0.75:
+            return "points"
+        raise kmm.KmmError(
+            f"clinical_score: the column {self.column!r} holds fractions, not all from 0 to 1, so it may be a risk or "
+            "points. Add scale: percent or scale: risk to judge it as it stands, or scale: points to map it to a risk."
+        )
 
     def _values(self, cohort: kmm.Cohort) -> np.ndarray:
         column = cohort.attributes.get(self.column)

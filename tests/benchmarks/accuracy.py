@@ -27,7 +27,8 @@ SEEDS = (0, 1, 2)
 
 def scores_of(run):
     """The model's, the network's and each baseline's discrimination. With folds, the model's mean over them too."""
-    metric = "c_index" if "c_index" in run.metrics else "auroc"
+    # The reference scores for time to event cover all follow-up.
+    metric = "c_index_all_follow_up" if "c_index" in run.metrics else "auroc"
     found = {"kmm": run.metrics[metric]["value"], "slope": run.metrics["calibration_slope"]["value"]}
     if run.predictions["fold"].max():
         found["kmm, mean of folds"] = pd.read_csv(run.folder / "tables" / "folds.csv")[metric].mean()

@@ -67,7 +67,7 @@ def lead(paper, folder, seeds):
         row |= study.comparison.set_index("variant")["difference"].drop(paper).to_dict()
         rows.append(row | {"shuffled": shuffled.metrics["auroc"]["value"]})
         worth = pd.read_csv(study.runs[paper].folder / "tables" / "worth.csv")
-        print(study, "Worth above zero:", worth[worth["low"] > 0].round(3).to_string(index=False), sep="\n", flush=True)
+        print(study, "Relied on:", worth[worth["low"] > 0].round(3).to_string(index=False), sep="\n", flush=True)
     table = pd.DataFrame(rows).set_index("seed")
     print(pd.concat([table, table.mean().to_frame("mean").T]).round(4))
 

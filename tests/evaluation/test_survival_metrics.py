@@ -33,13 +33,14 @@ def kaplan_meier(rows):
 def test_harrell_c_matches_lifelines(seed):
     random = np.random.default_rng(seed)
     time, event, risks = random.integers(0, [9, 2, 1 + seed**2], (60, 3)).T
-    assert harrell_c(Observed(Labels(event, time, 4)), risks).value == pytest.approx(
-        concordance_index(time, -risks, event)
-    )
+    metrics = measure(Observed(Labels(event, time, 4)), (risks + 1) / 200)
+    censored = concordance_index(np.minimum(time, 4), -risks, event & (time <= 4))
+    assert metrics["c_index"].value == pytest.approx(censored)
+    assert metrics["c_index_all_follow_up"].value == pytest.approx(concordance_index(time, -risks, event))
 
 
 def test_harrell_c_influence_matches_a_count_of_all_pairs():
-    time, event = LABELS.time, LABELS.event == 1
+    time, event = np.minimum(LABELS.time, 5), (LABELS.event == 1) & (LABELS.time <= 5)
     comparable = event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
     agrees = (np.sign(RISKS[:, None] - RISKS) + 1) / 2
     surplus = comparable * (agrees - agrees[comparable].mean()) / comparable.sum()
@@ -98,5 +99,5 @@ def test_net_benefit_matches_dcurves():
 def test_follow_up_that_ends_before_the_horizon_leaves_only_harrells_c():
     labels = Labels(np.array([1, 1, 0, 0]), np.array([1.0, 2, 3, 4]), 5.0)
     found = measure(Observed(labels), np.array([0.4, 0.2, 0.3, 0.1]), np.full(4, 0.3))
-    assert found.pop("c_index").value == pytest.approx(4 / 5)
+    assert found.pop("c_index").value == found.pop("c_index_all_follow_up").value == pytest.approx(4 / 5)
     assert all(math.isnan(estimate.value) for estimate in found.values())

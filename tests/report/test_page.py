@@ -114,7 +114,7 @@ def test_names_stay_text_and_simulated_data_say_so_everywhere(tmp_path):
         subgroups=names,
         subsets=names[:1],
         audit=pd.DataFrame({"check": names, "input": names, "finding": names}),
-        worth=pd.DataFrame({"input": names, "variable": None, "drop": 0.1, "low": 0.0, "high": 0.2}),
+        importance=pd.DataFrame({"input": names, "variable": None, "drop": 0.1, "low": 0.0, "high": 0.2}),
     )
     _, page, files = publish(tmp_path, evidence)
     assert "<script" not in page
@@ -160,9 +160,20 @@ def test_degenerate_runs_still_get_a_report(tmp_path, size, survival, event, ris
     labels = evidence.labels if event is None else replace(evidence.labels, event=np.full(size, event, np.int8))
     risks = evidence.held_out.risks if risk is None else np.full(size, risk, np.float32)
     held_out = replace(evidence.held_out, labels=labels, risks=risks)
-    metrics, page, _ = publish(tmp_path, replace(evidence, labels=labels, held_out=held_out, worth=pd.DataFrame()))
+    metrics, page, _ = publish(tmp_path, replace(evidence, labels=labels, held_out=held_out, importance=pd.DataFrame()))
     assert (metrics["auroc"]["value"] is None) == (event is not None)
     assert "Too few events" in page
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("size", "survival"), [(8, False), (30, False), (30, True), (300, True)])
+def test_two_small_sites_still_get_a_report(tmp_path, size, survival):
+    evidence = invent_evidence(size, survival=survival)
+    held_out = replace(evidence.held_out, folds=np.arange(size) % 2, sites=("North", "South"))
+    metrics = write_report(tmp_path, replace(evidence, held_out=held_out))
+    json.dumps(metrics, allow_nan=False)
+    assert list(metrics["auroc"]["sites"]) == (["North", "South"] if size >= 10 else [])
+    assert "needs three sites" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_table_one_reads_each_samples_newest_record():

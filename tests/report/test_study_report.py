@@ -28,3 +28,11 @@ def test_variants_are_compared_with_the_lead(tmp_path, survival, ranking):
     assert 'href="javascript%3A%3Cb%3E/report.html">javascript:&lt;b&gt;<' in page
     assert page.count("<svg") == 3
     assert 'class="simulated"' in page
+
+
+def test_the_verdict_opens_with_the_sources_warnings(tmp_path):
+    variants = dict.fromkeys(["bedside", "later"], invent_held_out(200))
+    warnings = {"bedside": ["Deaths count."], "later": ["Deaths count.", "Codes came after discharge."]}
+    write_study(tmp_path, "views", variants, "bedside", False, warnings=warnings)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.index("<b>Deaths count. In later: Codes came after discharge.</b>") < page.index("The lead model")

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -5,10 +6,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
-from invented_evidence import invent_evidence
+from invented_evidence import invent_evidence, invent_sites
 from kmm.data.audit import ALLOWED, LATE
 from kmm.data.cohort import Labels
-from kmm.evaluation.held_out import NETWORK_ALONE
+from kmm.evaluation.held_out import NETWORK_ALONE, PUBLISHED
 from kmm.report.performance import Performance
 from kmm.report.verdict import verdict
 
@@ -53,7 +54,26 @@ def test_finds_the_group_whose_risks_are_noise():
 
 
 def test_tells_useful_inputs_from_idle_ones():
-    assert answer("input").summary == "The model gains from clinical. It shows no clear gain from notes."
+    assert answer("input").summary == "This fitted model relies on clinical. It shows no clear reliance on notes."
+
+
+def test_a_sources_warning_opens_the_verdict():
+    evidence = replace(EVIDENCE, cohort=replace(EVIDENCE.cohort, warnings=("Codes were written after discharge.",)))
+    first = verdict(evidence, Performance(evidence))[0]
+    assert (first.tone, first.summary) == ("bad", "Codes were written after discharge.")
+
+
+def test_sites_whose_errors_cancel_are_not_called_calibrated():
+    uneven, even = (vars(invent_sites(shifts)) for shifts in ([-1, 0, 0, 0, 0.8], [0] * 5))
+    assert re.match(r"Not at every site.* 0\.\d\d at A to 1\.\d\d at E", answer("calibrated", **uneven).summary)
+    assert (answer("new site", **uneven).tone, answer("calibrated", **even).tone) == ("bad", "good")
+    assert "0.00 at D" in answer("calibrated", **vars(invent_sites([0, 0, 0, -50, 0]))).summary
+
+
+def test_a_comparator_that_no_held_out_sample_has_is_not_beaten():
+    absent = answer("simple model", rivals={"Score": np.full(4000, np.nan)}, comparators={"Score": PUBLISHED})
+    assert absent.tone == "doubtful"
+    assert "missing for 4,000 samples" in absent.details[0]
 
 
 def test_a_leak_comes_before_records_that_were_safely_withheld():

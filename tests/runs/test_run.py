@@ -136,6 +136,9 @@ def test_survival_gives_the_risk_by_the_horizon(tmp_path):
     run = kmm.run(small_recipe(outcome=outcome, train__learning_rate=0.01, evaluate__baselines=True), data, tmp_path)
     held = run.predictions
     assert run.metrics["c_index"]["value"] == pytest.approx(
+        concordance_index(held["time"].clip(upper=500), -held["risk"], held["label"] & (held["time"] <= 500))
+    )
+    assert run.metrics["c_index_all_follow_up"]["value"] == pytest.approx(
         concordance_index(held["time"], -held["risk"], held["label"])
     )
     assert np.abs(held["risk"].to_numpy() - data["risk"][data["side"] == "test"]).mean() < 0.06

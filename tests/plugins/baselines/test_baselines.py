@@ -116,6 +116,45 @@ def test_a_clinical_score_gets_an_ordinary_regression():
     assert restored(baseline).score(cohort_of(1)) == pytest.approx(baseline.score(cohort).mean())
 
 
+def score_of(values, **settings):
+    cohort = replace(cohort_of(30), attributes=pd.DataFrame({"x": np.resize(np.array(values, float), 30)}))
+    labels = labelled(np.zeros(30), False, np.random.default_rng(4))
+    return fit({"clinical_score": {"column": "x", **settings}}, cohort, labels)[0], cohort
+
+
+@pytest.mark.parametrize(
+    ("values", "scale", "risks"),
+    [
+        ([0, 0.25, 1, np.nan], None, [0, 0.25, 1, np.nan]),
+        ([12, 0.5], "percent", [0.12, 0.005]),
+        ([0, 1], None, None),
+        ([3, 12], None, None),
+        ([-1.5, 0.3], None, None),
+        ([0.1, 0.3], "points", None),
+    ],
+)
+def test_a_score_is_a_risk_or_points(values, scale, risks):
+    baseline, cohort = score_of(values, scale=scale)
+    published = restored(baseline).published_risks(cohort.take(np.arange(len(values))))
+    assert published == (risks and pytest.approx(risks, nan_ok=True))
+
+
+@pytest.mark.parametrize("values", [[12.5, 3.1], [0.1, 0.2, 0.3, 0.4, -1]])
+def test_a_score_that_could_be_either_is_refused(values):
+    with pytest.raises(kmm.KmmError, match=r"'x'.*scale: percent"):
+        score_of(values)
+    baseline, cohort = score_of(values, scale="risk")
+    with pytest.raises(kmm.KmmError, match="column 'x': a risk must be from 0 to 1"):
+        baseline.published_risks(cohort)
+
+
+def test_a_score_saved_without_a_scale_is_still_mapped():
+    baseline, cohort = score_of([0.2, 0.6, np.nan])
+    baseline.state = {"mean": 0.4, "spread": 0.2, "coefficients": np.array([2.0, -1.0])}
+    assert baseline.published_risks(cohort) is None
+    assert baseline.score(cohort)[:3] == pytest.approx([-3, 1, -1])
+
+
 def test_a_missing_score_is_named():
     labels = labelled(np.zeros(30), False, np.random.default_rng(4))
     with pytest.raises(kmm.KmmError, match="'x'"):

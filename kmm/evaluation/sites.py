@@ -1,0 +1,107 @@
+"""Results when each fold is a site: every site's own, and their summaries (Debray et al., 2017 and 2019).
+
+Pooling would compare patients of different sites with each other, and let one site's miscalibration cancel another's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from kmm.evaluation.discrimination import ranking
+from kmm.evaluation.estimate import Estimate, Z
+from kmm.evaluation.groups import count_patients
+from kmm.evaluation.held_out import HeldOut
+from kmm.evaluation.meta_analysis import Summary, random_effects
+from kmm.evaluation.metrics import RANKINGS, measure
+from kmm.evaluation.observed import Observed
+from kmm.roles import FEW_PATIENTS
+
+SUMMARISED = (*RANKINGS, "calibration_slope", "calibration_intercept", "observed_expected")
+
+# With fewer events than this, or fewer samples without one, a site's standard error of C or of the slope is no guide.
+FEW_EVENTS = 5
+
+# A count of zero has no logarithm, so it is taken as a half, whose logarithm has this standard error.
+_ERROR_OF_A_HALF = math.sqrt(2)
+
+
+class _Point(NamedTuple):
+    """One site's value and standard error, on the scale that sites are combined on."""
+
+    value: float = math.nan
+    error: float = math.nan
+
+
+def summarise(held_out: HeldOut) -> dict[str, Summary]:
+    """Return the summaries by metric, as in `summarise(held_out)["auroc"].new_site`. Without sites there are none."""
+    if not held_out.sites:
+        return {}
+    names = [name for name in SUMMARISED if held_out.labels.time is not None or not name.startswith("c_index")]
+    points: dict[str, list[_Point]] = {name: [] for name in names}
+    for rows, site in _each_site(held_out):
+        metrics = measure(site, held_out.risks[rows])
+        for name in names:
+            points[name].append(_point(name, metrics[name], site, held_out.risks[rows]))
+    summaries = {name: _combine(points[name]) for name in names}
+    back = dict.fromkeys(RANKINGS, expit) | {"observed_expected": np.exp}
+    return {name: summary.transformed(back[name]) if name in back else summary for name, summary in summaries.items()}
+
+
+def summarise_difference(held_out: HeldOut, other: np.ndarray) -> Summary:
+    """Summarise each site's paired difference in AUROC, or Harrell's C: the held-out risks' minus that of `other`."""
+    points = []
+    for rows, site in _each_site(held_out):
+        if _enough_events(site):
+            difference = ranking(site, held_out.risks[rows]) - ranking(site, other[rows])
+            points.append(_Point(difference.value, difference.margin / Z))
+    return _combine(points).transformed(lambda values: np.clip(values, -1, 1))
+
+
+def name_sites(folds: pd.DataFrame, held_out: HeldOut) -> pd.DataFrame:
+    """Add `site` to a table with a row for each fold, and leave out the rows of the sites that are too small."""
+    shown = folds[~folds["fold"].isin(small_sites(held_out))]
+    return shown.assign(site=[held_out.sites[fold] for fold in shown["fold"]])[["site", *folds]]
+
+
+def small_sites(held_out: HeldOut) -> list[int]:
+    """The folds that are sites of so few patients that nothing about them is shown or summarised."""
+    folds = range(len(held_out.sites))
+    return [fold for fold in folds if count_patients(held_out.patients[held_out.folds == fold]) < FEW_PATIENTS]
+
+
+def _each_site(held_out: HeldOut) -> Iterator[tuple[np.ndarray, Observed]]:
+    for fold in np.setdiff1d(held_out.folds, small_sites(held_out)):
+        rows = np.flatnonzero(held_out.folds == fold)
+        yield rows, Observed(held_out.labels.take(rows), held_out.patients[rows])
+
+
+def _enough_events(site: Observed) -> bool:
+    return bool(min(site.event.sum(), (~site.event).sum()) >= FEW_EVENTS)
+
+
+def _combine(points: list[_Point]) -> Summary:
+    return random_effects(np.array([point.value for point in points]), np.array([point.error for point in points]))
+
+
+def _point(name: str, estimate: Estimate, site: Observed, risks: np.ndarray) -> _Point:
+    value, low, high = estimate
+    if name == "observed_expected":
+        # Leaving out the sites with few events would leave out those where the risks are most too high.
+        if value == 0:
+            return _Point(math.log(0.5 / max(risks.sum(), 0.5)), _ERROR_OF_A_HALF)
+        return _Point(math.log(value), math.log(high / value) / Z)
+    if not _enough_events(site):
+        return _Point()
+    error = max(high - value, value - low) / Z  # One end of a C's interval may have been cut at 0 or 1.
+    if name not in RANKINGS:
+        return _Point(value, error)
+    if value in (0, 1):
+        half_a_pair = 0.5 / (site.event.sum() * (~site.event).sum())
+        return _Point(logit(np.clip(value, half_a_pair, 1 - half_a_pair)), _ERROR_OF_A_HALF)
+    return _Point(logit(value), error / (value * (1 - value)))
