@@ -22,9 +22,14 @@ def differs(performance: Performance, metric: str) -> bool:
 
 
 def site_range(performance: Performance, metric: str) -> str:
-    """Name the sites with the lowest and the highest value: `0.20 at North to 2.72 at South`."""
-    values = performance.folds.set_index("site")[metric].dropna().sort_values(kind="stable")
-    ends = [f"{parts(Estimate(values.iloc[end]), metric)[0]} at {values.index[end]}" for end in (0, -1) if len(values)]
+    """Name the sites with the lowest and the highest value: `0.20 at site A to 2.72 at site F`."""
+    sites = performance.folds.set_index("site")
+    if metric != "observed_expected":  # As in the summaries, the others need enough events.
+        sites = sites[sites["events"].between(FEW_EVENTS, sites["samples"] - FEW_EVENTS)]
+    values = sites[metric].dropna().sort_values(kind="stable")
+    ends = [
+        f"{parts(Estimate(values.iloc[end]), metric)[0]} at site {values.index[end]}" for end in (0, -1) if len(values)
+    ]
     return " to ".join(ends)
 
 
@@ -42,7 +47,9 @@ def new_site(performance: Performance) -> Answer:
     if small := len(small_sites(performance.held_out)):
         details.append(f"Nothing is shown for {counted(small, 'site')} of fewer than {FEW_PATIENTS} patients.")
     if math.isnan(summaries[ranking].new_site.low):
-        return Answer(question, "unknown", "Unknown: a prediction interval needs three sites with events.", details)
+        return Answer(
+            question, "unknown", "Unknown: a prediction interval needs three sites with enough events.", details
+        )
     expected = [
         f"{TITLES[metric]} {interval}"
         for metric in metrics

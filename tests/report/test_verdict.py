@@ -65,9 +65,11 @@ def test_a_sources_warning_opens_the_verdict():
 
 def test_sites_whose_errors_cancel_are_not_called_calibrated():
     uneven, even = (vars(invent_sites(shifts)) for shifts in ([-1, 0, 0, 0, 0.8], [0] * 5))
-    assert re.match(r"Not at every site.* 0\.\d\d at A to 1\.\d\d at E", answer("calibrated", **uneven).summary)
+    assert re.match(
+        r"Not at every site.* 0\.\d\d at site A to 1\.\d\d at site E", answer("calibrated", **uneven).summary
+    )
     assert (answer("new site", **uneven).tone, answer("calibrated", **even).tone) == ("bad", "good")
-    assert "0.00 at D" in answer("calibrated", **vars(invent_sites([0, 0, 0, -50, 0]))).summary
+    assert "0.00 at site D" in answer("calibrated", **vars(invent_sites([0, 0, 0, -50, 0]))).summary
 
 
 def test_a_comparator_that_no_held_out_sample_has_is_not_beaten():
