@@ -4,16 +4,20 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
+from kmm.files.code import CORE, code_digest
 from kmm.files.writing import atomic, writing
 
 # kmm makes and clears these folders, named with `kmm-` in front, and touches nothing else, wherever KMM_CACHE points.
 AREAS = ("cohorts", "features", "weights", "digests", "compiled")
 _WORTH_REMEMBERING = 8 << 20
+# These parts of kmm only use what is cached, so a change to them leaves it valid.
+_READERS = [CORE / part for part in ("cli", "evaluation", "report", "runs")]
 
 
 def root() -> Path:
@@ -55,9 +59,13 @@ def file_digest(path: Path) -> str:
     return found
 
 
-def cached_folder(name: str, key: object, build: Callable[[Path], None]) -> Path:
-    """Return the entry for `key` in the area `name`; `build(folder)` fills it if no run has finished doing so."""
-    entry = area(name) / digest(key)[:32]
+def cached_folder(name: str, key: object, build: Callable[[Path], None], made_by: Sequence[object] = ()) -> Path:
+    """Return the entry for `key` in the area `name`; `build(folder)` fills it if no run has finished doing so.
+
+    The entry also depends on the code of the package that defines `build`, and of each class or function in `made_by`.
+    """
+    maker = build.func if isinstance(build, partial) else build
+    entry = area(name) / digest([key, code_digest([maker, *made_by], without=_READERS)])[:32]
     if entry.exists():
         return entry
     with FileLock(entry.with_suffix(".lock"), mode=0o600):

@@ -191,7 +191,7 @@ class _Cached(_Store):
         super().__init__(encoder.width)
         settings = {name: value for name, value in encoder.all_settings().items() if name != "weights"}
         key = [encoder.plugin_name, encoder.checkpoint()["sha256"], settings, self.width]
-        self._folder = cached_folder("features", key, lambda folder: (folder / "vectors").touch())
+        self._folder = cached_folder("features", key, lambda folder: (folder / "vectors").touch(), [type(encoder)])
         self._file, self._row_bytes = self._folder / "vectors", 4 * self.width
         self._seen: set[Path] = set()
         self.refresh()

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import platform
-import uuid
 from collections.abc import Mapping
-from importlib.metadata import version
-from pathlib import Path
+from importlib import import_module
+from importlib.metadata import distribution, version
 from typing import Any
 
-from kmm.data.cache import digest, file_digest
+from kmm.data.cache import digest
 from kmm.data.cohort import Cohort
 from kmm.data.reading import portable
+from kmm.files.code import code_digest
 from kmm.model.resolution import components
 from kmm.recipe.recipe import Recipe
 from kmm.registry import lookup
@@ -26,12 +25,10 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     """Devices are not part of it, so a run can go on with other ones."""
     paths = [path for found in cohort.inputs.values() if found.kind == "image" for path in found.frame["path"]]
     images = [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths)]
-    code = [version("kmm")]
-    for _, component, _ in components(recipe):
-        try:
-            code.append(file_digest(Path(inspect.getfile(lookup(component.name)))))
-        except (OSError, TypeError):  # a notebook's class has no file, so nothing shows that it is unchanged
-            code.append(uuid.uuid4().hex)
+    # All of kmm's own packages count, since its plugins use one another under names that no recipe shows.
+    packages = {entry.module.split(".")[0] for entry in distribution("kmm").entry_points.select(group="kmm.plugins")}
+    plugins = [lookup(component.name) for _, component, _ in components(recipe)]
+    code = [version("kmm"), code_digest([*map(import_module, ["kmm", *packages]), *plugins])]
     return {
         "recipe": digest([portable(recipe).to_dict(), recipe.data.get("exclude")]),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
