@@ -15,3 +15,18 @@ def real_data():
     if not os.environ.get("KMM_TEST_DATA"):
         pytest.skip("KMM_TEST_DATA is not set")
     return Path(os.environ["KMM_TEST_DATA"]).resolve()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--last-skipped", action="store_true", help="run only the tests that the last run skipped")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--last-skipped"):
+        skipped = set(config.cache.get("kmm/skipped", []))
+        items[:] = [item for item in items if {item.nodeid, item.nodeid.partition("::")[0]} & skipped]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if hasattr(config, "cache") and not hasattr(config, "workerinput"):
+        config.cache.set("kmm/skipped", [report.nodeid for report in terminalreporter.stats.get("skipped", [])])

@@ -1,13 +1,16 @@
 """The wheel, built from a copy of the files that git knows."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 
@@ -61,3 +64,20 @@ print(shipped()["must/table1"], kmm_text.__file__, *kmm.Recipe.load("must").inpu
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     paths = [str(site / "kmm_recipes/must/table1.yaml"), str(site / "kmm_text/__init__.py")]
     assert printed.splitlines() == [*paths, "ehr", "films", "notes"]
+
+
+def test_ci_starts_with_the_readmes_commands_and_installs_nothing_else_before_them():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    promised = re.findall(r'pip install [^&`\n]*[."]|pytest -n \d+', readme)
+    commands = [line for line in (ROOT / ".ci" / "run").read_text().splitlines() if line.startswith(("pip", "pytest"))]
+    assert commands[:3] == promised == ["pip install .", 'pip install -e ".[test]"', "pytest -n 2"]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "installed"),
+    [("Linux", "x86_64", True), ("Linux", "aarch64", True), ("Windows", "AMD64", True), ("Darwin", "arm64", False)],
+)
+def test_spektral_is_installed_wherever_it_can_be(system, machine, installed):
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    [spektral] = [Requirement(line) for line in dependencies if line.startswith("spektral")]
+    assert spektral.marker.evaluate({"platform_system": system, "platform_machine": machine}) == installed

@@ -108,8 +108,8 @@ def architectures():
 def test_every_architecture_trains_saves_and_reloads(folder, name, tmp_path):
     import keras
 
-    if "spektral" in name and keras.backend.backend() != "tensorflow":
-        pytest.skip("Spektral needs TensorFlow")
+    if "spektral" in name and not (keras.backend.backend() == "tensorflow" and importlib.util.find_spec("spektral")):
+        pytest.skip("this needs Spektral, on TensorFlow")
     model, test = fitted(shortened(name), folder / ("mimic" if name.startswith("must") else "smart"))
     model.save(tmp_path / "model.kmm")
     risks = model.risks(test).model

@@ -1,5 +1,6 @@
 """GraphSAGE on Spektral's own layer."""
 
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import kmm
@@ -29,6 +30,12 @@ class SpektralGraphSage(kmm.Encoder):
         self, width: Size = 256, neighbours: Size = 16, aggregate: Literal["mean", "sum", "max", "min"] = "mean"
     ) -> None:
         super().__init__()
+        if find_spec("spektral") is None:
+            raise kmm.KmmError(
+                "spektral_graphsage needs Spektral, which is not installed. kmm leaves it out on Apple silicon, where "
+                "it asks for the discontinued tensorflow-macos. Use graphsage, or install it without that: "
+                "pip install lxml networkx requests && pip install --no-deps spektral==1.3.1"
+            )
         if neighbours > _MOST_NEIGHBOURS:
             raise kmm.KmmError(
                 f"spektral_graphsage.neighbours is {neighbours}, and the limit is {_MOST_NEIGHBOURS}. "

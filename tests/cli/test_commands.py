@@ -107,5 +107,6 @@ def test_only_a_command_loads_keras_without_its_optional_parts():
 
 def test_spektral_on_another_backend_names_the_portable_encoder():
     pytest.importorskip("jax")
+    pytest.importorskip("spektral")
     with pytest.raises(AssertionError, match="Use graphsage"):
         command("run", "must/spektral", "--backend", "jax")

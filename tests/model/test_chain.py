@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import pytest
 
 import kmm
@@ -42,6 +44,6 @@ def test_chains_that_do_not_connect_are_refused(kind, prepare, encode, expected)
 
 
 def test_every_shipped_recipe_is_valid_and_a_graph_encoder_needs_a_graph():
-    assert all(kmm.validate(name).empty for name in shipped())
+    assert all(kmm.validate(name).empty for name in shipped() if "spektral" not in name or find_spec("spektral"))
     with pytest.raises(kmm.KmmError, match="needs a graph"):
         kmm.validate(kmm.Recipe.load("must/ehr").override({"graph": None}))

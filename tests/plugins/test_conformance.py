@@ -1,4 +1,5 @@
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 
 import pytest
 
@@ -17,6 +18,8 @@ LAYERS = [name for name in BUILT_IN if name not in PRETRAINED and lookup(name).r
 @pytest.mark.parametrize("name", LAYERS)
 def test_built_in_layer_conforms(name):
     cls = lookup(name)
+    if "spektral" in name and not find_spec("spektral"):
+        pytest.skip("Spektral is not installed")
     if keras.backend.backend() not in (getattr(cls, "backends", None) or [keras.backend.backend()]):
         pytest.skip(f"{name} does not run on this backend")
     CHECKS[cls.role](cls, **{key: value for key, value in SMALL.items() if key in cls.parameters()})

@@ -162,15 +162,14 @@ def test_the_summaries_carry_their_terms_and_announce_deaths(folder):
 
 @pytest.mark.download
 def test_the_ending_lies_beyond_the_first_chunk(folder):
-    from huggingface_hub import hf_hub_download
-    from tokenizers import BertWordPieceTokenizer
+    from kmm_text.bert_files import BertFiles
 
-    tokenizer = BertWordPieceTokenizer(hf_hub_download("google/bert_uncased_L-2_H-128_A-2", "vocab.txt"))
+    files = BertFiles("google/bert_uncased_L-2_H-128_A-2", lowercase=None, length=512)
     notes = read(folder, "note/discharge").query("note_type == 'DS'")
     planted = notes["text"][notes["hadm_id"].isin(truth_in(folder).query("note_ending > 0").index)]
     for text in planted:
-        pieces = tokenizer.encode(text, add_special_tokens=False)
-        assert pieces.char_to_token(text.index("Transitional")) >= 510 and len(pieces) <= 3 * 510
+        before, whole = files.chunks([text[: text.index("Transitional")], text])
+        assert len(before[0]) == 512 and len(whole) <= 3
 
 
 def test_the_films_exist_and_show_the_opacity(tmp_path):

@@ -1,3 +1,6 @@
+import sys
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -9,7 +12,9 @@ from kmm_graph.graphsage import GraphSage
 from kmm_spektral.graphsage import SpektralGraphSage
 
 TENSORFLOW = keras.backend.backend() == "tensorflow"
-on_tensorflow = pytest.mark.skipif(not TENSORFLOW, reason="Spektral needs TensorFlow")
+on_tensorflow = pytest.mark.skipif(
+    not (TENSORFLOW and find_spec("spektral")), reason="this needs Spektral, on TensorFlow"
+)
 
 
 def encoded(layer, cohort, sequences, weights=None):
@@ -38,7 +43,13 @@ def test_the_maximum_ignores_missing_neighbours():
 
 
 @pytest.mark.portable
-@pytest.mark.skipif(TENSORFLOW, reason="Spektral runs here")
+@pytest.mark.skipif(TENSORFLOW or not find_spec("spektral"), reason="this needs Spektral, on another backend")
 def test_other_backends_are_told_the_portable_encoder():
     with pytest.raises(kmm.KmmError, match="use graphsage"):
         SpektralGraphSage().build((None, None, 3))
+
+
+def test_a_machine_without_spektral_is_told_why_and_what_to_do(monkeypatch):
+    monkeypatch.setitem(sys.modules, "spektral", None)
+    with pytest.raises(kmm.KmmError, match=r"Apple silicon.*Use graphsage.*--no-deps spektral"):
+        kmm.validate("must/spektral")
