@@ -14,7 +14,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--set": {"metavar": "KEY=VALUE", "action": "append", "default": [], "help": "change a setting; may be repeated"},
     "--plugin": {"metavar": "FILE.py", "action": "append", "default": [], "help": "load the plugins in a Python file"},
     "--backend": {"choices": ("tensorflow", "jax", "torch"), "help": "Keras's backend; tensorflow by default"},
-    "--devices": {"metavar": "N|all", "default": 1, "help": "how many devices to use on each host"},
+    "--devices": {
+        "metavar": "N|all|cpu:N",
+        "default": 1,
+        "help": "how many GPUs to use on each host; cpu:N makes logical CPU devices, for tests",
+    },
     "--precision": {"choices": ("auto", "float32", "mixed"), "default": "auto", "help": "auto is mixed on GPUs"},
     "--coordinator": {"metavar": "HOST:PORT", "help": "for JAX on several hosts: where process 0 listens"},
     "--hosts": {"metavar": "N", "type": int, "help": "for JAX on several hosts: the number of processes"},

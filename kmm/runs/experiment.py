@@ -52,6 +52,7 @@ class Experiment:
         with self.workspace.claimed() as saved:
             with self._watch.stage("features"):
                 cohort = self._extraction(self.checked.cohort, cache=True)
+                devices.current().wait_for_hosts()  # one that had them cached may be hours ahead
             procedure = Procedure(self.recipe, self._checkpoints, self._watch)
             count = len(self.checked.folds)
             scored = [self._score(procedure, cohort, 0, saved, None)]

@@ -37,13 +37,26 @@ def dedicate() -> None:
 
 def import_keras() -> None:
     """Import Keras, on the backend that is installed if TensorFlow is not."""
-    if "keras" in sys.modules:
-        return
+    # Otherwise the first use of a GPU takes nearly all of its memory. Both are read only then.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if "keras" not in sys.modules:
+        _load_keras()
+    if sys.modules["keras"].backend.backend() == "jax":
+        _ask_xla_for_determinism()
+
+
+def _ask_xla_for_determinism() -> None:
+    """Add to the user's own flags, unless those decide it or are the name of a file of flags."""
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    if "xla_gpu_deterministic_ops" not in flags and (not flags or flags.startswith("-")):
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true".lstrip()
+
+
+def _load_keras() -> None:
     if "KERAS_BACKEND" not in os.environ and importlib.util.find_spec("tensorflow") is None:
         choose(next(filter(importlib.util.find_spec, BACKENDS), BACKENDS[0]))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if os.environ.get("KERAS_BACKEND") == "jax":
-        os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
     # Wherever they are installed, TensorFlow Lite imports JAX, and Keras the others for its wrappers and galleries.
     unwanted = ["jax"] * (os.environ.get("KERAS_BACKEND") == "tensorflow") + ["sklearn", "matplotlib"] * _dedicated
     hidden: dict[str, Any] = {module: None for module in unwanted if module not in sys.modules}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 
 from kmm.data.batching import ahead
 from kmm.errors import KmmError, suggest
+from kmm.terminal import log
 from kmm.training import backend as backends
 
 PRECISIONS = ("auto", "float32", "mixed")
@@ -27,6 +29,37 @@ class Hosts:
     coordinator: str
     count: int
     index: int
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The devices that were asked for on each host: `count` of them, or with `None` all."""
+
+    count: int | None
+    logical_cpus: bool = False
+
+    @classmethod
+    def parse(cls, devices: int | str) -> Wanted:
+        if devices == "all":
+            return cls(None)
+        match = re.fullmatch(r"(cpu:)?([0-9]+)", str(devices))
+        if not match or not 1 <= int(match[2]) <= 64:
+            raise KmmError(f"devices should be 'all', a number from 1 to 64 or such as 'cpu:2', but is {devices!r}.")
+        return cls(int(match[2]), logical_cpus=bool(match[1]))
+
+    def check(self, kind: str) -> None:
+        """Refuse to let one kind of device stand in for another. `kind` is the one that the backend would use."""
+        if kind != "cpu":
+            if self.logical_cpus:
+                raise KmmError(f"devices is cpu:{self.count}, but there is a GPU. Hide it: CUDA_VISIBLE_DEVICES=-1.")
+        elif self.count is None:
+            log.warning("%s finds no GPU, so this run uses the CPU.", backends.name())
+        elif self.count > 1 and not self.logical_cpus:
+            raise KmmError(
+                f"{self.count} devices were asked for, but {backends.name()} finds no GPU. Check `nvidia-smi`, and "
+                'install the CUDA libraries: pip install ".[gpu]", or ".[jax-gpu]" for JAX. One device already uses '
+                f"every core of the CPU; to test with logical CPU devices, use --devices cpu:{self.count}."
+            )
 
 
 class Devices:
@@ -54,6 +87,13 @@ class Devices:
     def describe(self) -> dict[str, Any]:
         precision = "mixed" if self.mixed else "float32"
         return {"kind": self.kind, "count": self.total, "hosts": self.hosts, "precision": precision}
+
+    def on_this_host(self) -> Devices:
+        """This host's devices by themselves, for work that the other hosts may not do."""
+        return self
+
+    def wait_for_hosts(self) -> None:
+        """Return once every host has come this far. A backend whose steps wait without a limit need do nothing."""
 
     def scope(self) -> AbstractContextManager[Any]:
         """The context in which a model's variables are created."""
@@ -85,17 +125,16 @@ _found: dict[tuple[Any, ...], Devices] = {}
 
 def current() -> Devices:
     """The devices of the run in progress; outside a run, one device."""
-    return _in_use[-1] if _in_use else _find(1, None, "auto", None)
+    return _in_use[-1] if _in_use else _find(Wanted(1), None, "auto", None)
 
 
 @contextmanager
 def use(count: int | str = 1, hosts: Hosts | None = None, precision: str = "auto") -> Iterator[Devices]:
-    """Work on `count` devices of each host, or on `all`. Without GPUs, a number makes that many logical CPU devices."""
-    if count != "all" and not (str(count).isdigit() and 1 <= int(count) <= 64):
-        raise KmmError(f"devices should be 'all' or a number from 1 to 64, but is {count!r}.")
+    """Work on `count` devices of each host, or on `all`. Several are GPUs; `cpu:2` makes two logical CPU devices."""
+    wanted = Wanted.parse(count)
     if precision not in PRECISIONS:
         raise KmmError(f"There is no precision {precision!r}. {suggest(precision, PRECISIONS)}")
-    _in_use.append(_find(None if count == "all" else int(count), hosts, precision, os.environ.get("TF_CONFIG")))
+    _in_use.append(_find(wanted, hosts, precision, os.environ.get("TF_CONFIG")))
     try:
         yield _in_use[-1]
     finally:
@@ -103,8 +142,11 @@ def use(count: int | str = 1, hosts: Hosts | None = None, precision: str = "auto
 
 
 def forward(build: Callable[[], Any]) -> Callable[[Any], np.ndarray]:
-    """Build a model on the current devices, and return a function that runs a batch of any size through it."""
-    devices = current()
+    """Build a model on the current devices, and return a function that runs a batch of any size through it.
+
+    No other host takes part, since each has its own cache and so may have nothing to compute.
+    """
+    devices = current().on_this_host()
     import keras
 
     with devices.scope():
@@ -119,35 +161,37 @@ def forward(build: Callable[[], Any]) -> Callable[[Any], np.ndarray]:
     return run
 
 
-def _find(count: int | None, hosts: Hosts | None, precision: str, cluster: str | None) -> Devices:
-    key = (count, hosts, precision, cluster)
+def _find(wanted: Wanted, hosts: Hosts | None, precision: str, cluster: str | None) -> Devices:
+    key = (wanted, hosts, precision, cluster)
     if key not in _found:
-        _found[key] = _create(count, hosts, cluster)
+        _found[key] = _create(wanted, hosts, cluster)
         _found[key].mixed = precision == "mixed" or (precision == "auto" and _found[key].mixed)
     return _found[key]
 
 
-def _create(count: int | None, hosts: Hosts | None, cluster: str | None) -> Devices:
+def _create(wanted: Wanted, hosts: Hosts | None, cluster: str | None) -> Devices:
     backend = backends.name()
     if hosts and backend != "jax":
         raise KmmError("A coordinator is for --backend jax. On TensorFlow, describe the hosts in TF_CONFIG.")
     if backend == "tensorflow":
         from kmm.training.on_tensorflow.mirrored import Mirrored
 
-        return Mirrored(count, clustered=bool(cluster))
+        return Mirrored(wanted, clustered=bool(cluster))
     if cluster:
         raise KmmError(f"TF_CONFIG is set, but the backend is {backend}. Unset it, or use --backend tensorflow.")
     if backend == "jax":
         from kmm.training.sharded import Sharded
 
-        return Sharded(count, hosts)
+        return Sharded(wanted, hosts)
     if backend != "torch":
         raise KmmError(f"kmm does not run on Keras's {backend} backend. Use tensorflow, jax or torch.")
     import torch
 
-    if (count or torch.cuda.device_count()) > 1:
+    if (wanted.count or torch.cuda.device_count()) > 1:
         raise KmmError("The torch backend trains on one device. Use --devices 1, or --backend tensorflow or jax.")
     devices = Devices()
     if torch.cuda.is_available():
         devices.kind, devices.mixed = "gpu", torch.cuda.is_bf16_supported(including_emulation=False)
+        torch.backends.cudnn.allow_tf32 = False  # it would round float32 to ten bits in convolutions
+    wanted.check(devices.kind)
     return devices

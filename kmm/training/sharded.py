@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
+from copy import copy
 from typing import Any
 
 import jax
 import keras
 import numpy as np
+from jax.experimental.multihost_utils import live_devices
 
 from kmm.data import cache
 from kmm.data.batching import ahead
 from kmm.errors import KmmError
-from kmm.training.devices import Batch, Devices, Hosts, Train
+from kmm.training.devices import Batch, Devices, Hosts, Train, Wanted
 
 
 class Sharded(Devices):
@@ -21,7 +23,8 @@ class Sharded(Devices):
 
     static = True
 
-    def __init__(self, count: int | None, hosts: Hosts | None) -> None:
+    def __init__(self, wanted: Wanted, hosts: Hosts | None) -> None:
+        count = wanted.count
         if hosts:
             jax.distributed.initialize(
                 hosts.coordinator, hosts.count, hosts.index, cluster_detection_method="deactivate"
@@ -30,20 +33,37 @@ class Sharded(Devices):
         elif not jax.config.jax_compilation_cache_dir:
             jax.config.update("jax_compilation_cache_dir", str(cache.area("compiled")))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        if count and count > 1:
+        if wanted.logical_cpus:
             with suppress(RuntimeError):  # JAX has started, so the devices are what they are
                 jax.config.update("jax_num_cpu_devices", count)
         local = jax.local_devices()
         self.kind, self.local = local[0].platform, count or len(local)
+        wanted.check(self.kind)
         if self.local > len(local):
             raise KmmError(
                 f"{count} devices were asked for, but JAX has {len(local)} ({self.kind}). "
                 "Ask for fewer. Logical CPU devices can be made only before JAX's first use in a process."
             )
         self.mixed = self.kind != "cpu" and float(getattr(local[0], "compute_capability", 8)) >= 8
-        self._everywhere = [d for host in range(self.hosts) for d in jax.local_devices(host)[: self.local]]
+        everywhere = [d for host in range(self.hosts) for d in jax.local_devices(host)[: self.local]]
         self._here = jax.sharding.Mesh(np.array(local[: self.local]), ("batch",))
-        self._distribution = keras.distribution.DataParallel(devices=self._everywhere, auto_shard_dataset=False)
+        self._distribution = keras.distribution.DataParallel(devices=everywhere, auto_shard_dataset=False)
+
+    def on_this_host(self) -> Devices:
+        if self.hosts == 1:
+            return self
+        alone = copy(self)
+        alone.hosts = 1
+        alone._distribution = keras.distribution.DataParallel(
+            devices=list(self._here.devices), auto_shard_dataset=False
+        )
+        return alone
+
+    def wait_for_hosts(self) -> None:
+        """This has no time limit, whereas the first exchange of arrays gives up after half a minute on a CPU."""
+        if self.hosts > 1:
+            with live_devices(jax.devices()):
+                pass
 
     def scope(self) -> AbstractContextManager[Any]:
         return self._distribution.scope() if self.total > 1 else super().scope()
@@ -58,7 +78,7 @@ class Sharded(Devices):
                 model.optimizer.variables,
                 model.metrics_variables,
             )
-            with self.scope():
+            with self.scope(), jax.default_matmul_precision("highest"):  # float32 means float32, on a GPU too
                 model.reset_metrics()
                 state = tuple([variable.value for variable in group] for group in groups)
                 logs = None

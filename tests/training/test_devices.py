@@ -2,6 +2,7 @@
 
 import json
 import socket
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,9 +18,34 @@ from cohorts import fitted
 from kmm.training import devices
 for count in (2, 1):
     for path in sys.argv[1:]:
-        with devices.use(count):
+        with devices.use(f"cpu:{count}"):
             model, test = fitted(kmm.Recipe.load(path), None)
             np.savez(f"{path}.{count}.npz", *model.bags[0], risks=model.risks(test).model)
+"""
+# A frozen encoder with variables, which a host creates only if its cache lacks some vectors.
+FROZEN = """
+import numpy as np, kmm
+from kmm.toolkit.layers import keras
+from kmm.toolkit.pretrained import FrozenModel
+
+@kmm.register("lengths")
+class Lengths(kmm.Pretrained):
+    reads, width = "text", 2
+
+    def __init__(self, trainable: bool = False):
+        super().__init__()
+        self.trainable = trainable
+
+    def checkpoint(self):
+        return {"name": "lengths", "sha256": "0", "corpus": "none"}
+
+    def extract(self, items):
+        def build():
+            given = keras.Input((2,))
+            return keras.Model(given, keras.layers.Dense(2, kernel_initializer="identity")(given))
+
+        rows = (np.array([len(text), "effusion" in text], np.float32) for text in items)
+        return (vector[None] for vector in FrozenModel(build).outputs(rows, 64))
 """
 SHORT = {"train.epochs": 1, "train.batch_size": 15, "evaluate": {"holdout": 0.25, "baselines": False}}
 
@@ -55,8 +81,10 @@ def papers_recipes(folder, names):
 )
 def test_two_devices_give_one_devices_weights_and_risks(backend, names, tmp_path, request):
     pytest.importorskip(backend)
+    names = [name for name in names if "spektral" not in name or find_spec("spektral")]
     paths = list(papers_recipes(tmp_path, names))
-    finish(start("-c", BOTH_WAYS, *paths, cwd=request.config.rootpath / "tests", KERAS_BACKEND=backend))
+    tests = request.config.rootpath / "tests"
+    finish(start("-c", BOTH_WAYS, *paths, cwd=tests, KERAS_BACKEND=backend, CUDA_VISIBLE_DEVICES="-1"))
     for path in paths:
         one, two = np.load(f"{path}.1.npz"), np.load(f"{path}.2.npz")
         assert max(np.abs(one[key] - two[key]).max() for key in one) < 1e-5, path.name
@@ -71,16 +99,20 @@ def free_ports(count):
 
 
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_two_hosts_train_one_model_and_only_the_chief_writes(backend, tmp_path):
+def test_two_hosts_train_one_model_though_only_one_has_the_features_and_only_the_chief_writes(backend, tmp_path):
     pytest.importorskip(backend)
     visits(200).to_csv(tmp_path / "visits.csv", index=False)
     changes = {"data__samples": "visits.csv", "fusion__concat__dropout": 0, "train__epochs": 2, "train__batch_size": 33}
+    changes["inputs__frozen"] = {"kind": "text", "column": "note", "encode": ["lengths"]}
+    (tmp_path / "frozen.py").write_text(FROZEN)
     small_recipe(**changes, train__average=1, train__schedule="cosine").save(tmp_path / "recipe.yaml")
 
     def launch(out, *options, **environment):
-        arguments = ("-m", "kmm", "run", "recipe.yaml", "--backend", backend, "--out", out, *options)
-        return start(*arguments, cwd=tmp_path, **environment)
+        arguments = ("-m", "kmm", "run", "recipe.yaml", "--plugin", "frozen.py", "--backend", backend, "--out", out)
+        cache = tmp_path / ("empty-cache" if out == "host1" else "cache")
+        return start(*arguments, *options, cwd=tmp_path, KMM_CACHE=str(cache), **environment)
 
+    finish(launch("alone"))
     workers = free_ports(2)
     if backend == "jax":
         hosts = [launch(f"host{n}", "--coordinator", workers[0], "--hosts", 2, "--host", n) for n in (0, 1)]
@@ -92,7 +124,6 @@ def test_two_hosts_train_one_model_and_only_the_chief_writes(backend, tmp_path):
             finish(process)
     finally:
         hosts[1].kill()
-    finish(launch("alone"))
     assert not (tmp_path / "host1").exists()
     assert kmm.Run(tmp_path / "host0").provenance["devices"]["hosts"] == 2
     together, alone = (read_state(tmp_path / out / "model.kmm", "")["bags"][0] for out in ("host0", "alone"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from copy import copy
 from itertools import chain
 from typing import Any
 
@@ -13,7 +14,7 @@ import tensorflow as tf
 from kmm.data.batching import ahead
 from kmm.errors import KmmError
 from kmm.model.rows import Rows, laid_out
-from kmm.training.devices import Batch, Devices, Train
+from kmm.training.devices import Batch, Devices, Train, Wanted
 from kmm.training.on_tensorflow.adam import FusedAdam
 from kmm.training.on_tensorflow.packed import Packed
 from kmm.training.on_tensorflow.traced import Staged, Step, traced, traced_small
@@ -24,13 +25,17 @@ class Mirrored(Devices):
 
     adam = FusedAdam
 
-    def __init__(self, count: int | None, clustered: bool) -> None:
+    def __init__(self, wanted: Wanted, clustered: bool) -> None:
         tf.get_logger().setLevel("ERROR")
         if gpus := tf.config.list_physical_devices("GPU"):
             self.kind = "gpu"
             details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
             self.mixed = all(found.get("compute_capability", (0, 0)) >= (8, 0) for found in details)
             tf.config.experimental.enable_op_determinism()
+            # TensorFloat-32 rounds float32 to ten bits, which would make a risk depend on its batch and its device.
+            tf.config.experimental.enable_tensor_float_32_execution(False)
+        wanted.check(self.kind)
+        count = wanted.count
         if clustered:
             self._strategy = self._join(count, gpus)
         elif count == 1:
@@ -65,6 +70,14 @@ class Mirrored(Devices):
         self.hosts = sum(map(len, strategy.cluster_resolver.cluster_spec().as_dict().values())) or 1
         self.chief = strategy.extended.should_checkpoint
         return strategy
+
+    def on_this_host(self) -> Devices:
+        if self.hosts == 1:
+            return self
+        alone = copy(self)
+        alone.hosts = 1
+        alone._strategy = tf.distribute.MirroredStrategy(self._strategy.extended.worker_devices)
+        return alone
 
     def scope(self) -> AbstractContextManager[Any]:
         return self._strategy.scope() if self.total > 1 else super().scope()
