@@ -48,7 +48,7 @@ def run_command(options: Namespace) -> object:
 def predict_command(options: Namespace) -> object:
     require_own(out := Path(options.out), "id,risk", "id,risk,spread")
     risks = _model(options).predict(options.data)
-    write_csv(out, risks)
+    write_csv(out, risks, private=True)
     return f"{len(risks)} risks written to {out}"
 
 
@@ -61,7 +61,7 @@ def explain_command(options: Namespace) -> object:
         require_own(out, "input,level,part,risk,without,effect")
     table = kmm.explain(_model(options), options.data, options.id)
     if out:
-        write_csv(out, table)
+        write_csv(out, table, private=True)
     ranked = table.loc[table["effect"].abs().sort_values(ascending=False, kind="stable").index]
     shown = ranked.groupby(["input", "level"]).head(12)
     shown = shown.assign(whole=shown["level"] != "input").sort_values(["whole", "input", "level"], kind="stable")

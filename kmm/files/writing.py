@@ -43,8 +43,8 @@ def atomic(path: Path, private: bool = False) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
+def write_text(path: Path, text: str, private: bool = False) -> None:
+    with atomic(path, private) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
@@ -58,11 +58,14 @@ def require_own(path: Path, *headers: str) -> None:
                 raise KmmError(f"{path} exists and is not an earlier result of this command. Choose another --out.")
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Write `frame` without its index. Text that a spreadsheet would run as a formula gains a leading apostrophe."""
+def write_csv(path: Path, frame: pd.DataFrame, private: bool = False) -> None:
+    """Write `frame` without its index. Text that a spreadsheet would run as a formula gains a leading apostrophe.
+
+    Pass `private=True` for patients' rows, which makes the file owner-only.
+    """
     safe = frame.copy()
     for column in safe.select_dtypes(include=["object", "string", "category"]):
         safe[column] = safe[column].astype("string").str.replace(_FORMULA, r"'\1", regex=True)
     safe.columns = safe.columns.astype("str").str.replace(_FORMULA, r"'\1", regex=True)
-    with atomic(path) as scratch:
+    with atomic(path, private) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n")

@@ -87,7 +87,7 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
         for name, table in tables.items():
             require_own(Path(out, name), ",".join(table))
         for name, table in tables.items():
-            write_csv(Path(out, name), table)
+            write_csv(Path(out, name), table, private="id" in table)
     return found
 
 

@@ -37,13 +37,18 @@ class _Folder:
         if not (self.folder / "run.json").is_file():
             raise KmmError(f"{self.folder} holds no finished run. If one was interrupted there, repeat its command.")
 
+    def _result(self, name: str) -> Path:
+        if not (self.folder / name).is_file():
+            raise KmmError(f"{self.folder} has lost its {name}. Restore that, or repeat the command that made the run.")
+        return self.folder / name
+
     @property
     def report(self) -> Path:
         return self.folder / "report.html"
 
     @cached_property
     def recipe(self) -> Recipe:
-        return Recipe.load(self.folder / "recipe.yaml")
+        return Recipe.load(self._result("recipe.yaml"))
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -74,13 +79,13 @@ class Run(_Folder):
 
         A summary over sites also has `prediction_low`, `prediction_high`, `pooled` and `sites`.
         """
-        return json.loads((self.folder / "metrics.json").read_bytes())
+        return json.loads(self._result("metrics.json").read_bytes())
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """`id`, `patient`, `fold`, `label` and `risk` of every held-out sample, in the data's order."""
         text = {"id": "string", "patient": "string"}
-        frame = pd.read_csv(self.folder / "predictions.csv", dtype=text | {"site": "string"}, na_filter=False)
+        frame = pd.read_csv(self._result("predictions.csv"), dtype=text | {"site": "string"}, na_filter=False)
         if "site" in frame:
             text["site"] = "string"
         return frame.assign(**{column: natural(frame[column].str.removeprefix("'")) for column in text})
@@ -113,7 +118,7 @@ class Study(_Folder):
     @cached_property
     def comparison(self) -> pd.DataFrame:
         """Each variant's metrics and intervals, and its paired difference from the lead."""
-        return pd.read_csv(self.folder / "comparison.csv", dtype={"variant": "string"})
+        return pd.read_csv(self._result("comparison.csv"), dtype={"variant": "string"})
 
     def summary(self) -> pd.DataFrame:
         metric = "c_index" if "c_index" in self.comparison else "auroc"

@@ -37,10 +37,10 @@ def run(
         data: The folder that the recipe's paths start in, or a file or DataFrame that replaces its samples.
         out: The run's folder; by default one under `runs`, named after the recipe.
         backend: `tensorflow`, `jax` or `torch`.
-        devices: How many devices to use on each host, or `all`.
+        devices: How many GPUs to use on each host, or `all`. `cpu:2` makes two logical CPU devices, for tests.
         hosts: The processes of a JAX job. TensorFlow reads `TF_CONFIG` instead.
         precision: `auto` trains in bfloat16 on GPUs that have it; `float32` and `mixed` decide for any device.
-        overwrite: Replace whatever run is in `out`.
+        overwrite: Replace whatever run or study is in `out`. Your own files there are kept.
     """
     watch = Stopwatch()
     recipe = as_recipe(recipe)

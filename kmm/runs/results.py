@@ -20,6 +20,11 @@ from kmm.roles import State
 from kmm.runs import scoring
 
 
+def may_name_patients(recipe: Recipe) -> bool:
+    """Whether the recipe excludes values, which may be patients' ids."""
+    return bool(recipe.data.get("exclude"))
+
+
 def write_results(
     folder: Path,
     recipe: Recipe,
@@ -52,6 +57,6 @@ def write_results(
             **evidence,
         ),
     )
-    recipe.save(folder / "recipe.yaml")
-    write_csv(folder / "predictions.csv", scoring.predictions(cohort, rows, held_out, order))
+    write_text(folder / "recipe.yaml", recipe.to_yaml(), private=may_name_patients(recipe))
+    write_csv(folder / "predictions.csv", scoring.predictions(cohort, rows, held_out, order), private=True)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

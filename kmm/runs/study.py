@@ -12,6 +12,7 @@ from kmm.data.cohort import Labels
 from kmm.data.reading import Data, located
 from kmm.errors import KmmError
 from kmm.evaluation.held_out import HeldOut
+from kmm.files.writing import write_text
 from kmm.model.preparation import Memo
 from kmm.recipe.recipe import Recipe
 from kmm.report.study import write_study
@@ -19,13 +20,14 @@ from kmm.runs.checking import Checked, check, each_variant
 from kmm.runs.experiment import Experiment, default_folder
 from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
+from kmm.runs.results import may_name_patients
 from kmm.runs.workspace import Workspace
 from kmm.terminal import Stopwatch, log
 from kmm.training import devices
 
 
 def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> Path:
-    """Check every variant, then run those that have not finished. Return the study's folder."""
+    """Check every variant, then run those that have not finished, or with `overwrite` all. Return the folder."""
     memo: Memo = {}
     watch = Stopwatch()
     with watch.stage("cohort"):
@@ -45,24 +47,29 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
     identity = {part: digest([found[part] for found in identities]) for part in identities[0]}
     workspace = Workspace(out, identity, devices.current().chief)
     finished = [name for name, experiment in experiments.items() if experiment.workspace.holds_this_run(overwrite)]
-    if workspace.holds_this_run(overwrite) and len(finished) == len(experiments):
+    if workspace.holds_this_run(overwrite) and len(finished) == len(experiments) and not overwrite:
         log.warning("This study has already finished in %s, and is not repeated.", out)
         workspace.tidy()
         return out
 
-    with workspace.claimed():
+    with workspace.claimed() as saved:
+        # An interrupted study goes on where it stopped, even with `overwrite`.
+        marks = {name: saved.at(f"variant {number}") for number, name in enumerate(experiments)}
+        finished = [name for name in finished if not overwrite or marks[name].read() is not None]
         for name in list(experiments):
             with watch.stage(name):
                 experiment = experiments.pop(name)
                 if name not in finished:
                     experiment.run()
+                    marks[name].write({})
 
         def write(folder: Path) -> None:
             held_out = {name: _held_out(Run(out / name), first) for name in recipe.variants}
             warnings = {name: checked[name].cohort.warnings for name in recipe.variants}
             seed = first.recipe.evaluate.seed
             write_study(folder, recipe.name, held_out, lead, first.cohort.simulated, seed, warnings)
-            located(recipe, data).save(folder / "recipe.yaml")
+            private = any(map(may_name_patients, [recipe, *each_variant(recipe).values()]))
+            write_text(folder / "recipe.yaml", located(recipe, data).to_yaml(), private)
 
         places = [f"variant {name}" for name in finished]
         places += filter(None, (Run(out / name).provenance["resumed_from"] for name in checked if workspace.chief))

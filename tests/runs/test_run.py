@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -8,7 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 import kmm
 from cohorts import small_recipe, visits
+from kmm.cli.main import main
+from kmm.runs.experiment import Experiment
 from kmm.runs.workspace import Workspace
+from kmm.training import backend
 from kmm.training.snapshots import Snapshots
 
 FULL = {"evaluate": {"folds": 3, "baselines": True, "explain": True, "subgroups": ["ward"]}}
@@ -160,11 +164,62 @@ def test_a_study_compares_its_variants_on_the_same_folds(tmp_path):
 
     shutil.rmtree(tmp_path / "no-note")
     kept = (lead.folder / "run.json").stat().st_mtime_ns
-    assert kmm.run(recipe, visits(1200), tmp_path, overwrite=True).comparison.equals(study.comparison)
+    assert kmm.run(recipe, visits(1200), tmp_path).comparison.equals(study.comparison)
     assert (lead.folder / "run.json").stat().st_mtime_ns == kept
     assert json.loads((tmp_path / "run.json").read_text())["resumed_from"] == "variant both"
     with pytest.raises(kmm.KmmError, match=r"variants\.other.*cannot be compared"):
         kmm.run(recipe.override({"variants.other": {"evaluate": {"seed": 1}}}), visits(1200), tmp_path / "other")
+
+
+def test_overwrite_repeats_a_study_and_goes_on_after_an_interruption(tmp_path, monkeypatch):
+    recipe, ran, stop = small_recipe(variants={"a": {}, "b": {"train": {"seed": 1}}}, train__epochs=1), [], []
+
+    def run(self, original=Experiment.run):
+        if self.workspace.folder.name in stop:
+            raise KeyboardInterrupt
+        ran.append(self.workspace.folder.name)
+        original(self)
+
+    monkeypatch.setattr(Experiment, "run", run)
+    kmm.run(recipe, visits(), tmp_path)
+    stop.append("b")
+    with pytest.raises(KeyboardInterrupt):
+        kmm.run(recipe, visits(), tmp_path, overwrite=True)
+    stop.clear()
+    kmm.run(recipe, visits(), tmp_path, overwrite=True)
+    assert ran == ["a", "b", "a", "b"]
+
+
+def test_a_run_that_lost_its_model_makes_it_again(run, tmp_path):
+    copy = shutil.copytree(run.folder, tmp_path / "copy")
+    (copy / "model.kmm").unlink()
+    kmm.run(run.recipe, out=copy)
+    assert (copy / "model.kmm").read_bytes() == (run.folder / "model.kmm").read_bytes()
+
+
+def test_files_with_patients_rows_are_owner_only_and_aggregates_can_be_shared(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(backend, "dedicate", lambda: None)
+    visits().to_csv("visits.csv", index=False)
+    changes = {"data__samples": "visits.csv", "data__exclude": {"patient": ["p00003"]}, "train__epochs": 1}
+    small_recipe(**changes, variants={"a": {}}).save("study.yaml")
+    umask = os.umask(0o022)
+    try:
+        for arguments in (
+            "run study.yaml --out out/study",
+            "predict out/study/a --data visits.csv --out out/risks.csv",
+            "explain out/study/a --data visits.csv --id v00000 --out out/why.csv",
+            "evaluate out/study/a --data visits.csv --out out/outside",
+            "cohort study.yaml --out out/cohort",
+        ):
+            main(arguments.split())
+    finally:
+        os.umask(umask)
+    private = {path for path in (tmp_path / "out").rglob("*") if not path.stat().st_mode & 0o077}
+    assert {path.relative_to(tmp_path / "out").as_posix() for path in private} - {"outside/recipe.yaml"} == {
+        "study/recipe.yaml", "study/a/recipe.yaml", "study/a/predictions.csv", "outside/predictions.csv",
+        "risks.csv", "why.csv", "cohort/samples.csv",
+    }  # fmt: skip
 
 
 def test_leaks_are_refused_before_anything_is_written(tmp_path):
