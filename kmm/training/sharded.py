@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import keras
 import numpy as np
-from jax.experimental.multihost_utils import live_devices
 
 from kmm.data import cache
 from kmm.data.batching import ahead
@@ -62,6 +61,8 @@ class Sharded(Devices):
     def wait_for_hosts(self) -> None:
         """This has no time limit, whereas the first exchange of arrays gives up after half a minute on a CPU."""
         if self.hosts > 1:
+            from jax.experimental.multihost_utils import live_devices
+
             with live_devices(jax.devices()):
                 pass
 
