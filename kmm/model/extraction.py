@@ -28,11 +28,13 @@ class Extraction:
     def __init__(self, recipe: Recipe, baselines: bool) -> None:
         self._encoders: dict[str, Pretrained] = {}
         self._published: dict[str, Pretrained] = {}
+        self.fine_tunes = False
         for name, chain in chains_of(recipe).items():
             head = chain.frozen or next(iter(chain.encode), None)
             if head is None or not hasattr(lookup(head.name), "reads"):
                 continue
             self._published[name] = create(Component(head.name, **{**head.settings, "trainable": False}))
+            self.fine_tunes = self.fine_tunes or not chain.frozen
             if chain.frozen or (baselines and recipe.inputs[name].kind == "image"):
                 self._encoders[name] = self._published[name]
 

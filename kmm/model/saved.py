@@ -14,6 +14,7 @@ from kmm.data.cache import file_digest
 from kmm.data.reading import as_saved
 from kmm.errors import KmmError, suggest
 from kmm.model.archive import read_state, write_state
+from kmm.model.extraction import Extraction
 from kmm.model.model import Model, Rival
 from kmm.model.preparation import Preparation, restored
 from kmm.model.resolution import check_backend, components
@@ -115,6 +116,9 @@ def _restore(
             raise KmmError(f"the input {name!r} has no pretrained weights. {suggest(name, state['checkpoints'])}")
         recipe = _with_weights(recipe, name, str(Path(folder).absolute()))
     check_backend(recipe)
+    extraction = Extraction(recipe, baselines=False)
+    if extraction.fine_tunes:  # building the network reads its published files
+        extraction.require(state["checkpoints"])
     from kmm.model.network import Networks
 
     model = Model(

@@ -47,7 +47,7 @@ def check_refusals(spec, data, folder, changes):
 def test_a_changed_bert_configuration_is_refused(tmp_path, trainable):
     write_bert(tmp_path)
     spec = kmm.Text(column="note", encode=[{"bert": {"weights": str(tmp_path), "length": 8, "trainable": trainable}}])
-    changes = {"config.json": {"hidden_dropout_prob": 0.3}, "tokenizer_config.json": {"strip_accents": False}}
+    changes = {"config.json": {"num_attention_heads": 4}, "tokenizer_config.json": {"strip_accents": False}}
     check_refusals(spec, visits(80), tmp_path, changes)
 
 
