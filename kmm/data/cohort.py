@@ -29,6 +29,7 @@ class Request:
         outcome: The outcome's columns. They are read into `attributes` unless `purpose` is `predict`.
         purpose: To `predict` or `evaluate` with a saved model, an input may be missing altogether. To `predict`, no
             outcome is needed, and no sample is excluded for a reason that only training has.
+        refuse: Whether new data that are unlike the training data are refused. If not, they are read and counted.
     """
 
     folder: Path
@@ -37,6 +38,7 @@ class Request:
     attributes: tuple[str, ...] = ()
     outcome: tuple[str, ...] = ()
     purpose: str = "train"
+    refuse: bool = True
 
 
 class Exclusion(NamedTuple):

@@ -128,9 +128,8 @@ def natural(ids: pd.Series) -> pd.Series:
 def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
     if samples is not None:
         _require_samples(recipe)
-    request = Request(
-        folder, recipe.inputs, samples, attributes(recipe, purpose), create(recipe.target).columns, purpose
-    )
+    wanted, outcome = attributes(recipe, purpose), create(recipe.target).columns
+    request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse=recipe.checks == "refuse")
     cohort = create(recipe.source).read(request)
     if purpose == "train":
         pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run

@@ -89,6 +89,7 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     recipe = Recipe.from_dict(document)
 
     document = {key: _in_full(getattr(recipe, key)) for key in ("name", "graph", "fusion", "train", "evaluate")}
+    document["checks"] = recipe.checks
     document["data"] = plain(recipe.data) | _settings(recipe.source)
     document["outcome"] = plain(recipe.outcome) | _settings(recipe.target)
     document["inputs"] = {name: _in_full(spec) for name, spec in recipe.inputs.items()}

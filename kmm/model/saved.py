@@ -25,7 +25,7 @@ from kmm.training import backend as backends
 from kmm.training.calibration import Calibration
 
 FORMAT = 1
-_CHANGEABLE = r"data\.(?!source$).+|inputs\.[^.]+\.(file|column|pattern)|evaluate\.(subgroups|subsets|explain)"
+_CHANGEABLE = r"checks|data\.(?!source$).+|inputs\.[^.]+\.(file|column|pattern)|evaluate\.(subgroups|subsets|explain)"
 
 
 def graph_path(path: Path) -> Path:
@@ -74,7 +74,7 @@ def load(
     Args:
         backend: `tensorflow`, `jax` or `torch`; it need not be the one that trained the model.
         weights: By input, the folder that holds its pretrained weights on this machine. They must be the same weights.
-        overrides: Changes to how new data are read or reported on: `data.*`, an input's `file`, `column` or
+        overrides: Changes to how new data are read or reported on: `checks`, `data.*`, an input's `file`, `column` or
             `pattern`, and `evaluate.subgroups`, `subsets` or `explain`.
     """
     path = Path(path) / "model.kmm" if Path(path).is_dir() else Path(path)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from kmm.errors import KmmError, suggest
 from kmm.files.writing import write_text
@@ -18,7 +18,7 @@ from kmm.recipe.documents import Document
 from kmm.recipe.inputs import Input
 from kmm.recipe.merging import as_layer, merge, override_study, variant_of
 
-KEYS = ("name", "data", "outcome", "inputs", "graph", "fusion", "train", "evaluate", "variants", "lead")
+KEYS = ("name", "data", "outcome", "inputs", "graph", "fusion", "train", "evaluate", "checks", "variants", "lead")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -30,6 +30,8 @@ class Recipe:
     Args:
         data: A source, or its settings with `source` (`tables` by default) and `folder`, where relative paths start.
         outcome: An outcome, or its settings with `kind` (`binary` by default).
+        checks: What the saved model does with new data that are unlike its training data: `refuse` them, or score
+            them and `flag` the rows.
         variants: Makes this a study: overrides by name, all run on the same folds.
         lead: The variant that the others are compared with; by default the first.
     """
@@ -42,6 +44,7 @@ class Recipe:
     fusion: Component | None
     train: Train
     evaluate: Evaluate
+    checks: str
     variants: Mapping[str, tuple[Mapping[str, Any], ...]]
     lead: str | None
 
@@ -56,6 +59,7 @@ class Recipe:
         fusion: Plugin | Component | str | Mapping[str, Any] | None = None,
         train: Train | Mapping[str, Any] | None = None,
         evaluate: Evaluate | Mapping[str, Any] | None = None,
+        checks: Literal["refuse", "flag"] | None = None,
         variants: Mapping[str, Any] | None = None,
         lead: str | None = None,
     ) -> None:
@@ -69,9 +73,12 @@ class Recipe:
             fusion=parts.fusion(fusion, problems),
             train=parts.block("train", Train, train or {}, problems),
             evaluate=parts.block("evaluate", Evaluate, evaluate or {}, problems),
+            checks=checks or "refuse",
             variants=parts.variants(variants or {}, problems),
             lead=lead,
         )
+        if self.checks not in ("refuse", "flag"):
+            problems.append(f"checks: should be refuse or flag, not {checks!r}.")
         if lead is not None and str(lead) not in self.variants:
             problems.append(f"lead: there is no variant {lead!r}. {suggest(lead, self.variants)}")
         if problems:
@@ -122,6 +129,8 @@ class Recipe:
 
     def to_dict(self) -> Document:
         document = {key: plain(getattr(self, key)) for key in KEYS}
+        if self.checks == "refuse":
+            del document["checks"]
         return {key: value for key, value in document.items() if value or (key == "graph" and value is not None)}
 
     def to_yaml(self) -> str:
