@@ -136,6 +136,9 @@ class Baseline(Plugin):
         """Whether it can be fitted to this kind of outcome."""
         return True
 
+    def check(self, cohort: Cohort) -> None:
+        """Raise `KmmError` before anything is trained if its `columns` cannot be used."""
+
     def published_risks(self, cohort: Cohort) -> np.ndarray | None:
         """For a comparator that is a risk already, those risks. They are judged as they stand."""
         return None

@@ -136,6 +136,8 @@ def _check_evaluation(recipe: Recipe, found: Cohort, labels: Labels) -> None:
     ]
     if problems:
         raise KmmError(*problems)
+    for baseline in () if isinstance(settings.baselines, bool) else settings.baselines:
+        create(baseline).check(found)
 
 
 def _with_graph(recipe: Recipe, found: Cohort) -> Cohort:

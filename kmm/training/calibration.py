@@ -9,8 +9,10 @@ from scipy.optimize import minimize
 from kmm.data.cohort import Labels
 from kmm.roles import Outcome
 
-# With fewer validation events than this, a slope or a blend's weights would be mostly noise.
+# With fewer validation events than this, a blend's weights would be mostly noise.
 ENOUGH_EVENTS = 100
+# The standard deviations of the priors: a slope is usually right within a factor of two.
+_SHIFT_SPREAD, _LOG_SLOPE_SPREAD = 2.0, np.log(2)
 
 
 class Calibration(NamedTuple):
@@ -22,19 +24,20 @@ class Calibration(NamedTuple):
 
 
 def calibrate(outcome: Outcome, labels: Labels, scores: np.ndarray) -> Calibration:
-    """Fit an intercept and, given enough events, a slope. A weak prior keeps both finite when the classes separate."""
+    """Fit an intercept and a slope. Weak priors steady them in a small cohort, and when the classes separate."""
     if not _events(labels):
         return Calibration()
     centre = float(scores.mean())
-    slopes = (0.02, 20.0) if _events(labels) >= ENOUGH_EVENTS else (1.0, 1.0)
 
     def objective(line: np.ndarray) -> float:
-        shift, slope = line
-        loss = outcome.total_loss(labels, centre + shift + slope * (scores - centre))
-        return (loss + shift**2 / 8 + (slope - 1) ** 2 / 2) / len(scores)
+        shift, log_slope = line
+        loss = outcome.total_loss(labels, centre + shift + np.exp(log_slope) * (scores - centre))
+        prior = (shift / _SHIFT_SPREAD) ** 2 / 2 + (log_slope / _LOG_SLOPE_SPREAD) ** 2 / 2
+        return (loss + prior) / len(scores)
 
-    shift, slope = minimize(objective, [0.0, 1.0], bounds=[(-20, 20), slopes], tol=1e-12).x
-    return Calibration(float(centre + shift - slope * centre), float(slope))
+    shift, log_slope = minimize(objective, [0.0, 0.0], bounds=[(-20, 20), (-4, 3)], tol=1e-12).x
+    slope = float(np.exp(log_slope))
+    return Calibration(float(centre + shift - slope * centre), slope)
 
 
 def blend_weights(outcome: Outcome, labels: Labels, scores: np.ndarray, shares: Sequence[float]) -> np.ndarray:

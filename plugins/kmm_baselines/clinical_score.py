@@ -45,15 +45,13 @@ class ClinicalScore(kmm.Baseline):
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
+    def check(self, cohort: kmm.Cohort) -> None:
+        self._risks(cohort, self.scale or self._evident_scale(self._known(cohort)))
+
     def fit(
         self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
-        values = self._values(cohort)
-        known = values[np.isfinite(values)]
-        if not len(known):
-            raise kmm.KmmError(
-                f"clinical_score: {cohort.origin} has no values in a column {self.column!r}. Check the column's name."
-            )
+        values, known = self._values(cohort), self._known(cohort)
         self.state = {"mean": float(known.mean()), "spread": float(known.std() or 1)}
         self.state["scale"] = self.scale or self._evident_scale(known)
         scaled, fits, scores = self._scaled(values), [], []
@@ -68,7 +66,17 @@ class ClinicalScore(kmm.Baseline):
         return linear_scores([self._scaled(self._values(cohort))], self.state["coefficients"], len(cohort))
 
     def published_risks(self, cohort: kmm.Cohort) -> np.ndarray | None:
-        scale = self.state.get("scale", "points")  # Version 0.1.0 saved no scale, and mapped every score.
+        return self._risks(cohort, self.state.get("scale", "points"))  # Without a saved scale, every score was mapped.
+
+    def _known(self, cohort: kmm.Cohort) -> np.ndarray:
+        values = self._values(cohort)
+        if not np.isfinite(values).any():
+            raise kmm.KmmError(
+                f"clinical_score: {cohort.origin} has no values in a column {self.column!r}. Check the column's name."
+            )
+        return values[np.isfinite(values)]
+
+    def _risks(self, cohort: kmm.Cohort, scale: str) -> np.ndarray | None:
         if scale == "points":
             return None
         risks = self._values(cohort) / _CERTAIN[scale]

@@ -62,20 +62,38 @@ CONDITIONS = (
     ),
     Condition("cancer", 6, "19[6-9]", "C7[7-9]|C80"),
     Condition("HIV", 4, "04[2-4]", "B2[0-24]"),
+    Condition("peptic ulcer", 0, "53[1-4]", "K2[5-8]"),
+    Condition("paralysis", 0, "3341|34[23]|344[0-69]", "G041|G114|G80[12]|G8[12]|G83[0-49]"),
 )
+# Models of the first edition were fitted to Charlson's weights. These are the ones that differ, by group and weight.
+_WEIGHTS_OF_1987 = {
+    ("heart failure", 2): 1,
+    ("dementia", 3): 1,
+    ("lung disease", 2): 1,
+    ("connective tissue disease", 3): 1,
+    ("liver disease", 2): 1,
+    ("liver disease", 4): 3,
+    ("HIV", 4): 6,
+    ("peptic ulcer", 0): 1,
+    ("paralysis", 0): 2,
+}
 
 
-def charlson(codes: Path, samples: int) -> np.ndarray:
+def charlson(codes: Path, samples: int, edition: int) -> np.ndarray:
     """Return each sample's Charlson index, with LACE's weights, from the file of `visible_codes`."""
-    key = [VERSION, codes.parent.name, CONDITIONS]
-    folder = cached_folder("cohorts", key, lambda folder: np.save(folder / "index.npy", _charlson(codes, samples)))
-    return np.load(folder / "index.npy")
+    changed = _WEIGHTS_OF_1987 if edition == 1 else {}
+    conditions = [own._replace(weight=changed.get((own.group, own.weight), own.weight)) for own in CONDITIONS]
+
+    def write(folder: Path) -> None:
+        np.save(folder / "index.npy", _charlson(codes, samples, conditions))
+
+    return np.load(cached_folder("cohorts", [VERSION, codes.parent.name, conditions], write) / "index.npy")
 
 
-def _charlson(codes: Path, samples: int) -> np.ndarray:
+def _charlson(codes: Path, samples: int, conditions: list[Condition]) -> np.ndarray:
     sample, number, names = distinct(codes)
-    weights = {condition.group: np.zeros(samples, int) for condition in CONDITIONS}
-    for group, weight, icd9, icd10 in CONDITIONS:
+    weights = {condition.group: np.zeros(samples, int) for condition in conditions}
+    for group, weight, icd9, icd10 in conditions:
         matches = np.zeros(len(names), bool)
         for icd_version, pattern in ((9, icd9), (10, icd10)):
             matches |= (names["icd_version"] == icd_version) & names["icd_code"].str.match(f"(?:{pattern})", na=False)

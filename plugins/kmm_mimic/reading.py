@@ -114,7 +114,7 @@ class Reading:
     def _diagnoses(self) -> tuple[Path, np.ndarray]:
         """The file of the samples' codes, and their Charlson index."""
         codes = visible_codes(self.database, self._windows, self.everyone if self.rules.bedside else None)
-        return codes, charlson(codes, len(self.stays))
+        return codes, charlson(codes, len(self.stays), self.rules.edition)
 
     def _events(self, last: int | None) -> Found:
         database, windows = self.database, self._windows

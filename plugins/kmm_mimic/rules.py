@@ -22,6 +22,7 @@ class Rules(NamedTuple):
     published: bool
     days: int
     bedside: bool
+    edition: int
 
     def warnings(self) -> tuple[str, ...]:
         """Say in what ways these rules flatter a model."""

@@ -1,6 +1,7 @@
 """The source and its settings."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -34,6 +35,7 @@ class MimicIV(kmm.Source):
         drug_map: A CSV file with the columns `class` and either `ndc` or `drug`. Without it, drugs go by name.
         notes: MIMIC-IV-Note's folder, if it is not under the data folder.
         films: MIMIC-CXR-JPG's folder, likewise.
+        edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, in which LACE has Charlson's weights of 1987.
     """
 
     def __init__(
@@ -48,10 +50,16 @@ class MimicIV(kmm.Source):
         drug_map: Location | None = None,
         notes: Folder | None = None,
         films: Folder | None = None,
+        edition: Literal[1, 2] = 2,
     ) -> None:
         published, bedside = label == "published", view == "bedside"
-        self.rules = Rules(min_hours, min_studies, needs_summary, paper_exclusions, published, days, bedside)
+        self.rules = Rules(min_hours, min_studies, needs_summary, paper_exclusions, published, days, bedside, edition)
         self.places = {"drug_map": drug_map, "notes": notes, "films": films}
+
+    @staticmethod
+    def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Only models of the first edition do not name theirs."""
+        return {"edition": 1, **settings}
 
     def read(self, request: Request) -> kmm.Cohort:
         return Reading(request, self.rules, self.places).cohort()

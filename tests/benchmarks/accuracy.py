@@ -1,7 +1,7 @@
 """The defaults on public data, with no tuning.
 
 python tests/benchmarks/accuracy.py scores [NAME ...]     three seeds of each protocol, as whole processes
-python tests/benchmarks/accuracy.py small                 300 training rows, against logistic regression
+python tests/benchmarks/accuracy.py small [DRAWS]         300 training rows: discrimination, and the slope on fresh rows
 python tests/benchmarks/accuracy.py absent                a third of the texts, or of simulated films, absent
 python tests/benchmarks/accuracy.py paper [EPOCHS]        the SMART paper's MI-BiLSTM on the clothing reviews
 python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      beside a peer in its own environment
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import KMM, compare, measure
-from protocols import PROTOCOLS
+from protocols import PROTOCOLS, gusto
 from sklearn.metrics import roc_auc_score
 
 import kmm
@@ -54,16 +54,15 @@ def scores(folder, *names):
         show(name, [scores_of(run) | {"CPU s": measured.cpu} for measured, run in runs])
 
 
-def small(folder):
-    for name in ("diabetes130", "womens-clothing", "openi"):
-        table, recipe = PROTOCOLS[name]()
-        recipe, rows = recipe.override({"evaluate.explain": False}), []
-        for seed in SEEDS:
-            data = pd.concat(
-                [table.query("side == 'train'").sample(300, random_state=seed), table.query("side == 'test'")]
-            )
+def small(folder, draws=15):
+    for name in ("womens-clothing", "openi", "gusto", "diabetes130"):
+        table, recipe = (PROTOCOLS | {"gusto": gusto})[name]()
+        recipe, fresh, rows = recipe.override({"evaluate.explain": False}), table.query("side == 'test'")[:5000], []
+        for seed in range(int(draws)):
+            data = pd.concat([table.query("side == 'train'").sample(300, random_state=seed), fresh])
             rows.append(scores_of(kmm.run(recipe.override({"train.seed": seed}), data, folder / f"{name}-{seed}")))
-        show(f"{name}, 300 training rows", rows)
+        quartiles = pd.DataFrame(rows).quantile([0.25, 0.5, 0.75]).round(3)
+        print(f"{name}, quartiles of {draws} draws of 300 training rows", quartiles.to_string(), sep="\n", flush=True)
 
 
 def absent(folder):

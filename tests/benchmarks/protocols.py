@@ -34,6 +34,13 @@ def openi():
     return table, kmm.Recipe(data={"id": "uid"}, outcome=outcome, inputs={"report": report}, **SPLIT)
 
 
+def gusto():
+    table = text_table("clinical-tables/gusto.csv.gz")
+    inputs = {"clinical": kmm.Table(columns=[name for name in table if name not in ("day30", "regl")])}
+    table["side"] = np.where(table.index % 5 == 0, "test", "train")
+    return table, kmm.Recipe(outcome={"column": "day30"}, inputs=inputs, **SPLIT)
+
+
 PROTOCOLS = {
     "diabetes130": diabetes130,
     "diabetes130-history": lambda: diabetes130("diabetes130/history"),

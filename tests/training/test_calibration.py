@@ -21,12 +21,16 @@ def test_recalibration_is_a_logistic_regression_on_the_score():
     assert calibrate(Binary("y"), labels, 2 * truth + 1) == pytest.approx(reference, abs=2e-3)
 
 
-def test_below_100_events_only_the_intercept_is_fitted():
-    truth, labels = planted(250)
-    line = calibrate(Binary("y"), labels, 2 * truth + 1)
-    assert labels.event.sum() < 100
-    assert line.slope == 1
-    assert expit(line(2 * truth + 1)).mean() == pytest.approx(labels.event.mean(), abs=2e-3)
+@pytest.mark.parametrize("needed", [0.6, 1.0, 1.6])
+def test_on_300_rows_the_median_slope_is_the_one_that_is_needed(needed):
+    rng, slopes = np.random.default_rng(0), []
+    for _ in range(40):
+        truth = rng.normal(-1.8, 1.2, 300)
+        labels = kmm.Labels((rng.random(300) < expit(truth)).astype(np.int8))
+        line = calibrate(Binary("y"), labels, truth / needed)
+        assert expit(line(truth / needed)).mean() == pytest.approx(labels.event.mean(), abs=3e-3)
+        slopes.append(line.slope)
+    assert needed / np.median(slopes) == pytest.approx(1, abs=0.08)
 
 
 def test_separated_classes_leave_risks_short_of_certainty():

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from kmm_mimic import MimicIV
+
 # An ICD-9 code, an ICD-10 code and the weight of each condition.
 WEIGHTS = {
     "myocardial infarction": ("412", "I252", 1),
@@ -33,6 +35,15 @@ def test_each_condition_has_laces_weight(hospital):
             hospital.diagnoses(stay, version, code)
             expected.append(weight if weight < 4 else 5)
     assert hospital.read(view="retrospective").attributes["lace"].tolist() == expected
+
+
+def test_a_model_of_the_first_edition_keeps_the_score_that_it_was_fitted_to(hospital):
+    charlson_1987 = {"I509": 1, "F0390": 1, "J449": 1, "M069": 1, "K7460": 1, "K766": 3, "K259": 1, "G8190": 2}
+    for number, code in enumerate(charlson_1987, 1):
+        hospital.stay(100 * number + 1, "03-01 08:00", "03-01 09:00", admission_type="ELECTIVE")
+        hospital.diagnoses(100 * number + 1, 10, code)
+    settings = MimicIV.saved_settings({"view": "retrospective"})
+    assert hospital.read(**settings).attributes["lace"].tolist() == list(charlson_1987.values())
 
 
 def test_the_four_parts_add_up(hospital):
