@@ -24,7 +24,9 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--last-skipped"):
         skipped = set(config.cache.get("kmm/skipped", []))
-        items[:] = [item for item in items if {item.nodeid, item.nodeid.partition("::")[0]} & skipped]
+        wanted = {item for item in items if {item.nodeid, item.nodeid.partition("::")[0]} & skipped}
+        config.hook.pytest_deselected(items=[item for item in items if item not in wanted])
+        items[:] = [item for item in items if item in wanted]
 
 
 def pytest_terminal_summary(terminalreporter, config):
