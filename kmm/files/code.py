@@ -1,9 +1,9 @@
 """Hashing source code, so that nothing made by other code is taken for this code's result."""
 
-import ast
 import hashlib
 import inspect
 import os
+import re
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -62,11 +62,9 @@ def _add_source(path: Path, sources: set[Path]) -> None:
 
 
 def _imports(path: Path) -> Iterable[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
+    """Every name in a file's import statements. `ast.parse` would be exact, but fails in threads on Python 3.11."""
+    for statement in re.findall(r"(?m)^[ \t]*(?:from|import) +(.*)", path.read_text("utf-8", errors="replace")):
+        yield from re.findall(r"\w+", statement)
 
 
 def _files_in(source: Path, skipped: set[Path]) -> Iterable[Path]:
