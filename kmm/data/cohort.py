@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -66,6 +66,9 @@ class Cohort:
         scores: Attributes that hold a clinical score, by the score's name. Each becomes a baseline.
         named_patients: False when `patient` is only the row number, which names nobody outside this file.
         simulated: Whether the data are invented. kmm sets this from the simulator's marker file.
+        settled: What reading for training made of all that the recipe left open, by dotted place in the recipe, such as
+            `{"inputs.labs.time": "drawn_at"}`. It is written into the run's recipe and the model, so that new data
+            are read in the same way.
     """
 
     samples: pd.DataFrame
@@ -81,6 +84,7 @@ class Cohort:
     scores: Mapping[str, str] = field(default_factory=dict)
     named_patients: bool = True
     simulated: bool = False
+    settled: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.samples)

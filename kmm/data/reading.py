@@ -44,14 +44,15 @@ def located(recipe: Recipe, data: Data) -> Recipe:
 def portable(recipe: Recipe) -> Recipe:
     """Return the recipe without the place of its data, so that a model never reads its training files again.
 
-    Samples and patients that it excludes by name are left out too.
+    Samples and patients that it includes or excludes by name are left out too.
     """
     document = recipe.to_dict()
-    if excluded := document["data"].get("exclude"):
-        keys = {header_key(document["data"].get(key) or "") for key in ("id", "patient")}
-        document["data"]["exclude"] = {
-            name: values for name, values in excluded.items() if header_key(name) not in keys
-        }
+    keys = {header_key(document["data"].get(key) or "") for key in ("id", "patient")}
+    for setting in ("include", "exclude"):
+        if choices := document["data"].get(setting):
+            document["data"][setting] = {
+                name: values for name, values in choices.items() if header_key(name) not in keys
+            }
     folder = Path(document["data"].pop("folder", None) or "")
     for spec in document["inputs"].values():
         if "pattern" in spec:
@@ -67,13 +68,10 @@ def portable(recipe: Recipe) -> Recipe:
 
 
 def as_saved(recipe: Recipe) -> Recipe:
-    """Return the recipe as a model holds it, both on saving and on loading, since older files kept paths to data.
-
-    A source with the static method `saved_settings(settings)` has the last word on its own settings.
-    """
+    """Return the recipe as a model holds it, both on saving and on loading, since older files kept paths to data."""
     recipe = portable(recipe)
-    saved_settings = getattr(lookup(recipe.source.name), "saved_settings", dict)
-    data = {"source": recipe.source.name} | saved_settings(plain(recipe.source.settings))
+    settings = lookup(recipe.source.name).saved_settings(plain(recipe.source.settings))
+    data = {"source": recipe.source.name} | settings
     return Recipe.from_dict(recipe.to_dict() | {"data": data})
 
 

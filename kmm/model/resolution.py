@@ -73,6 +73,7 @@ def check_backend(recipe: Recipe, devices: int = 1) -> None:
 
 def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     """Return the recipe with every setting written out, so that it means the same whatever later defaults are."""
+    recipe = recipe.override(cohort.settled)
     chosen = plain(registry.create("defaults").choose(recipe, cohort, labels))
     document = recipe.to_dict()
     document.setdefault("fusion", chosen["fusion"])

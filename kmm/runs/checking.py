@@ -173,4 +173,9 @@ def _only(found: Cohort, unwanted: set[str]) -> Cohort:
         inputs={name: records for name, records in found.inputs.items() if name not in unwanted},
         late={name: count for name, count in found.late.items() if name not in unwanted},
         counts={what: count for what, count in found.counts.items() if what.partition(":")[0] not in unwanted},
+        settled={
+            place: value
+            for place, value in found.settled.items()
+            if not place.startswith(tuple(f"inputs.{name}." for name in unwanted))
+        },
     )

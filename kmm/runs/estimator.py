@@ -45,8 +45,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_recipes({recipe.name: recipe})
         outcome = create(recipe.target)
         cohort = reading.read(recipe, X.assign(**{outcome.columns[0]: events}))
-        if recipe.data.get("readmission") or recipe.data.get("exclude"):
-            raise KmmError("The classifier takes every row of X with its y. Remove data.readmission and data.exclude.")
+        if selecting := [key for key in ("readmission", "include", "exclude") if recipe.data.get(key)]:
+            raise KmmError(f"The classifier takes every row of X with its y. Remove data.{selecting[0]}.")
         cohort = cohort.take(reading.canonical_order(recipe, cohort))
         labels = outcome.labels(cohort)
         audit(cohort, labels, outcome_columns=outcome.columns, folds=np.full(len(cohort), TRAIN))

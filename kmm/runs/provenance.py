@@ -30,7 +30,7 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     plugins = [lookup(component.name) for _, component, _ in components(recipe)]
     code = [version("kmm"), code_digest([*map(import_module, ["kmm", *packages]), *plugins])]
     return {
-        "recipe": digest([portable(recipe).to_dict(), recipe.data.get("exclude")]),
+        "recipe": digest([portable(recipe).to_dict(), recipe.data.get("include"), recipe.data.get("exclude")]),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
         "backend": backend.name(),
         "version of kmm or a plugin": digest(code),

@@ -21,8 +21,8 @@ from kmm.runs import scoring
 
 
 def may_name_patients(recipe: Recipe) -> bool:
-    """Whether the recipe excludes values, which may be patients' ids."""
-    return bool(recipe.data.get("exclude"))
+    """Whether the recipe includes or excludes values, which may be patients' ids."""
+    return bool(recipe.data.get("include") or recipe.data.get("exclude"))
 
 
 def write_results(

@@ -1,10 +1,8 @@
 """The outcome `readmitted`, computed from a table of stays."""
 
 from collections.abc import Callable
-from datetime import datetime, time
 
 import numpy as np
-import pandas as pd
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
@@ -12,6 +10,7 @@ import kmm
 from kmm.toolkit.settings import Location, Positive
 from kmm.toolkit.sources import Column, RawTable, overlapping, readmitted, suggest
 from kmm_tables.samples import Account, comparable
+from kmm_tables.selection import moment_of
 
 OUTCOME = "readmitted"
 # A discharge this long after the last admission is a placeholder, such as 9999-12-31, or a slip.
@@ -89,13 +88,9 @@ def label_stays(
 
 def _last_moment(end: str) -> np.datetime64:
     """Read the setting `end`. A date without a time of day includes the whole of that day."""
-    try:
-        moment = datetime.fromisoformat(end)
-    except ValueError:
-        raise kmm.KmmError(f"data.readmission.end: {end!r:.80} is not a date. Write it as 2024-12-31.") from None
-    if moment.time() == time.min:
-        moment = datetime.combine(moment, time.max, moment.tzinfo)
-    return pd.Timestamp(moment).to_datetime64()
+    if (moment := moment_of(end, whole_day=True)) is None:
+        raise kmm.KmmError(f"data.readmission.end: {end!r:.80} is not a date. Write it as 2024-12-31.")
+    return moment
 
 
 def _last_recorded(admitted: np.ndarray, discharged: np.ndarray) -> np.datetime64:

@@ -1,6 +1,6 @@
 """The source for a researcher's own tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,15 +10,14 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.settings import Location
-from kmm.toolkit.sources import Exclusion, RawTable, Request, read_table
+from kmm.toolkit.sources import RawTable, Request
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.flat import read_flat
 from kmm_tables.long import absent, own_columns, read_long
 from kmm_tables.samples import Account, Samples, locate, named, unique_ids
+from kmm_tables.selection import Choice, apply_rules, check_choices, rules_of
 from kmm_tables.shelf import Shelf
-
-Value = bool | int | float | str | None
 
 
 @kmm.register("tables")
@@ -31,6 +30,7 @@ class Tables(kmm.Source):
         patient: Its column of patients, who are never on two sides of a split. Without one, each row is a patient.
         time: Its column of prediction times: dates, or plain numbers that give the order.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
+        include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
         join: A second table with one row per sample, whose columns are added.
         join_on: That table's column of ids, if it is not named as `id` is.
         readmission: Computes the outcome `readmitted` from `{admitted, discharged, died, file, days, end}`. The first
@@ -50,7 +50,7 @@ class Tables(kmm.Source):
         id: str | None = None,
         patient: str | None = None,
         time: str | None = None,
-        exclude: Mapping[str, tuple[Value, ...] | Value] | None = None,
+        exclude: Mapping[str, Choice] | None = None,
         join: Location | None = None,
         join_on: str | None = None,
         readmission: Readmission | None = None,
@@ -59,8 +59,11 @@ class Tables(kmm.Source):
         decimal: Literal[".", ","] | None = None,
         date_format: str | None = None,
         edition: Edition = 2,
+        include: Mapping[str, Choice] | None = None,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
+        self.include = include or {}
+        check_choices(self.include, self.exclude)
         self.join, self.join_on, self.same_day = join, join_on, same_day
         if readmission is not None:
             check_keys(readmission)
@@ -97,20 +100,16 @@ class Tables(kmm.Source):
             )
 
         computed: dict[str, np.ndarray] = {}
-        rules = {} if predicting else dict(self._exclusions(everyone))
+        keys, training = named([self.id, self.patient]), request.purpose == "train"
+        rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
         if self.readmission and not predicting:
             computed[OUTCOME], more_rules = label_stays(self.readmission, everyone, self.patient, open_file, account)
             rules |= more_rules
-        kept, flow = np.ones(len(everyone), bool), []
-        for reason, excluded in rules.items():
-            flow.append(Exclusion(reason, int((kept & excluded).sum())))
-            kept &= ~excluded
-        if not kept.any():
-            raise kmm.KmmError(f"Every row of {everyone.name} is excluded ({'; '.join(rules)}). Exclude fewer.")
+        kept, flow = apply_rules(everyone, rules, keys)
 
         samples = Samples(
             everyone=everyone,
-            kept=np.flatnonzero(kept),
+            kept=kept,
             id=self.id,
             patient=self.patient,
             time=self.time,
@@ -140,7 +139,7 @@ class Tables(kmm.Source):
             pd.DataFrame(attributes, index=frame.index),
             inputs,
             origin=everyone.name,
-            flow=tuple(flow),
+            flow=flow,
             counts=shelf.counts() | account.counts,
             late=account.late,
             statements=tuple(account.statements),
@@ -163,7 +162,7 @@ class Tables(kmm.Source):
         wanted["evaluate or graph"] = [name for name in request.attributes if name not in computed]
         if request.purpose != "predict":
             wanted["outcome"] = [name for name in request.outcome if name not in computed]
-            wanted["data.exclude"] = list(self.exclude)
+            wanted["data.include"], wanted["data.exclude"] = list(self.include), list(self.exclude)
             if stays := self.readmission:
                 wanted["data.readmission"] = named([stays["admitted"], stays["discharged"], stays.get("died")])
         spec: Any
@@ -229,20 +228,6 @@ class Tables(kmm.Source):
         for cause in missing.values():
             log.warning("%s, so it is absent for every sample.", cause)
         return list(missing)
-
-    def _exclusions(self, table: RawTable) -> Iterator[tuple[str, np.ndarray]]:
-        for column, given in self.exclude.items():
-            values = list(given) if isinstance(given, tuple | list) else [given]
-            # YAML reads an unquoted yes or no as true or false.
-            words = [word for value in values if isinstance(value, bool) for word in (("no", "0"), ("yes", "1"))[value]]
-            spelled = [None if value is None else str(value) for value in values + words]
-            labels = read_table(pd.DataFrame({"values": pd.array(spelled, TEXT)}))["values"].categories()
-            cells = table[column].categories()
-            excluded = cells.isin(labels.dropna()) | (cells.isna() & labels.isna().any())
-            listed = ", ".join("missing" if value is None else str(value) for value in values)
-            if any(key in table and table[str(key)] is table[column] for key in (self.id, self.patient)):
-                listed = f"one of the {len(values)} that the recipe lists"
-            yield f"{column} is {listed}", excluded.to_numpy(bool)
 
 
 def _read_input(name: str, spec: Any, samples: Samples, missing: bool) -> kmm.Records:
