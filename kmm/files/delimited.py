@@ -24,10 +24,12 @@ _TOP_CHARACTERS = 1 << 20
 _BLOCK = 16 << 20
 
 
-def read_delimited(path: Path, zipped: bool, expected: Collection[str]) -> Grid:
-    text = _read_text(path, zipped)
+def read_delimited(
+    path: Path, zipped: bool, expected: Collection[str], encoding: str | None, usual_separator: str | None
+) -> Grid:
+    text = _read_text(path, zipped, encoding)
     csv.field_size_limit(MOST_BYTES)
-    tops = {separator: _top_rows(text, separator) for separator in ",;\t|"}
+    tops = {separator: _top_rows(text, separator) for separator in (usual_separator or "") + ",;\t|"}
     separator = max(tops, key=lambda separator: _fit(tops[separator], expected))
     if not any(cell.strip() for row in tops[separator] for cell in row):
         raise KmmError(f"{path} is empty. Export it again.")
@@ -39,7 +41,7 @@ def read_delimited(path: Path, zipped: bool, expected: Collection[str]) -> Grid:
     return Grid(header, columns, above, separator)
 
 
-def _read_text(path: Path, zipped: bool) -> str:
+def _read_text(path: Path, zipped: bool, encoding: str | None) -> str:
     too_large = KmmError(f"{path} holds more than 2 GiB of text. Save it as Parquet, which has no such limit.")
     if path.stat().st_size > MOST_BYTES:
         raise too_large
@@ -58,7 +60,7 @@ def _read_text(path: Path, zipped: bool) -> str:
         steps=1,
         chunk_size=1,
         threshold=2,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
         preemptive_behaviour=False,
     ).best()
     if match is None:
@@ -71,13 +73,14 @@ def _top_rows(text: str, separator: str) -> list[list[str]]:
     return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), TOP_ROWS))
 
 
-def _fit(rows: list[list[str]], expected: Collection[str]) -> tuple[int, int, int]:
+def _fit(rows: list[list[str]], expected: Collection[str]) -> tuple[int, int, int, int]:
     """Rank a separator by the expected names that it reveals, then by how many rows are as wide as the header."""
     if not rows:
-        return 0, 0, 0
-    found, above = find_header(rows, expected)
+        return 0, 0, 0, 0
+    names, above = find_header(rows, expected)
     width = len(rows[above])
-    return found, sum(len(row) == width > 1 for row in rows), width
+    # In a file of one column, the separator is one that splits no row.
+    return names, sum(len(row) == width > 1 for row in rows), width, -sum(len(row) > width for row in rows[above:])
 
 
 def _parse_regular(text: str, separator: str, above: int, width: int) -> list[pa.Array] | None:

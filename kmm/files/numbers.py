@@ -21,8 +21,8 @@ def spell(value: object, decimal: str | None = None) -> str:
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     """Mark the cells that `pattern` matches from start to end, in any case."""
-    found = pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True)
-    return np.asarray(found.fill_null(False))
+    matched = pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True)
+    return np.asarray(matched.fill_null(False))
 
 
 def rewrite(cells: pa.Array, chosen: np.ndarray, change: Callable[[str], str]) -> pa.Array:
@@ -37,9 +37,14 @@ def beyond_ascii(cells: pa.Array) -> np.ndarray:
     return ~np.asarray(pc.string_is_ascii(cells).fill_null(True))
 
 
+def with_ascii_signs(cells: pa.Array) -> pa.Array:
+    """Replace wide digits, typographic signs and unusual spaces by the plain ones."""
+    return rewrite(cells, beyond_ascii(cells), lambda cell: cell.translate(_ASCII))
+
+
 def parse_numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Read each cell with a decimal point, and with a decimal comma. NaN marks a reading that is impossible."""
-    cells = pc.ascii_lower(rewrite(cells, beyond_ascii(cells), lambda cell: cell.translate(_ASCII)))
+    cells = pc.ascii_lower(with_ascii_signs(cells))
     cells = rewrite(cells, matches(cells, "true|false"), lambda cell: str(int(cell == "true")))
     return _parse(cells, ".", ","), _parse(cells, ",", ".")
 

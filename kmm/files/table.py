@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,10 +18,14 @@ import pyarrow.compute as pc
 
 from kmm.data.cache import file_digest
 from kmm.errors import KmmError, suggest
-from kmm.files.column import Column, Origin
+from kmm.files.cells import Cells
+from kmm.files.column import Column
+from kmm.files.declared import with_declarations
 from kmm.files.grid import STRING, Grid
 from kmm.files.header import header_key
+from kmm.files.notation import ColumnNotation, Notation
 from kmm.files.numbers import spell
+from kmm.files.origin import Origin
 
 _PEEKED_ROWS = 1000
 _VECTORS_AT_ONCE = 2048
@@ -37,10 +41,9 @@ class RawTable:
         counts: What was set aside in reading.
     """
 
-    def __init__(
-        self, name: str, header: list[str], rows: np.ndarray, load: Callable[[int], Column], counts: dict[str, int]
-    ) -> None:
-        self.name, self.header, self.rows, self.counts = name, header, rows, counts
+    def __init__(self, origin: Origin, header: list[str], rows: np.ndarray, load: Callable[[int], Column]) -> None:
+        self.name, self.header, self.rows, self.counts = origin.name, header, rows, origin.counts
+        self._origin = origin
         self._load = cache(load)
         self._positions = defaultdict(list)
         for position, column in enumerate(header):
@@ -84,21 +87,22 @@ class RawTable:
         free = self._positions.keys() - map(header_key, taken)
         return bool(difflib.get_close_matches(header_key(name), free, n=1, cutoff=0.8))
 
+    def notation(self) -> Notation:
+        """Return how this file writes the columns that have been read. A table put `beside` it keeps its own."""
+        return self._origin.notation()
+
     def take(self, positions: np.ndarray) -> RawTable:
-        return RawTable(
-            self.name, self.header, self.rows[positions], lambda i: self._load(i).take(positions), self.counts
-        )
+        return RawTable(self._origin, self.header, self.rows[positions], lambda i: self._load(i).take(positions))
 
     def beside(self, other: RawTable) -> RawTable:
         """Return this table with the columns that only `other` has, which has as many rows."""
         added = [name for name in other.header if name not in self]
         width = len(self.header)
         return RawTable(
-            self.name,
+            self._origin,
             self.header + added,
             self.rows,
             lambda i: self._load(i) if i < width else other[added[i - width]],
-            self.counts,
         )
 
 
@@ -109,6 +113,9 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
+    encoding: str | None = None,
+    missing: Mapping[str, Collection[object]] | None = None,
+    usual: Notation | None = None,
 ) -> RawTable:
     """Open a table, whose format is told from its content. A DataFrame is never changed.
 
@@ -118,9 +125,14 @@ def read_table(
         sheet: A workbook's sheet.
         decimal: The decimal mark, for columns that leave it unclear.
         date_format: The `strptime` format of dates.
+        encoding: A text file's encoding, such as `cp1251`.
+        missing: The codes that stand for a missing value in each column, as in `{"sofa": [-1, "unknown"]}`.
+        usual: The `notation()` of the training data. It settles what this table leaves open, and its units must hold.
     """
+    usual = usual or Notation()
     name = "the DataFrame" if isinstance(source, pd.DataFrame) else str(source)
-    separator, counts = None, {}
+    separator, counts, workbook = None, {}, False
+    declared: dict[str, ColumnNotation] = {}
     if isinstance(source, pd.DataFrame):
         header, values, rows = _open_frame(source, decimal)
     else:
@@ -129,7 +141,8 @@ def read_table(
         if magic == b"PAR1":
             header, values, rows = _open_parquet(source)
         else:
-            grid = _open_grid(source, magic, expected, sheet, decimal)
+            grid = _open_grid(source, magic, expected, sheet, decimal, encoding, usual.separator)
+            workbook = grid.separator is None
             filled, total = grid.filled_rows(name), len(grid.columns[0])
             columns = grid.columns if len(filled) == total else [column.take(filled) for column in grid.columns]
             header, values, rows, separator = grid.header, columns.__getitem__, filled + grid.above + 2, grid.separator
@@ -143,8 +156,20 @@ def read_table(
         cells = pa.concat_arrays([top for top in tops if top.type == STRING] or [pa.array([], STRING)])
         return pc.utf8_trim_whitespace(cells.filter(pc.less(pc.binary_length(cells), 64)).unique())
 
-    origin = Origin(name, peek, separator, decimal, date_format, counts)
-    return RawTable(name, header, rows, lambda i: Column(header[i], values(i), rows, origin), counts)
+    origin = Origin(name, peek, separator, decimal, date_format, usual, workbook, counts)
+    codes = {header_key(column): given for column, given in (missing or {}).items()}
+
+    def load(position: int) -> Column:
+        def neighbours() -> list[Cells]:
+            sides = [side for side in (position - 1, position + 1) if 0 <= side < len(header)]
+            return [
+                Cells(header[side], cells, rows, origin) for side in sides if (cells := values(side)).type == STRING
+            ]
+
+        column = Column(header[position], values(position), rows, origin, neighbours=neighbours)
+        return with_declarations(column, codes.get(header_key(column.name), ()), declared.get(column.name))
+
+    return RawTable(origin, header, rows, load)
 
 
 def table_digest(source: Path | pd.DataFrame) -> str:
@@ -181,14 +206,22 @@ def _reading(path: Path) -> Iterator[None]:
         raise KmmError(f"{path} is truncated or damaged. Copy or export it again.") from error
 
 
-def _open_grid(path: Path, magic: bytes, expected: Collection[str], sheet: str | None, decimal: str | None) -> Grid:
+def _open_grid(
+    path: Path,
+    magic: bytes,
+    expected: Collection[str],
+    sheet: str | None,
+    decimal: str | None,
+    encoding: str | None,
+    separator: str | None,
+) -> Grid:
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from kmm.files.workbook import read_workbook
 
         return read_workbook(path, sheet, expected, decimal)
     from kmm.files.delimited import read_delimited
 
-    return read_delimited(path, magic.startswith(b"\x1f\x8b"), expected)
+    return read_delimited(path, magic.startswith(b"\x1f\x8b"), expected, encoding, separator)
 
 
 def _open_parquet(path: Path) -> Opened:

@@ -29,7 +29,7 @@ def column(tmp_path):
         (["1,234"], {"beside": "7,5"}, [1.234]),
         (["1.234"], {"decimal": "."}, [1.234]),
         (["1.234"], {"decimal": ","}, [1234]),
-        (["1.234", "NA"], {"separator": ",", "decimal": ","}, [1.234, np.nan]),
+        (["1.234", "NA"], {"separator": ",", "decimal": ","}, [1234, np.nan]),
         (["1.234"], {"separator": "\t"}, [1.234]),
     ],
 )
@@ -103,8 +103,8 @@ def test_a_category_has_one_spelling_wherever_it_comes_from(column):
         ([">7", "None", "Norm"], "categories"),
         (["+", "-"], "categories"),
         (["120", "130", "high"], "mostly numbers"),
-        (["0.7", "0.9", "<0.5"], "mostly numbers"),
-        (["70 kg", "81.5 kg"], "mostly numbers"),
+        (["0.7", "0.9", "<0.5"], "numbers"),
+        (["70 kg", "81.5 kg"], "numbers"),
         (["31 Jan 2024", "1/2/24"], "dates"),
     ],
 )

@@ -1,0 +1,57 @@
+"""How a file writes its values, kept so that a row on its own is read as it was among the others."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Mark = Literal[".", ","]
+Order = Literal["day first", "month first"]
+
+
+class ColumnNotation(BaseModel):
+    """How one column is written.
+
+    Attributes:
+        decimal: The decimal mark, if the column showed or needed one.
+        size: "small" if every number is below 100, "thousands" if all are whole and some reach 1,000, or "other".
+            It is `None` unless the column gave numbers.
+        unit: The unit that follows the numbers, in lower case.
+        words: Whether words of the file's own stand for no result. The words themselves are not kept.
+        order: Whether dates start with the day or the month, if the column showed or needed that.
+        value_labels: The label of each code that at least five rows of an SPSS or Stata file share.
+        missing: The codes that such a file declares missing, and their labels.
+        missing_ranges: The lowest and highest value of each range that it declares missing.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    decimal: Mark | None = None
+    size: Literal["small", "thousands", "other"] | None = None
+    unit: str | None = None
+    words: bool = False
+    order: Order | None = None
+    value_labels: dict[str, str] = {}
+    missing: tuple[str, ...] = ()
+    missing_ranges: tuple[tuple[float, float], ...] = ()
+
+
+class Notation(BaseModel):
+    """How a file is written. Give it to `read_table` as `usual` to settle what another file leaves open.
+
+    >>> notation = Notation(separator=";", decimals=(",",), columns={"bnp": ColumnNotation(size="thousands")})
+    >>> Notation.model_validate(notation.model_dump(mode="json", exclude_defaults=True)) == notation
+    True
+
+    Attributes:
+        separator: A text file's separator.
+        decimals: The decimal marks that occur anywhere in the file.
+        orders: The orders of day and month that occur anywhere in the file.
+        columns: The columns that were read, by their names in lower case with `_` as a space.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    separator: str | None = None
+    decimals: tuple[Mark, ...] = ()
+    orders: tuple[Order, ...] = ()
+    columns: dict[str, ColumnNotation] = {}
