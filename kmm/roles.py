@@ -64,6 +64,10 @@ class Preparer(Plugin):
     def transform(self, data: Any) -> Any:
         raise NotImplementedError
 
+    def implied_settings(self) -> Mapping[str, Any]:
+        """The settings of its input that its `state` reveals. They fill the gaps in an older model's recipe."""
+        return {}
+
     def draws(self) -> Sequence[Preparer]:
         """The fitted preparer once for each imputation. A prediction is the mean over them."""
         return [self]

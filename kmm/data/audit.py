@@ -55,6 +55,7 @@ def audit(cohort: Cohort, labels: Labels, *, outcome_columns: Collection[str], f
         for name, count in cohort.late.items()
         if count
     ]
+    table += cohort.notices
     table += [(ALLOWED, "", warning) for warning in cohort.warnings]
     return pd.DataFrame(table, columns=["check", "input", "finding"], dtype=TEXT)
 

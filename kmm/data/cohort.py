@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,13 @@ from kmm.data.records import Records
 
 if TYPE_CHECKING:
     from kmm.recipe.inputs import Input
+
+_INTEGER = r"0|[1-9][0-9]{0,17}"
+
+
+def all_integers(ids: pd.Series) -> bool:
+    """Whether identifiers can be integers without losing anything, such as a leading zero."""
+    return bool(ids.str.fullmatch(_INTEGER).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,7 @@ class Request:
         purpose: To `predict` or `evaluate` with a saved model, an input may be missing altogether. To `predict`, no
             outcome is needed, and no sample is excluded for a reason that only training has.
         refuse: Whether new data that are unlike the training data are refused. If not, they are read and counted.
+        features: The attributes that the model itself reads, whose types must be the same in new data.
     """
 
     folder: Path
@@ -39,6 +48,7 @@ class Request:
     outcome: tuple[str, ...] = ()
     purpose: str = "train"
     refuse: bool = True
+    features: tuple[str, ...] = ()
 
 
 class Exclusion(NamedTuple):
@@ -46,6 +56,14 @@ class Exclusion(NamedTuple):
 
     reason: str
     samples: int
+
+
+class Notice(NamedTuple):
+    """A finding for the audit that only the source can make. `input` is empty if it concerns none in particular."""
+
+    check: str
+    input: str
+    finding: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +87,9 @@ class Cohort:
         settled: What reading for training made of all that the recipe left open, by dotted place in the recipe, such as
             `{"inputs.labs.time": "drawn_at"}`. It is written into the run's recipe and the model, so that new data
             are read in the same way.
+        integer_ids: Whether the training samples' ids were integers, if that is known.
+        notices: Signs that something was read otherwise than its owner meant. The audit repeats them.
+        value_labels: For an attribute whose codes have labels, as in an SPSS file, each code's label.
     """
 
     samples: pd.DataFrame
@@ -85,6 +106,9 @@ class Cohort:
     named_patients: bool = True
     simulated: bool = False
     settled: Mapping[str, Any] = field(default_factory=dict)
+    integer_ids: bool | None = None
+    notices: tuple[Notice, ...] = ()
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -93,6 +117,18 @@ class Cohort:
     def patients(self) -> np.ndarray:
         """Each sample's patient as a number from 0."""
         return pd.factorize(self.samples["patient"])[0]
+
+    @property
+    def shown_ids(self) -> pd.Series:
+        """The ids for the caller. One is an integer if it reads as one and training's did, whatever the others are."""
+        ids = self.samples["id"]
+        if self.integer_ids is False:
+            return ids
+        if all_integers(ids):
+            return ids.astype("int64")
+        if self.integer_ids is None:
+            return ids
+        return pd.Series([int(text) if re.fullmatch(_INTEGER, text) else text for text in ids], ids.index, object)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(

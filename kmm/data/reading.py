@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from kmm.data.cohort import Cohort, Request
+from kmm.data.cohort import Cohort, Request, all_integers
 from kmm.errors import KmmError
 from kmm.files.header import header_key
 from kmm.recipe.component import plain
@@ -120,14 +120,15 @@ def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
 
 def natural(ids: pd.Series) -> pd.Series:
     """Return identifiers as integers if that loses nothing, such as a leading zero."""
-    return ids.astype("int64") if ids.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() else ids
+    return ids.astype("int64") if all_integers(ids) else ids
 
 
 def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
     if samples is not None:
         _require_samples(recipe)
     wanted, outcome = attributes(recipe, purpose), create(recipe.target).columns
-    request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse=recipe.checks == "refuse")
+    refuse, features = recipe.checks == "refuse", attributes(recipe, "predict")
+    request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse, features)
     cohort = create(recipe.source).read(request)
     if purpose == "train":
         pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run

@@ -29,12 +29,18 @@ def read_vectors(path: Path, spec: Vectors, keys: Sequence[str]) -> tuple[pd.Dat
     return frame[filled].reset_index(drop=True), matrix if filled.all() else matrix[filled]
 
 
-def vectors_of(table: RawTable, spec: Vectors, keys: Sequence[str]) -> np.ndarray:
-    """Return a float32 matrix, with NaN in the rows that have no vector. `keys` are never part of a vector."""
-    others = {header_key(name) for name in (*keys, spec.time, spec.available, "", "Unnamed: 0") if name is not None}
+def vector_columns(table: RawTable, spec: Vectors, keys: Sequence[str]) -> list[str]:
+    """Return the columns that make up a vector: those that `spec` names, or else all but `keys` and the times."""
+    others = {"", *(header_key(name) for name in (*keys, spec.time, spec.available, "Unnamed: 0") if name)}
     names = spec.columns or sorted((name for name in table.header if header_key(name) not in others), key=_natural)
     if not names:
         raise KmmError(f"{table.name} has no columns beside its keys and times. Add the vectors' columns.")
+    return list(names)
+
+
+def vectors_of(table: RawTable, spec: Vectors, keys: Sequence[str]) -> np.ndarray:
+    """Return a float32 matrix, with NaN in the rows that have no vector. `keys` are never part of a vector."""
+    names = vector_columns(table, spec, keys)
     blocks = [_block(table[name]) for name in names]
     matrix = np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0]
     filled = ~np.isnan(matrix).all(axis=1)

@@ -110,10 +110,10 @@ def _numbers(cohort: Cohort, name: str) -> np.ndarray:
 
 
 def _codes(column: pd.Series, categories: Sequence[str]) -> np.ndarray:
-    """Return each cell's category, or -1. A few new rows may hold only those categories that read as numbers."""
+    """Return each cell's category, or -1. A number finds its category however it is spelt, as `1` finds `01`."""
     keys = pd.Series(categories, dtype=TEXT)
-    if pd.api.types.is_float_dtype(column):
-        keys = pd.to_numeric(keys, errors="coerce").astype(np.float64).dropna().drop_duplicates()
-    else:
-        column = column.astype(TEXT)
-    return np.append(keys.index, -1)[pd.Index(keys).get_indexer(column)]
+    numbers = pd.to_numeric(keys, errors="coerce").astype(np.float64).dropna().drop_duplicates()
+    cells = pd.to_numeric(column, errors="coerce").astype(np.float64)
+    by_number = np.append(numbers.index, -1)[pd.Index(numbers).get_indexer(cells)]
+    by_text = pd.Index(keys).get_indexer(column.astype(TEXT))
+    return np.where(by_text >= 0, by_text, by_number)

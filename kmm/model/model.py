@@ -13,9 +13,10 @@ import pandas as pd
 
 from kmm.data.cohort import Cohort
 from kmm.data.profile import Profile
-from kmm.data.reading import Data, natural, read_new
+from kmm.data.reading import Data, read_new
 from kmm.model.extraction import Extraction, for_baselines
 from kmm.model.preparation import Preparation
+from kmm.model.resolution import settled_by_state
 from kmm.recipe.recipe import Recipe
 from kmm.roles import Baseline, Outcome
 from kmm.terminal import log
@@ -76,7 +77,7 @@ class Model:
         """
         cohort = self.read(data, "predict")
         risks = self.risks(cohort)
-        columns = {"id": natural(cohort.samples["id"]), "risk": risks.model}
+        columns = {"id": cohort.shown_ids, "risk": risks.model}
         for what, count in {**cohort.counts, **risks.counts}.items():
             if count:
                 log.info("%s: %d", what, count)
@@ -104,7 +105,7 @@ class Model:
 
         Their vectors are not cached when predicting.
         """
-        cohort = read_new(self.recipe, data, purpose)
+        cohort = read_new(self._settled_recipe, data, purpose)
         if only is not None:
             cohort = cohort.take(np.flatnonzero(cohort.samples["id"] == only))
         return self._extraction(cohort, cache=purpose != "predict")
@@ -134,6 +135,10 @@ class Model:
         """A baseline's own risks: recalibrated as the model's are, unless they were published as risks."""
         published = rival.baseline.published_risks(cohort)
         return self.outcome.risk(self.rival_scores(rival, cohort)) if published is None else published
+
+    @cached_property
+    def _settled_recipe(self) -> Recipe:
+        return settled_by_state(self.recipe, self.preparation.preparers, self.profile)
 
     @cached_property
     def _extraction(self) -> Extraction:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kmm import registry
 from kmm.errors import KmmError
 from kmm.model.chain import chains_of, complete
 from kmm.recipe.component import Block, Component, plain
+from kmm.recipe.inputs import Long
 from kmm.recipe.recipe import Recipe
 from kmm.terminal import log
 from kmm.training import backend as backends
 
 if TYPE_CHECKING:
     from kmm.data.cohort import Cohort, Labels
+    from kmm.data.profile import Profile
+    from kmm.roles import Preparer
 
 
 def components(recipe: Recipe) -> Iterator[tuple[str, Component, str]]:
@@ -73,7 +76,8 @@ def check_backend(recipe: Recipe, devices: int = 1) -> None:
 
 def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     """Return the recipe with every setting written out, so that it means the same whatever later defaults are."""
-    recipe = recipe.override(cohort.settled)
+    # Clearing each place first keeps a map from merging with one that an earlier run wrote there.
+    recipe = recipe.override(dict.fromkeys(cohort.settled)).override(cohort.settled)
     chosen = plain(registry.create("defaults").choose(recipe, cohort, labels))
     document = recipe.to_dict()
     document.setdefault("fusion", chosen["fusion"])
@@ -103,6 +107,21 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
         if spec["kind"] == "table":
             spec |= _types(spec, cohort.inputs[name].frame)
     return Recipe.from_dict(document)
+
+
+def settled_by_state(recipe: Recipe, preparers: Mapping[str, Sequence[Preparer]], profile: Profile) -> Recipe:
+    """Return a model's recipe with what kmm 0.1.0 left open about long files filled in from what was fitted."""
+    from kmm.data.profile import RECORDS
+
+    changes: dict[str, Any] = {}
+    for name, spec in recipe.inputs.items():
+        if not isinstance(spec, Long) or spec.file is None or spec.coverage is not None:
+            continue
+        implied = {"coverage": 1 - profile[name][RECORDS]["missing"]}
+        for preparer in preparers[name]:
+            implied |= preparer.implied_settings()
+        changes |= {f"inputs.{name}.{key}": value for key, value in implied.items() if getattr(spec, key) is None}
+    return recipe.override(changes) if changes else recipe
 
 
 def _baselines(recipe: Recipe, defaults: list[Any]) -> bool | list[Any]:

@@ -25,7 +25,10 @@ from kmm.training import backend as backends
 from kmm.training.calibration import Calibration
 
 FORMAT = 1
-_CHANGEABLE = r"checks|data\.(?!source$).+|inputs\.[^.]+\.(file|column|pattern)|evaluate\.(subgroups|subsets|explain)"
+_CHANGEABLE = (
+    r"checks|data\.(?!source$).+|evaluate\.(subgroups|subsets|explain)"
+    r"|inputs\.[^.]+\.(file|column|pattern|time|available|code|value|joined_by)"
+)
 
 
 def graph_path(path: Path) -> Path:
@@ -74,8 +77,9 @@ def load(
     Args:
         backend: `tensorflow`, `jax` or `torch`; it need not be the one that trained the model.
         weights: By input, the folder that holds its pretrained weights on this machine. They must be the same weights.
-        overrides: Changes to how new data are read or reported on: `checks`, `data.*`, an input's `file`, `column` or
-            `pattern`, and `evaluate.subgroups`, `subsets` or `explain`.
+        overrides: Changes to how new data are read or reported on: `checks`, `data.*`, an input's `file`, `column`,
+            `pattern`, `time`, `available`, `code`, `value` or `joined_by`, and `evaluate.subgroups`, `subsets` or
+            `explain`.
     """
     path = Path(path) / "model.kmm" if Path(path).is_dir() else Path(path)
     state = read_state(path, "a kmm model")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from kmm.recipe.component import Block, Component, Size, validated_by
+from kmm.recipe.component import Block, Component, Size, freeze, validated_by
 
 
 def _listed(value: Any) -> tuple[Any, ...]:
@@ -48,15 +48,25 @@ class Long(Input):
 
     Args:
         file: The long file. It holds the samples' id column or, failing that, their patient column.
-        time: Its column that says when a record was made.
+        time: Its column that says when a record was made, or `false`. By default, any column named `time`.
         available: Its column that says when a record could first be seen, if that is later.
         last: Keep this many of the newest records; for events, this many days.
+        joined_by: `id` or `patient`: which of the two columns joins the file to the samples.
+        order: What orders the records of one moment, or those without times: their `content`, the `file` or the column
+            `chunk`. By default `chunk` where there is one, `content` where there are times, and otherwise `file`.
+        coverage: The share of patients who have rows in the file. Training measures it, and a new file that matches
+            far fewer is refused.
+        notation: How the training file was written, which settles what a new one leaves open. Training fills it in.
     """
 
     file: str | None = None
-    time: str | None = None
+    time: str | Literal[False] | None = None
     available: str | None = None
     last: Size | None = None
+    joined_by: Literal["id", "patient"] | None = None
+    order: Literal["content", "file", "chunk"] | None = None
+    coverage: Annotated[float, Field(ge=0, le=1)] | None = None
+    notation: Annotated[Mapping[str, Any], AfterValidator(freeze)] | None = None
 
 
 class Text(Long):
@@ -88,12 +98,12 @@ class Events(Long):
 
     Args:
         code: The column that says what happened.
-        value: The column with its number, if there is one.
+        value: The column with its number or words, or `false`. By default, any column named `value`.
     """
 
     kind: Literal["events"] = "events"
     code: str = "code"
-    value: str | None = None
+    value: str | Literal[False] | None = None
 
 
 class Vectors(Long):

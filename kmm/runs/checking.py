@@ -149,22 +149,32 @@ def _with_graph(recipe: Recipe, found: Cohort) -> Cohort:
     return replace(found, inputs={**found.inputs, "(graph.features)": features})
 
 
+@dataclass(frozen=True, eq=False)
+class _Read:
+    """A cohort with the inputs that it was read for, and the attributes whose types that settled."""
+
+    inputs: Mapping[str, Any]
+    features: set[str]
+    cohort: Cohort
+    order: np.ndarray
+
+
 def _read(recipe: Recipe, data: Data, memo: Memo) -> tuple[Cohort, np.ndarray]:
     def records(name: str) -> dict[str, Any]:
         return recipe.inputs[name].to_plain() | {"prepare": None, "encode": None}
 
     wanted = {name: records(name) for name in sorted(recipe.inputs)}
-    earlier = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome]), [])
-    for specs, found, order in earlier:
-        if all(specs.get(name) == spec for name, spec in wanted.items()) and {*reading.attributes(recipe)} <= {
-            *found.attributes
-        }:
-            return _only(found, set(specs) - set(wanted)), order
+    attributes, features = set(reading.attributes(recipe)), set(reading.attributes(recipe, "predict"))
+    earlier: list[_Read] = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome]), [])
+    for read in earlier:
+        same_inputs = all(read.inputs.get(name) == spec for name, spec in wanted.items())
+        if same_inputs and attributes <= set(read.cohort.attributes) and features <= read.features:
+            return _only(read.cohort, set(read.inputs) - set(wanted)), read.order
     found = reading.read(recipe, data)
-    same = [order for _, other, order in earlier if len(other) == len(found)]  # variants must get the same folds
+    same = [read.order for read in earlier if len(read.cohort) == len(found)]  # variants must get the same folds
     order = same[0] if same else reading.canonical_order(recipe, found)
-    earlier.append((wanted, found.take(order), order))
-    return earlier[-1][1:]
+    earlier.append(_Read(wanted, features, found.take(order), order))
+    return earlier[-1].cohort, order
 
 
 def _only(found: Cohort, unwanted: set[str]) -> Cohort:
@@ -173,6 +183,7 @@ def _only(found: Cohort, unwanted: set[str]) -> Cohort:
         inputs={name: records for name, records in found.inputs.items() if name not in unwanted},
         late={name: count for name, count in found.late.items() if name not in unwanted},
         counts={what: count for what, count in found.counts.items() if what.partition(":")[0] not in unwanted},
+        notices=tuple(notice for notice in found.notices if notice.input not in unwanted),
         settled={
             place: value
             for place, value in found.settled.items()

@@ -1,14 +1,15 @@
 """What a source is asked for, the readers of tables, and the readmission label."""
 
-from kmm.data.cohort import Exclusion, Request
+from kmm.data.cohort import Exclusion, Notice, Request, all_integers
 from kmm.data.readmission import overlapping, readmitted
 from kmm.data.repeated_rows import RepeatedRows
 from kmm.data.repeats import PatientColumn, patient_columns, repeated_rows
 from kmm.errors import suggest
 from kmm.files.column import NO, YES, Column
+from kmm.files.missing_codes import suspected_codes
 from kmm.files.notation import Notation
 from kmm.files.table import RawTable, read_table, table_digest
-from kmm.files.vectors import read_vectors, vectors_of
+from kmm.files.vectors import read_vectors, vector_columns, vectors_of
 from kmm.recipe.inputs import Input, Long
 
 __all__ = [
@@ -19,10 +20,12 @@ __all__ = [
     "Input",
     "Long",
     "Notation",
+    "Notice",
     "PatientColumn",
     "RawTable",
     "RepeatedRows",
     "Request",
+    "all_integers",
     "overlapping",
     "patient_columns",
     "read_table",
@@ -30,6 +33,8 @@ __all__ = [
     "readmitted",
     "repeated_rows",
     "suggest",
+    "suspected_codes",
     "table_digest",
+    "vector_columns",
     "vectors_of",
-]  # fmt: skip
+]

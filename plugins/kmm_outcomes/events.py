@@ -1,5 +1,6 @@
 """Reading whether the event happened, however the column spells it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,23 @@ _LETTER_PAIRS = ({"y", "n"}, {"j", "n"}, {"t", "f"})
 
 
 def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> kmm.Labels:
-    """Return 0 or 1 for each sample. Values are compared as categories are, whatever their case or padding."""
+    """Return 0 or 1 for each sample. Values are compared as categories are, by their code or their label."""
     values = _labels(cohort.attributes[column])
     if len(missing := np.flatnonzero(values.isna())):
         raise kmm.KmmError(
             f"{cohort.place(missing[0], column)}: the outcome is missing ({len(missing)} in all). "
             "Fill it in, or leave those rows out with data.exclude; kmm does not guess it."
         )
+    given = _spelled(positive if isinstance(positive, tuple) else (positive,))
+    if value_labels := cohort.value_labels.get(column):
+        label_of = dict(zip(_spelled(value_labels), _spelled(value_labels.values()), strict=True))
+        to_label = {code: label for code, label in label_of.items() if code not in label_of.values()}
+        values, given = values.replace(to_label), given.replace(to_label)
+        # Labels that say yes and no decide. Beside others, such as Alive and Dead, the codes 0 and 1 do.
+        if not values.isin(YES | NO).any() and (positive is None or isinstance(positive, bool)):
+            values = values.replace({label: code for code, label in label_of.items()})
     seen = set(values.unique())
-    given = positive if isinstance(positive, tuple) else (positive,)
-    wanted = YES if positive is None else frozenset(_labels(pd.array(list(map(str, given)), TEXT)).dropna())
+    wanted = YES if positive is None else frozenset(given.dropna())
     letters = {value for value in (seen | wanted) & (YES | NO) if len(value) == 1 and value.isalpha()}
     yes_or_no = positive is None or any(letters <= pair for pair in _LETTER_PAIRS)
     unclear = ~values.isin(YES | NO)
@@ -45,6 +53,10 @@ def read_events(cohort: kmm.Cohort, column: str, positive: Spelling) -> kmm.Labe
     event, others = values.isin(wanted).to_numpy(np.int8), seen - wanted
     merged = f"{column}: samples with any of {len(others)} other values, all counted as not having the event"
     return kmm.Labels(event, counts={merged: int((event == 0).sum())} if len(others) > 1 else {})
+
+
+def _spelled(values: Iterable[object]) -> pd.Series:
+    return _labels(pd.array(list(map(str, values)), TEXT))
 
 
 def _labels(values: Any) -> pd.Series:

@@ -45,7 +45,7 @@ def label_stays(
     settings: Readmission,
     table: RawTable,
     patient: str | None,
-    open_file: Callable[[str, list[str]], RawTable],
+    open_file: Callable[[str, list[str], str], RawTable],
     account: Account,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the label of every row of `table`, and the rows that each reason excludes."""
@@ -53,7 +53,7 @@ def label_stays(
         raise kmm.KmmError("data.readmission needs each stay's patient. Name that column in data.patient.")
     admitted, days = settings["admitted"], settings.get("days", 30)
     discharged = table[settings["discharged"]].dates()
-    further = [open_file(file, [patient, admitted])] if (file := settings.get("file")) else []
+    further = [open_file(file, [patient, admitted], "readmission")] if (file := settings.get("file")) else []
     patients, starts = [], []
     for stays in (table, *further):
         stays.require([patient, admitted], "data.readmission")

@@ -20,7 +20,7 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
         times = samples.times(f"{place}.{'history' if spec.history else 'dates'}")
         if spec.dates and times.dtype.kind != "M":
             raise kmm.KmmError(f"{place}.dates needs dates in data.time, but {samples.time!r} holds plain numbers.")
-        now = as_days(table[str(samples.time)].times() if spec.history else times)
+        now = as_days(samples.times_in(table) if spec.history else times)
 
     columns = {}
     for column in spec.columns:

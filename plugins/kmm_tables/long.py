@@ -8,62 +8,68 @@ import numpy as np
 import pandas as pd
 
 import kmm
-from kmm.toolkit.files import TEXT
+from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import Column, Long, RawTable, vectors_of
+from kmm_tables.linking import link
 from kmm_tables.order import CHUNK, by_chunk, by_content, item_numbers
-from kmm_tables.samples import Samples, comparable, loosely, named
+from kmm_tables.results import read_events, with_worded_events
+from kmm_tables.samples import Samples, comparable, named
+from kmm_tables.settling import dated_column, own_columns, settle
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
 
-def own_columns(spec: Any) -> list[str]:
-    """Return the columns that hold an input's content."""
-    if spec.kind == "events":
-        return named([spec.code, spec.value])
-    if spec.kind == "image":
-        return [spec.column]
-    return list(spec.column if spec.kind == "text" else spec.columns)
-
-
 def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
-    place, account = f"inputs.{name}", samples.account
-    expected = own_columns(spec) + named([spec.time, spec.available])
+    account = samples.account
     if spec.file is None:
         if spec.kind == "events" or not own_columns(spec):
-            raise kmm.KmmError(f"{place} needs the setting file{'' if spec.kind == 'events' else ' or columns'}.")
-        table, folder, key = samples.table, samples.folder, None
-        keys = sample_keys = np.arange(len(samples))
-    else:
-        table = samples.open(spec.file, expected + named([samples.id, samples.patient]))
-        table.require(expected, place)
-        folder = samples.folder if isinstance(samples.request.samples, Path) else Path(table.name).parent
-        key, keys, sample_keys = _link(name, table, samples)
-        if spec.time is None and spec.available is None and "time" in table and "time" not in expected:
-            spec = spec.model_copy(update={"time": "time"})
-        account.count(f"{name}: rows that belong to no sample", (keys < 0).sum())
-        if (keys < 0).any():
-            table, keys = table.take(np.flatnonzero(keys >= 0)), keys[keys >= 0]
+            raise kmm.KmmError(f"inputs.{name} needs the setting file{'' if spec.kind == 'events' else ' or columns'}.")
+        rows = np.arange(len(samples))
+        return _records(name, spec, samples.table, samples, rows, rows)
 
-    frame, filled, matrix = _content(spec, table, samples)
+    expected = own_columns(spec) + named([spec.time, spec.available, samples.id, samples.patient])
+    table = samples.open(spec.file, expected, f"inputs.{name}")
+    if not len(table) and samples.request.purpose != "train":
+        return _nobody_listed(name, spec, table, samples)
+    spec = settle(name, spec, table, samples)
+    keys, sample_keys = link(name, spec, table, samples)
+    account.count(f"{name}: rows that belong to no sample", (keys < 0).sum())
+    if (keys < 0).all():
+        return _nobody_listed(name, spec, table, samples)
+    if (keys < 0).any():
+        table, keys = table.take(np.flatnonzero(keys >= 0)), keys[keys >= 0]
+    return _records(name, spec, table, samples, keys, sample_keys)
+
+
+def _nobody_listed(name: str, spec: Long, table: RawTable, samples: Samples) -> kmm.Records:
+    log.warning("%s has no rows for these samples, so the input %r is absent for them.", table.name, name)
+    samples.account.count(f"{name}: samples without it, since its file lists none of them", len(samples))
+    return absent(spec, len(samples))
+
+
+def _records(
+    name: str, spec: Long, table: RawTable, samples: Samples, keys: np.ndarray, sample_keys: np.ndarray
+) -> kmm.Records:
+    """Give each sample the rows of `table` that have its key and were available at its prediction time."""
+    account = samples.account
+    frame, matrix = _content(name, spec, table, samples)
+    filled = frame.iloc[:, 0].notna().to_numpy()
     if spec.file is not None:
         account.count(f"{name}: rows with nothing in them", (~filled).sum())
     if spec.time or spec.available:
         made, available, cutoffs = _timing(name, spec, table, samples, filled)
     else:
-        if key is not None:
-            _check_timeless(name, spec, table, samples, key)
+        if spec.file is not None:
+            _check_timeless(name, spec, table, samples)
         made, available, cutoffs = np.full(len(table), np.nan), np.zeros(len(table)), np.zeros(len(samples))
 
     usable, chunks = np.flatnonzero(filled & ~np.isnan(available)), None
-    if key is not None:
-        in_chunks = spec.kind in ("text", "vectors") and CHUNK in table and CHUNK not in map(str.lower, expected)
-        if in_chunks and samples.edition > 1:
-            chunks = table[CHUNK].numbers(
-                f"{CHUNK!r} numbers the pieces of a record. Correct it, or rename the column."
-            )
-            usable = by_chunk(chunks, keys, made, usable)
-        elif spec.time or spec.available or samples.edition == 1:
-            usable = by_content(frame, made, usable)
-        # Otherwise nothing but the file's own order says which record came first, and that is kept.
+    if spec.order == "chunk":
+        chunks = table[CHUNK].numbers(f"{CHUNK!r} numbers the pieces of a record. Correct it, or rename the column.")
+        usable = by_chunk(chunks, keys, made, usable)
+    elif spec.order == "content":
+        usable = by_content(frame, made, usable)
+    else:
+        usable = usable[np.argsort(made[usable], kind="stable")]
     timeline = Timeline(keys[usable], made[usable], available[usable])
     events = spec.kind == "events"
     seen = visible(timeline, sample_keys, cutoffs, None if events else spec.last, spec.last if events else None)
@@ -71,17 +77,20 @@ def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
         account.late[name] = seen.late
     account.count(f"{name}: records before the last {spec.last}{' days' if events else ''}", seen.old)
 
-    rows = usable[seen.records]
+    rows, owners = usable[seen.records], seen.samples
     frame = frame.take(rows)
     if events:
         frame = frame.assign(code=frame["code"].cat.remove_unused_categories())
-        frame.insert(0, "day", days_before(cutoffs[seen.samples], made[rows]))
+        frame.insert(0, "day", days_before(cutoffs[owners], made[rows]))
+        frame, owners = with_worded_events(frame, owners)
     elif isinstance(spec, kmm.Image):
+        beside_samples = spec.file is None or isinstance(samples.request.samples, Path)
+        folder = samples.folder if beside_samples else Path(table.name).parent
         frame = pd.DataFrame({"path": _paths(table[spec.column].take(rows), spec.pattern, folder)})
     elif matrix is not None:
-        items = item_numbers(seen.samples, made[rows], None if chunks is None else chunks[rows])
+        items = item_numbers(owners, made[rows], None if chunks is None else chunks[rows])
         frame = pd.DataFrame({"row": rows, "item": items})
-    return kmm.Records.of(spec.kind, frame, seen.samples, len(samples), matrix)
+    return kmm.Records.of(spec.kind, frame, owners, len(samples), matrix)
 
 
 def absent(spec: Any, samples: int) -> kmm.Records:
@@ -99,31 +108,8 @@ def absent(spec: Any, samples: int) -> kmm.Records:
     return kmm.Records.of(spec.kind, frame, [], samples, matrix)
 
 
-def _link(name: str, table: RawTable, samples: Samples) -> tuple[str, np.ndarray, np.ndarray]:
-    """Return the setting that joins a long file, and a number for the key of each of its rows and of each sample."""
-    key = "id" if samples.id in table else "patient"
-    column = getattr(samples, key)
-    if column not in table or (key == "patient" and samples.id and table.near_miss(samples.id, [column])):
-        if not (samples.id or samples.patient):
-            raise kmm.KmmError(f"inputs.{name}.file is joined by the column in data.id or data.patient. Name one.")
-        table.require(named([samples.id, samples.patient]), f"inputs.{name}.file is joined by data.id or data.patient")
-    samples.need(f"inputs.{name}", key)
-    sample_keys, known = pd.factorize(samples.ids if key == "id" else samples.patients)
-    codes, found = pd.factorize(table[column].ids())
-    matched = known.get_indexer(found)
-    # A spreadsheet that drops leading zeros must not make an input silently absent.
-    near = (matched < 0) & loosely(found).isin(loosely(known.delete(matched[matched >= 0])))
-    table[column].refuse(
-        np.append(near, False)[codes],
-        "this identifier differs from a sample's only in its case or its leading zeros. Write both alike.",
-    )
-    if samples.request.purpose == "train" and not (matched >= 0).any():
-        raise kmm.KmmError(f"inputs.{name}: no row of {table.name} has a sample's {column!r}. Check both files.")
-    return key, np.append(matched, -1)[codes], sample_keys
-
-
-def _content(spec: Any, table: RawTable, samples: Samples) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
-    """Return what each row holds, which rows hold anything, and the vectors if that is the kind."""
+def _content(name: str, spec: Any, table: RawTable, samples: Samples) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Return what each row holds, with the first column missing where it holds nothing, and any vectors."""
     matrix = None
     if spec.kind == "text":
         text = table[spec.column[0]].text()
@@ -134,16 +120,11 @@ def _content(spec: Any, table: RawTable, samples: Samples) -> tuple[pd.DataFrame
     elif spec.kind == "image":
         frame = pd.DataFrame({"path": table[spec.column].text()})
     elif spec.kind == "events":
-        value = spec.value or ("value" if "value" in table and table["value"].kind != "categories" else None)
-        values = table[value].numbers() if value else np.full(len(table), np.nan)
-        codes = table[spec.code].categories(missing=False).astype("category")
-        frame = pd.DataFrame({"code": codes, "value": values.astype(np.float32)})
+        frame = read_events(name, spec, table, samples.account)
     else:
-        request = samples.request
-        keys = named([samples.id, samples.patient, samples.time, *request.outcome, *request.attributes])
-        matrix = vectors_of(table, spec, keys if samples.edition == 1 else [*keys, CHUNK])
+        matrix = vectors_of(table, spec, ())
         frame = pd.DataFrame({"sum": matrix.sum(axis=1), "first": matrix[:, 0]})
-    return frame, frame.iloc[:, 0].notna().to_numpy(), matrix
+    return frame, matrix
 
 
 def _timing(
@@ -161,25 +142,26 @@ def _timing(
     return made, np.maximum(made, stored), cutoffs
 
 
-def _check_timeless(name: str, spec: Long, table: RawTable, samples: Samples, key: str) -> None:
+def _check_timeless(name: str, spec: Long, table: RawTable, samples: Samples) -> None:
     """Refuse a long file without times if it could bring in what came later."""
     cure = f"Name the column that dates its records in inputs.{name}.time."
     if spec.last is not None:
         raise kmm.KmmError(f"inputs.{name}.last needs to know which records are the newest. {cure}")
-    if samples.request.purpose != "predict":
-        for column in table.take(np.arange(min(len(table), 1000))):
-            if column.kind == "dates" and column.name not in own_columns(spec):
-                raise kmm.KmmError(
-                    f"inputs.{name}: {table.name} has dates in {column.name!r}, so some records may follow the "
-                    f"prediction time. {cure} If they date something else, remove that column."
-                )
-        if key == "patient" and samples.patients.duplicated().any():
-            raise kmm.KmmError(
-                f"inputs.{name}: {table.name} is joined by patient, so a later visit's records would reach an "
-                f"earlier sample. {cure} Or give it the samples' id column."
-            )
+    dated, predicting = dated_column(spec, table), samples.request.purpose == "predict"
+    if dated and predicting:
+        log.warning("The model reads %r without times, so the dates in %r withhold no record.", name, dated)
+    elif dated:
+        raise kmm.KmmError(
+            f"inputs.{name}: {table.name} has dates in {dated!r}, so some records may follow the "
+            f"prediction time. {cure} If they date something else, remove that column."
+        )
+    if spec.joined_by == "patient" and not predicting and samples.patients.duplicated().any():
+        raise kmm.KmmError(
+            f"inputs.{name}: {table.name} is joined by patient, so a later visit's records would reach an "
+            f"earlier sample. {cure} Or give it the samples' id column."
+        )
     sentence = f"The records of {name!r} have no times; all are taken to be known at the prediction time."
-    (samples.account.warnings if key == "patient" else samples.account.statements).append(sentence)
+    (samples.account.warnings if spec.joined_by == "patient" else samples.account.statements).append(sentence)
 
 
 def _paths(column: Column, pattern: str, folder: Path) -> pd.Series:

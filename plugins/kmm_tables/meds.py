@@ -14,12 +14,12 @@ from kmm.toolkit.settings import Folder, Location
 from kmm.toolkit.sources import Exclusion, RawTable, Request
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.meds_layout import SPLITS, find_root, label_files, parquet_files, require_one_task
+from kmm_tables.results import LONGEST_WORDS
 from kmm_tables.samples import required_ids, unique_ids
 from kmm_tables.shelf import Shelf
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
 _BIRTH, _AGE = "MEDS_BIRTH", "MEDS_AGE"
-_LONGEST_TEXT = 200  # beyond this, a text is a note and no answer that patients share
 _STATEMENT = (
     "An event counts as available from its time, up to and including the prediction time. "
     f"Events without a time hold on every day, as does {_AGE}, the age in years that {_BIRTH} gives."
@@ -124,7 +124,8 @@ def _shard_events(shard: RawTable, spec: kmm.Events, edition: Edition) -> tuple[
     codes = shard[spec.code].cells()
     shard[spec.code].refuse(codes.isna(), "the code is missing. Fill it in or remove the row.")
     value = spec.value or "numeric_value"
-    values = shard[value].numbers() if spec.value or value in shard else np.full(len(shard), np.nan)
+    measured = spec.value is not False and (spec.value or value in shard)
+    values = shard[value].numbers() if measured else np.full(len(shard), np.nan)
     times = as_days(shard[spec.time or "time"].dates())
     available = np.fmax(times, as_days(shard[spec.available].dates())) if spec.available else times
     events = pd.DataFrame({"code": codes, "value": values, "time": times, "available": available})
@@ -137,12 +138,12 @@ def _shard_events(shard: RawTable, spec: kmm.Events, edition: Edition) -> tuple[
         return events, Counter()
     texts = shard["text_value"].categories(missing=False)
     beside_number = texts.notna() & events["value"].notna()
-    too_long = ~beside_number & (texts.str.len() > _LONGEST_TEXT)
+    too_long = ~beside_number & (texts.str.len() > LONGEST_WORDS)
     worded = texts.notna() & ~beside_number & ~too_long
     answers = events[worded].assign(code=codes[worded] + "//" + texts[worded], birth=False)
     left_out = {
         "text values beside a number, which is used instead": int(beside_number.sum()),
-        f"text values of over {_LONGEST_TEXT} characters, left out": int(too_long.sum()),
+        f"text values of over {LONGEST_WORDS} characters, left out": int(too_long.sum()),
     }
     return pd.concat([events, answers]), Counter(left_out)
 

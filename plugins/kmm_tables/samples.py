@@ -1,19 +1,22 @@
 """The samples of a flat table, and what their inputs are read with."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 import kmm
-from kmm.toolkit.files import TEXT
-from kmm.toolkit.sources import RawTable, Request
+from kmm.toolkit.files import TEXT, log
+from kmm.toolkit.sources import Column, Notice, RawTable, Request
 from kmm_tables.editions import Edition
 from kmm_tables.timeline import end_of_day
+
+ColumnType = Literal["numbers", "dates", "text"]
 
 
 @dataclass
@@ -24,6 +27,8 @@ class Account:
     late: dict[str, int] = field(default_factory=dict)
     statements: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    settled: dict[str, Any] = field(default_factory=dict)
 
     def count(self, what: str, number: int | np.integer) -> None:
         if number:
@@ -34,7 +39,8 @@ class Account:
 class Samples:
     """The rows of `everyone` that `kept` lists. Excluded rows still serve as a patient's history.
 
-    `id`, `patient` and `time` name columns. `open` reads another table, given its path and its expected columns.
+    `id`, `patient` and `time` name columns. `open` reads another table, given its path, its expected columns and its
+    place in the recipe.
     """
 
     everyone: RawTable
@@ -42,11 +48,12 @@ class Samples:
     id: str | None
     patient: str | None
     time: str | None
+    types: Mapping[str, ColumnType]
     same_day: bool
     edition: Edition
     request: Request
     folder: Path
-    open: Callable[[str, list[str]], RawTable]
+    open: Callable[[str, list[str], str], RawTable]
     account: Account
 
     def __len__(self) -> int:
@@ -82,7 +89,35 @@ class Samples:
 
     @cached_property
     def known_times(self) -> pd.Series:
-        return self.table[str(self.time)].times()
+        return self.times_in(self.table)
+
+    def times_in(self, table: RawTable) -> pd.Series:
+        """Return the prediction times of these rows, as dates or numbers according to `types`."""
+        column, settled = table[str(self.time)], self.types.get(str(self.time))
+        times = _times(column, settled)
+        if settled not in (None, type_of(times)) and times.notna().any():
+            raise kmm.KmmError(
+                f"data.time: {table.name}, column {column.name!r} holds {clock_of(times)}, but the model's times are "
+                f"{settled}. Write them so or, if numbers count days, add "
+                f"--set data.types.{self.time}={type_of(times)}."
+            )
+        return times
+
+    def attribute(self, name: str) -> pd.Series:
+        """Return a column that is no input, as `types` says or else as its values suggest."""
+        column, settled = self.table[name], self.types.get(name)
+        if settled is None or name == self.id:
+            return column.recognised()
+        if settled == "numbers":
+            return pd.Series(column.numbers("The model reads this column as numbers. Correct it or leave it empty."))
+        return column.text() if settled == "text" else column.dates().dt.tz_localize(None)
+
+    def unlike_training(self, cause: str, cure: str) -> None:
+        """Refuse new data for this cause or, if the user has chosen to go on, report it."""
+        if self.request.refuse:
+            raise kmm.KmmError(f"{cause} {cure} or, to score the samples as they are, add --set checks=flag.")
+        log.warning("%s", cause)
+        self.account.warnings.append(cause)
 
     def moments(self, stamps: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return stamps and prediction times, in days, as they compare where one is a date without a time of day."""
@@ -123,8 +158,15 @@ def loosely(ids: pd.Index) -> pd.Index:
     return ids.str.lower().str.lstrip("0")
 
 
-def named(names: Iterable[str | None]) -> list[str]:
-    return [name for name in names if name is not None]
+def named(names: Iterable[str | bool | None]) -> list[str]:
+    """Return the settings that name a column."""
+    return [name for name in names if isinstance(name, str)]
+
+
+def type_of(values: pd.Series) -> ColumnType:
+    if values.dtype.kind == "M":
+        return "dates"
+    return "numbers" if values.dtype.kind == "f" else "text"
 
 
 def clock_of(times: pd.Series) -> str:
@@ -136,10 +178,15 @@ def clock_of(times: pd.Series) -> str:
 
 def comparable(table: RawTable, name: str, reference: pd.Series) -> pd.Series:
     """Return a column's times, which must be of the same kind as `reference`."""
-    times = table[name].times()
+    times = _times(table[name], type_of(reference))
     if clock_of(times) != clock_of(reference) and times.notna().any() and reference.notna().any():
         raise kmm.KmmError(
             f"{table.name}, column {name!r} holds {clock_of(times)}, but the samples' times are "
             f"{clock_of(reference)}. Write both alike."
         )
     return times
+
+
+def _times(column: Column, expected: ColumnType | None) -> pd.Series:
+    """Where numbers are expected, 20240131 is one."""
+    return pd.Series(column.numbers()) if expected == "numbers" and column.kind == "numbers" else column.times()

@@ -138,6 +138,7 @@ def _matching(column: Column, values: list[Value]) -> np.ndarray:
     # YAML reads an unquoted yes or no as true or false.
     words = [word for value in values if isinstance(value, bool) for word in (("no", "0"), ("yes", "1"))[value]]
     spelled = [None if value is None else str(value) for value in values + words]
+    spelled += [column.value_labels[code] for code in map(str, values) if code in column.value_labels]
     labels = read_table(pd.DataFrame({"values": pd.array(spelled, TEXT)}))["values"].categories()
     cells = column.categories()
     if words and cells.dropna().isin(YES | NO).all():
@@ -155,7 +156,9 @@ def _matching(column: Column, values: list[Value]) -> np.ndarray:
 def _mismatch(name: str, column: Column, value: Value, names_people: bool) -> str | None:
     """Say why a value that matches no cell never could. One that merely happens to be absent is no mistake."""
     cells = column.categories().dropna().drop_duplicates()
-    if value is None or cells.empty:
+    if value in column.missing_numbers:
+        return f"{value!r} is declared a code for missing, so no row holds it. Write null for a missing value."
+    if value is None or cells.empty or str(value) in column.value_labels:
         return None
     if re.fullmatch(_COMPARISON, str(value)) and not cells.str.fullmatch(_COMPARISON).any():
         return f"{value!r:.80} is taken as a value, not as a comparison, and no cell holds it. {_range_cure(name)}"

@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 import kmm
-from kmm.toolkit.files import TEXT, log
+from kmm.toolkit.files import log
 from kmm.toolkit.settings import Location
-from kmm.toolkit.sources import RawTable, Request
+from kmm.toolkit.sources import Input, Notation, Notice, RawTable, Request, all_integers
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
+from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.flat import read_flat
-from kmm_tables.long import absent, own_columns, read_long
-from kmm_tables.samples import Account, Samples, locate, named, unique_ids
-from kmm_tables.selection import Choice, apply_rules, check_choices, rules_of
-from kmm_tables.shelf import Shelf
+from kmm_tables.long import absent, read_long
+from kmm_tables.notices import MISSING_CODE, missing_code_notices, require_filled_columns
+from kmm_tables.samples import Account, ColumnType, Samples, locate, named, type_of
+from kmm_tables.selection import Choice, Value, apply_rules, check_choices, rules_of
+from kmm_tables.settling import own_columns
+from kmm_tables.shelf import Reading, Shelf
+
+# The tables that belong to no input.
+Place = Literal["samples", "join", "readmission"]
 
 
 @kmm.register("tables")
@@ -40,6 +47,11 @@ class Tables(kmm.Source):
         sheet: The samples' sheet in a workbook.
         decimal: The decimal mark, where a column such as `1.234` leaves it unclear.
         date_format: How dates are written, as in `%d/%m/%Y`, where the file leaves it unclear.
+        encoding: The encoding of text files, such as `cp1251`.
+        missing: The codes that stand for a missing value, as `{column: [codes]}`, in the samples and in long files.
+        types: Whether the ids, the times and the graph's features are `numbers`, `dates` or `text`, by column.
+            Training fills it in.
+        notation: How the training tables were written, which settles what new ones leave open. Training fills it in.
         edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which sorts records without times by their
             content and takes `chunk` for a feature.
     """
@@ -60,6 +72,10 @@ class Tables(kmm.Source):
         date_format: str | None = None,
         edition: Edition = 2,
         include: Mapping[str, Choice] | None = None,
+        encoding: str | None = None,
+        missing: Mapping[str, tuple[Value, ...] | Value] | None = None,
+        types: Mapping[str, ColumnType] | None = None,
+        notation: Mapping[Place, Notation] | None = None,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include = include or {}
@@ -69,8 +85,10 @@ class Tables(kmm.Source):
             check_keys(readmission)
         self.readmission = readmission
         self.time = time or (readmission["discharged"] if readmission else None)
-        self.sheet, self.decimal, self.date_format = sheet, decimal, date_format
-        self.edition = edition
+        codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
+        self.sheet, self.reading = sheet, Reading(decimal, date_format, encoding, codes)
+        self.notation: Mapping[Any, Notation] = notation or {}
+        self.types, self.edition = types or {}, edition
 
     @staticmethod
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,26 +99,25 @@ class Tables(kmm.Source):
         return saved
 
     def read(self, request: Request) -> kmm.Cohort:
-        shelf, account = Shelf(request, self.decimal, self.date_format), Account()
-
-        def open_file(file: str, expected: list[str]) -> RawTable:
-            return shelf.open(locate(request, file), expected)
-
-        predicting = request.purpose == "predict"
-        wanted = self._columns(request)
-        source = self._source(request)
-        everyone = shelf.open(source, [name for names in wanted.values() for name in names], self.sheet)
+        usual = {f"inputs.{name}": _notation_of(name, spec) for name, spec in request.inputs.items()}
+        shelf, account = Shelf(request, self.reading, usual | dict(self.notation)), Account()
+        wanted, source = self._columns(request), self._source(request)
+        everyone = shelf.open(source, [name for names in wanted.values() for name in names], "samples", self.sheet)
         if not len(everyone):
             raise kmm.KmmError(f"{everyone.name} has a header but no rows. Export it again.")
         everyone = self._joined(everyone, wanted, request, shelf)
-        missing = self._missing_inputs(everyone, wanted, request)
+        lacking = missing_inputs(everyone, wanted, request)
         if self.id not in everyone and np.ptp(everyone.rows) >= len(everyone):
             log.warning(
                 "%s has empty rows. They are skipped, and the samples are numbered without them.", everyone.name
             )
 
+        def open_file(file: str, expected: list[str], place: str) -> RawTable:
+            return shelf.open(locate(request, file), expected, place)
+
+        training, predicting = request.purpose == "train", request.purpose == "predict"
         computed: dict[str, np.ndarray] = {}
-        keys, training = named([self.id, self.patient]), request.purpose == "train"
+        keys = named([self.id, self.patient])
         rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
         if self.readmission and not predicting:
             computed[OUTCOME], more_rules = label_stays(self.readmission, everyone, self.patient, open_file, account)
@@ -113,6 +130,7 @@ class Tables(kmm.Source):
             id=self.id,
             patient=self.patient,
             time=self.time,
+            types=self.types,
             same_day=self.same_day,
             edition=self.edition,
             request=request,
@@ -125,15 +143,18 @@ class Tables(kmm.Source):
             times = samples.known_times
             frame.insert(2, "time", times.dt.tz_localize(None) if times.dtype.kind == "M" else times)
         attributes = {
-            name: computed[name][kept].astype(float) if name in computed else samples.table[name].recognised()
+            name: pd.Series(computed[name][kept], dtype=float) if name in computed else samples.attribute(name)
             for name in (*request.attributes, *(() if predicting else request.outcome))
         }
-        account.statements.append("Every column of a sample's own row is taken to be known at its prediction time.")
-        inputs = {name: _read_input(name, spec, samples, name in missing) for name, spec in request.inputs.items()}
-        if account.late and self.same_day:
-            account.warnings.append("data.same_day lets in records of the prediction day that may have come later.")
-        elif account.late and samples.known_times.dtype.kind == "M":
-            account.statements.append("A record dated at midnight, or with no time of day, counts from that day's end.")
+        inputs = _read_inputs(samples, lacking, shelf)
+        if training:
+            account.settled["data.types"] = _types(frame, attributes, samples) | dict(self.types)
+            notations = {place: shelf.close(place) for place in get_args(Place)}
+            account.settled["data.notation"] = {place: notation for place, notation in notations.items() if notation}
+            for name in sorted(shelf.unseen_columns):
+                sentence = f"data.missing names the column {name!r}, which none of the files that were read has."
+                account.notices.append(Notice(MISSING_CODE, "", sentence))
+        id_type = self.types.get(str(self.id)) if self.id in everyone else "numbers"
         return kmm.Cohort(
             frame,
             pd.DataFrame(attributes, index=frame.index),
@@ -144,8 +165,12 @@ class Tables(kmm.Source):
             late=account.late,
             statements=tuple(account.statements),
             warnings=tuple(account.warnings),
+            notices=tuple(account.notices),
             files=shelf.digests,
             named_patients=self.patient in everyone or self.id in everyone,
+            settled=account.settled if training else {},
+            integer_ids=None if id_type is None else id_type == "numbers",
+            value_labels={name: everyone[name].value_labels for name in attributes if name not in computed},
         )
 
     def _source(self, request: Request) -> Path | pd.DataFrame:
@@ -172,7 +197,7 @@ class Tables(kmm.Source):
                 wanted[f"inputs.{name}"] = own_columns(spec) + times
         return wanted
 
-    def _joined(self, table: RawTable, wanted: Mapping[str, list[str]], request: Request, shelf: Shelf) -> RawTable:
+    def _joined(self, table: RawTable, wanted: Wanted, request: Request, shelf: Shelf) -> RawTable:
         lacking = [name for names in wanted.values() for name in names if name not in table]
         if self.join is None or not lacking:
             return table
@@ -183,54 +208,53 @@ class Tables(kmm.Source):
         key = self.join_on or self.id
         if key is None:
             raise kmm.KmmError("data.join needs data.id, or data.join_on to name its column of row numbers.")
-        other = shelf.open(path, [key, *lacking])
+        other = shelf.open(path, [key, *lacking], "join")
         if not any(name in other for name in lacking):
             return table
-        other.require([key], "data.join_on")
-        ids = unique_ids(table, self.id) if self.id else pd.Series(range(len(table))).astype(TEXT)
-        positions = pd.Index(unique_ids(other, key)).get_indexer(ids)
-        if len(lost := np.flatnonzero(positions < 0)):
-            raise kmm.KmmError(
-                f"{table.name}, row {table.rows[lost[0]]}: data.join finds no row for this sample in {other.name} "
-                f"({len(lost)} in all). Add one for each sample."
-            )
-        if len(other) > len(table):
-            other.counts[f"{path.name}: rows that belong to no sample"] = len(other) - len(table)
-        return table.beside(other.take(positions))
-
-    def _missing_inputs(self, table: RawTable, wanted: Mapping[str, list[str]], request: Request) -> list[str]:
-        """Return the inputs that new data lack altogether. Any other missing column is refused."""
-        used = [name for names in wanted.values() for name in names] + list(request.outcome)
-        optional = [] if request.purpose == "train" else ["data.id", *(f"inputs.{name}" for name in request.inputs)]
-        if request.purpose == "predict":
-            optional += ["data.patient", "data.time"]
-        lacking: list[str] = []
-        problems: list[str] = []
-        for place, names in wanted.items():
-            if place in optional and not any(name in table or table.near_miss(name, used) for name in names):
-                lacking.append(place)
-                continue
-            try:
-                table.require(names, place)
-            except kmm.KmmError as error:
-                problems += error.problems
-        if problems:
-            raise kmm.KmmError(*problems)
-        missing = {}
-        for name, spec in request.inputs.items():
-            file = getattr(spec, "file", None)
-            if f"inputs.{name}" in lacking:
-                missing[name] = f"{table.name} has none of the columns of the input {name!r}"
-            elif file and optional and not (path := locate(request, file)).exists():
-                missing[name] = f"There is no file {path} for the input {name!r}"
-        if missing and len(missing) == len(request.inputs):
-            raise kmm.KmmError(*(f"{cause}." for cause in missing.values()), "The model needs at least one input.")
-        for cause in missing.values():
-            log.warning("%s, so it is absent for every sample.", cause)
-        return list(missing)
+        return joined(table, self.id, other, key)
 
 
-def _read_input(name: str, spec: Any, samples: Samples, missing: bool) -> kmm.Records:
-    if missing:
-        return absent(spec, len(samples))
-    return read_flat(name, spec, samples) if spec.kind == "table" else read_long(name, spec, samples)
+def _types(frame: pd.DataFrame, attributes: Mapping[str, Any], samples: Samples) -> dict[str, ColumnType]:
+    """Return what the ids, the times and the attributes that the model reads have turned out to be."""
+    types = {name: type_of(attributes[name]) for name in samples.request.features}
+    if samples.id:
+        types[samples.id] = "numbers" if all_integers(frame["id"]) else "text"
+    if samples.time:
+        types[samples.time] = type_of(frame["time"])
+    return types
+
+
+def _notation_of(name: str, spec: Input) -> Notation:
+    try:
+        return Notation.model_validate(getattr(spec, "notation", None) or {})
+    except ValidationError:
+        raise kmm.KmmError(f"inputs.{name}.notation is not as training wrote it. Remove it.") from None
+
+
+def _read_inputs(samples: Samples, lacking: list[str], shelf: Shelf) -> dict[str, kmm.Records]:
+    """Return each input's records. Those that are `lacking` are absent for every sample."""
+    account, request = samples.account, samples.request
+    account.statements.append("Every column of a sample's own row is taken to be known at its prediction time.")
+    inputs = {}
+    spec: Any
+    for name, spec in request.inputs.items():
+        if name in lacking:
+            inputs[name] = absent(spec, len(samples))
+            account.count(f"{name}: samples without it, since the data lack it altogether", len(samples))
+        elif spec.kind == "table":
+            inputs[name] = read_flat(name, spec, samples)
+            if request.purpose == "train":
+                require_filled_columns(name, spec, inputs[name], samples)
+        else:
+            inputs[name] = read_long(name, spec, samples)
+            if notation := shelf.close(f"inputs.{name}"):
+                if spec.kind == "vectors":  # hundreds of columns, all written alike
+                    notation.pop("columns", None)
+                account.settled[f"inputs.{name}.notation"] = notation
+    if request.purpose != "predict":
+        account.notices += missing_code_notices(samples, inputs)
+    if account.late and samples.same_day:
+        account.warnings.append("data.same_day lets in records of the prediction day that may have come later.")
+    elif account.late and samples.known_times.dtype.kind == "M":
+        account.statements.append("A record dated at midnight, or with no time of day, counts from that day's end.")
+    return inputs

@@ -58,6 +58,9 @@ class DailyBins(kmm.Preparer):
             "scale": scale,
         }
 
+    def implied_settings(self) -> dict[str, str | bool]:
+        return {"value": "value" if len(self.state["measured"]) or len(self.state["tallies"]) else False}
+
     def transform(self, data: kmm.Records) -> kmm.Prepared:
         names, code, value = _columns(data)
         day = data.frame["day"].to_numpy()

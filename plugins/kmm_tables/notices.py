@@ -1,0 +1,54 @@
+"""Signs that an input was read otherwise than its owner meant."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+import kmm
+from kmm.toolkit.settings import FEW_PATIENTS
+from kmm.toolkit.sources import Notice, suspected_codes
+from kmm_tables.samples import Samples
+
+MISSING_CODE = "code for missing"
+
+
+def missing_code_notices(samples: Samples, inputs: Mapping[str, kmm.Records]) -> Iterator[Notice]:
+    """Point out numbers such as -1 and 999 that stand apart from the rest of their column, or of their event's code."""
+    for name, records in inputs.items():
+        spec, frame = samples.request.inputs[name], records.frame
+        if isinstance(spec, kmm.Table):
+            for column in frame.select_dtypes(float).columns.difference(spec.dates, sort=False):
+                if codes := suspected_codes(values := frame[column].to_numpy()):
+                    yield _notice(name, column, codes, np.isin(values.round(3), codes).sum())
+        elif isinstance(spec, kmm.Events):
+            values, suspects, count = frame["value"].to_numpy(float), set(), 0
+            for rows in frame.groupby("code", observed=True).indices.values():
+                if len(rows) >= FEW_PATIENTS and (codes := suspected_codes(values[rows])):
+                    suspects.update(codes)
+                    count += np.isin(values[rows].round(3), codes).sum()
+            if suspects:
+                yield _notice(name, spec.value or "value", sorted(suspects), count)
+
+
+def _notice(name: str, column: str, codes: Sequence[float], count: int | np.integer) -> Notice:
+    listed = ", ".join(f"{code:.10g}" for code in codes)
+    line = f"missing: {{{json.dumps(column, ensure_ascii=False)}: [{listed}]}}"
+    return Notice(
+        MISSING_CODE,
+        name,
+        f"The column {column!r} holds {listed} in {count:,} of its values, far from the others. That is read as a "
+        f"measurement. If it stands for a missing value, add under data: {line}",
+    )
+
+
+def require_filled_columns(name: str, spec: kmm.Table, records: kmm.Records, samples: Samples) -> None:
+    """Refuse a table whose values stand only in rows that were excluded, as when the outcome is on another row."""
+    empty = [column for column in spec.columns if records.frame[column].isna().all()]
+    lost = [column for column in empty if samples.everyone[column].categories().notna().any()]
+    if len(samples) < len(samples.everyone) and 2 * len(lost) >= len(spec.columns):
+        raise kmm.KmmError(
+            f"inputs.{name}: {', '.join(map(repr, lost[:10]))}{' and more' if len(lost) > 10 else ''} of "
+            f"{samples.everyone.name} are filled only in rows that are excluded. If a sample's inputs and outcome are "
+            "on different rows, put them on one. Otherwise remove those columns from the input."
+        )
