@@ -11,7 +11,7 @@ from pydantic import ValidationError
 import kmm
 from kmm.toolkit.files import log
 from kmm.toolkit.settings import Location
-from kmm.toolkit.sources import Input, Notation, Notice, RawTable, Request, all_integers
+from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, all_integers
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.editions import Edition, with_edition
@@ -75,7 +75,7 @@ class Tables(kmm.Source):
         encoding: str | None = None,
         missing: Mapping[str, tuple[Value, ...] | Value] | None = None,
         types: Mapping[str, ColumnType] | None = None,
-        notation: Mapping[Place, Notation] | None = None,
+        notation: Mapping[Place, Mapping[str, Any]] | None = None,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include = include or {}
@@ -87,7 +87,7 @@ class Tables(kmm.Source):
         self.time = time or (readmission["discharged"] if readmission else None)
         codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
         self.sheet, self.reading = sheet, Reading(decimal, date_format, encoding, codes)
-        self.notation: Mapping[Any, Notation] = notation or {}
+        self.notation = {str(place): _notation(given, "data") for place, given in (notation or {}).items()}
         self.types, self.edition = types or {}, edition
 
     @staticmethod
@@ -99,8 +99,9 @@ class Tables(kmm.Source):
         return saved
 
     def read(self, request: Request) -> kmm.Cohort:
-        usual = {f"inputs.{name}": _notation_of(name, spec) for name, spec in request.inputs.items()}
-        shelf, account = Shelf(request, self.reading, usual | dict(self.notation)), Account()
+        long = {f"inputs.{name}": spec for name, spec in request.inputs.items() if isinstance(spec, Long)}
+        usual = {place: _notation(spec.notation, place) for place, spec in long.items()}
+        shelf, account = Shelf(request, self.reading, usual | self.notation), Account()
         wanted, source = self._columns(request), self._source(request)
         everyone = shelf.open(source, [name for names in wanted.values() for name in names], "samples", self.sheet)
         if not len(everyone):
@@ -224,11 +225,11 @@ def _types(frame: pd.DataFrame, attributes: Mapping[str, Any], samples: Samples)
     return types
 
 
-def _notation_of(name: str, spec: Input) -> Notation:
+def _notation(given: Mapping[str, Any] | None, place: str) -> Notation:
     try:
-        return Notation.model_validate(getattr(spec, "notation", None) or {})
+        return Notation.model_validate(given or {})
     except ValidationError:
-        raise kmm.KmmError(f"inputs.{name}.notation is not as training wrote it. Remove it.") from None
+        raise kmm.KmmError(f"{place}.notation is not as training wrote it. Remove it.") from None
 
 
 def _read_inputs(samples: Samples, lacking: list[str], shelf: Shelf) -> dict[str, kmm.Records]:
