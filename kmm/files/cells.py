@@ -22,7 +22,7 @@ from kmm.files.origin import Origin
 MOST_CHARACTERS = 1_000_000
 YES = frozenset({"1", "true", "yes", "y", "t", "ja", "j", "waar"})
 NO = frozenset({"0", "false", "no", "n", "f", "nee", "onwaar"})
-_MISSING = r"|\?|na|n/a|nan|nat|null|#n/a|<na>|\\n"
+MISSING = r"|\?|na|n/a|nan|nat|null|#n/a|<na>|\\n"
 _FEWEST_SHARING = 5
 
 
@@ -47,7 +47,7 @@ class Cells:
 
     def cells(self) -> pd.Series:
         """Return the cells without their padding. Only an empty one is missing."""
-        return self._spread(without(self._distinct.dictionary, ""))
+        return self._spread(without(self.distinct.dictionary, ""))
 
     def text(self) -> pd.Series:
         """Return the cells with one spelling of accents, spaces and line breaks."""
@@ -70,8 +70,10 @@ class Cells:
 
         Without `missing`, only an empty cell is missing: as a laboratory code, `NA` is sodium.
         """
-        cells = self._labelled(without(self._distinct.dictionary, ""))
-        return self._spread(one_spelling(without(cells, _MISSING) if missing else cells))
+        cells = self._labelled(without(self.distinct.dictionary, ""))
+        if not self.value_labels and self._present.null_count < len(cells):
+            self.origin.note(self.name, coded=bool(matches(self._present.drop_null(), r"-?\d+([.,]0+)?").all()))
+        return self._spread(one_spelling(without(cells, MISSING) if missing else cells))
 
     def answers(self, cure: str) -> np.ndarray:
         """Mark the cells that say yes. The others must say no or be missing."""
@@ -80,7 +82,7 @@ class Cells:
         return labels.isin(YES).to_numpy(bool)
 
     @cached_property
-    def _distinct(self) -> pa.DictionaryArray:
+    def distinct(self) -> pa.DictionaryArray:
         """The cells as text without padding. Each distinct one is then read only once."""
         values = self.values.dictionary_decode() if pa.types.is_dictionary(self.values.type) else self.values
         if pa.types.is_floating(values.type):
@@ -101,29 +103,31 @@ class Cells:
     @cached_property
     def _codes(self) -> np.ndarray:
         """Each row's position among the distinct cells."""
-        return np.asarray(self._distinct.indices)
+        return np.asarray(self.distinct.indices)
 
     @cached_property
     def _frequencies(self) -> np.ndarray:
         """How many rows hold each distinct cell."""
-        return np.bincount(self._codes, minlength=len(self._distinct.dictionary))
+        return np.bincount(self._codes, minlength=len(self.distinct.dictionary))
 
     @cached_property
     def _present(self) -> pa.Array:
         """The distinct cells, with null for those that mean missing."""
-        return without(self._distinct.dictionary, _MISSING)
+        return without(self.distinct.dictionary, MISSING)
 
     def _spread(self, distinct: pa.Array) -> pd.Series:
         return distinct.take(self._codes).to_pandas(types_mapper=lambda _: TEXT)
 
     def _labelled(self, distinct: pa.Array) -> pa.Array:
-        """Replace codes by their labels, and note the labels that enough rows share."""
-        if not self.value_labels:
-            return distinct
-        common = one_spelling(distinct.filter(self._frequencies >= _FEWEST_SHARING)).to_pylist()
-        labels = self.value_labels
-        self.origin.note(self.name, value_labels={code: labels[code] for code in sorted(labels.keys() & common)})
-        return translate(distinct, labels)
+        """Replace codes by their labels."""
+        self._note_labels()
+        return translate(distinct, self.value_labels) if self.value_labels else distinct
+
+    def _note_labels(self) -> None:
+        if labels := self.value_labels:
+            common = one_spelling(self.distinct.dictionary.filter(self._frequencies >= _FEWEST_SHARING)).to_pylist()
+            shared = {code: label for code, label in labels.items() if code.casefold() in common}
+            self.origin.note(self.name, value_labels=shared)
 
 
 def without(cells: pa.Array, pattern: str) -> pa.Array:

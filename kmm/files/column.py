@@ -19,7 +19,7 @@ from kmm.files.dates import DATE_LIKE, parse_dates, zoned
 from kmm.files.grid import STRING
 from kmm.files.measurements import Measurements, spell_unit, take_apart
 from kmm.files.missing_codes import suspected_codes
-from kmm.files.numbers import matches
+from kmm.files.numbers import matches, parse_numbers
 from kmm.files.origin import MARKS, ORDERS, Choice, Readings, demanded, only
 
 __all__ = ["MOST_CHARACTERS", "NO", "YES", "Column"]
@@ -55,6 +55,10 @@ class Column(Cells):
         numbers = self._plain_numbers()
         if numbers is None:
             numbers = self._measured_numbers(cure)
+        if self.values.type == STRING:
+            # Comparing finds the cells that start with 00 to 09 much faster than a pattern does.
+            zeros = pc.and_(pc.greater_equal(self.values, "00"), pc.less(self.values, "0:"))
+            self._count("numbers with a leading zero, read without it", zeros.true_count)
         infinite = np.abs(numbers) > np.finfo(np.float32).max
         self._count("infinite values, read as missing", infinite.sum())
         # Most codes were blanked when the column was loaded. These show only now: 9.999, or 999 with a unit.
@@ -62,11 +66,14 @@ class Column(Cells):
         self._count("codes for missing with a unit or a thousands mark, read as missing", declared.sum())
         numbers = np.where(infinite | declared, np.nan, numbers)
         self.origin.note(self.name, size=_size(numbers))
+        self._note_labels()
         return numbers
 
     def suspected_missing_codes(self) -> list[float]:
         """Return the codes such as -1 and 999 that stand apart from the rest of a column of numbers."""
-        return suspected_codes(self.numbers()) if self.kind == "numbers" else []
+        if self.kind != "numbers":
+            return []
+        return suspected_codes(self.numbers(), parse_numbers(pa.array(list(self.value_labels), STRING))[0])
 
     def dates(self) -> pd.Series:
         """Return datetime64: in UTC if the cells name a time zone, and without a zone otherwise."""
@@ -112,12 +119,13 @@ class Column(Cells):
         if self._padded():
             return "categories"
         measurements = self._measurements
-        dashes = matches(self._present, _NO_NUMBER)
         if not measurements.numeric.any():
             return "numbers" if self._present.null_count == len(self._present) else "categories"
-        codes = matches(self._present, _CODE)
-        if codes.sum() > 1 and self._all(measurements.plain | dashes | codes):
+        others = without(self._present.filter(~measurements.plain), _NO_NUMBER).drop_null()
+        if len(others) > 1 and matches(others, _CODE).all():
             return "categories"
+        if not len(others):
+            return "numbers"
         if measurements.all_numbers:
             return "mostly numbers" if self._shifted().any() else "numbers"
         return "mostly numbers" if measurements.mostly_numbers else "categories"
@@ -195,18 +203,15 @@ class Column(Cells):
         measurements = self._measurements
         self._check_words(cure)
         unit = self._checked_unit(cure)
-        numeric = self._present.filter(measurements.numeric)
-        marks = [mark for mark in MARKS if matches(numeric, rf".*\d[{mark}]\d{{3}}.*").any()]
         numbers, decimal = self._settle(
             measurements.readings,
             MARKS,
-            lambda: self.origin.decimal_for(self.name, marks),
+            lambda: self.origin.decimal_for(self.name, self._present.filter(measurements.numeric)),
             mixed="this number's decimal mark is not that of the rest of the column. Correct it.",
             unclear="the mark in this number may stand for decimals or for thousands. "
             'Set data.decimal to "." or ",", or write the number without a thousands mark.',
         )
         conversions = {
-            "numbers with a leading zero, read without it": matches(self._present, r"0\d+") & measurements.plain,
             "values below or above a limit, read as the limit": measurements.bounded,
             "numbers with a flag, read without it": measurements.flags != "",
             "numbers with a unit, read without it": measurements.units != "",
@@ -220,10 +225,8 @@ class Column(Cells):
     def _check_words(self, cure: str) -> None:
         """Training decides whether a column may hold words of its own, so that no row depends on the others."""
         measurements, usual = self._measurements, self.origin.usual_for(self.name)
-        if usual.size:
-            allowed = usual.words and not measurements.replaced_by_words
-        else:
-            allowed = measurements.words_are_no_result
+        allowed_in_training = usual.words and not measurements.replaced_by_words
+        allowed = allowed_in_training if usual.size else measurements.words_are_no_result
         wrong = measurements.unreadable if allowed else measurements.unreadable | measurements.other_words
         self.refuse(wrong[self._codes], f"this is not a number. {cure}")
         self.refuse(self._shifted(), "this word belongs to the next column. Check whether the row has shifted.")

@@ -20,11 +20,12 @@ def with_declarations(column: Column, codes: Collection[object], declared: Colum
     `codes` are the recipe's, and `declared` is what the file says. A file that says nothing, such as a CSV export,
     takes the declarations of the training data.
     """
+    usual = column.origin.usual_for(column.name)
     if declared is None:
-        declared = column.origin.usual_for(column.name)
+        declared = usual
     else:
         column.origin.note(column.name, missing=declared.missing, missing_ranges=declared.missing_ranges)
-    if declared.value_labels:
+    if declared.value_labels and not usual.coded:
         column = replace(column, value_labels=declared.value_labels)
     spelled = [spell(code).strip() for code in (*codes, *declared.missing)]
     if not (spelled or declared.missing_ranges) or pa.types.is_nested(column.values.type):
@@ -32,15 +33,14 @@ def with_declarations(column: Column, codes: Collection[object], declared: Colum
 
     wanted = _comparable(pa.array(spelled, STRING))
     wanted_numbers = _sure_numbers(wanted, parse_numbers(wanted)[0])
-    distinct = pa.array(column.cells(), STRING).fill_null("").dictionary_encode()
-    cells = distinct.dictionary
+    cells = column.distinct.dictionary
     numbers = _sure_numbers(cells, np.nan)
     blank = np.isin(numbers, wanted_numbers) | np.asarray(pc.is_in(_comparable(cells), wanted))
     if declared.value_labels:
         blank |= np.asarray(pc.is_in(_comparable(translate(cells, declared.value_labels)), wanted))
     for lowest, highest in declared.missing_ranges:
         blank |= (lowest <= numbers) & (numbers <= highest)
-    blank = (blank & np.asarray(pc.not_equal(cells, "")))[np.asarray(distinct.indices)]
+    blank = (blank & np.asarray(pc.not_equal(cells, "")))[np.asarray(column.distinct.indices)]
     if blank.any():
         column.origin.counts[f"{column.name}: declared codes for missing, read as missing"] = int(blank.sum())
     values = column.values.take(pa.array(np.arange(len(blank)), mask=blank))

@@ -1,12 +1,14 @@
 """CSV and TSV, plain or gzipped."""
 
+import codecs
 import csv
 import gzip
 import io
+import threading
 import zlib
 from collections import Counter
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -18,17 +20,23 @@ import pyarrow.csv
 from kmm.errors import KmmError
 from kmm.files.grid import STRING, Grid
 from kmm.files.header import TOP_ROWS, find_header
+from kmm.files.notation import Notation
 
 MOST_BYTES = 2**31 - 1
 _TOP_CHARACTERS = 1 << 20
 _BLOCK = 16 << 20
+_CELL_LIMIT = threading.Lock()
+_EXAMPLES = "cp1252 (Western European Windows), cp1251 (Cyrillic), gbk or shift_jis"
 
 
 def read_delimited(
-    path: Path, zipped: bool, expected: Collection[str], encoding: str | None, usual_separator: str | None
+    path: Path, zipped: bool, expected: Collection[str], encoding: str | None, usual: Notation | None
 ) -> Grid:
-    text = _read_text(path, zipped, encoding)
-    csv.field_size_limit(MOST_BYTES)
+    # New data may be in Unicode, whatever the training data were in.
+    encodings = [] if encoding and usual is None else ["utf_8", "utf_16"]
+    text = _decode(_read_bytes(path, zipped), [*encodings, _codec(encoding)] if encoding else encodings, path)
+    # The first separator wins a tie, which a file of one column leaves.
+    usual_separator = usual and usual.separator
     tops = {separator: _top_rows(text, separator) for separator in (usual_separator or "") + ",;\t|"}
     separator = max(tops, key=lambda separator: _fit(tops[separator], expected))
     if not any(cell.strip() for row in tops[separator] for cell in row):
@@ -41,7 +49,7 @@ def read_delimited(
     return Grid(header, columns, above, separator)
 
 
-def _read_text(path: Path, zipped: bool, encoding: str | None) -> str:
+def _read_bytes(path: Path, zipped: bool) -> bytearray:
     too_large = KmmError(f"{path} holds more than 2 GiB of text. Save it as Parquet, which has no such limit.")
     if path.stat().st_size > MOST_BYTES:
         raise too_large
@@ -54,23 +62,48 @@ def _read_text(path: Path, zipped: bool, encoding: str | None) -> str:
                     raise too_large
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise KmmError(f"{path} is a truncated or damaged gzip file. Copy or download it again.") from error
-    # Judging one character only makes the first encoding that fits every byte win, however odd the notes look.
+    return content
+
+
+def _codec(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+    except LookupError:
+        raise KmmError(f"data.encoding: {encoding!r} is not an encoding. Name one such as {_EXAMPLES}.") from None
+
+
+def _decode(content: bytearray, encodings: list[str], path: Path) -> str:
+    """Return the text in the first encoding that fits every byte. UTF-16 fits only with its byte-order mark.
+
+    No other encoding is guessed: detectors mistake them for each other in tables, whose text is short and repeated.
+    """
+    # With one character to judge and no threshold, how odd the notes look plays no part.
     match = charset_normalizer.from_bytes(
-        content,
-        steps=1,
-        chunk_size=1,
-        threshold=2,
-        cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
-        preemptive_behaviour=False,
+        content, steps=1, chunk_size=1, threshold=2, cp_isolation=encodings, preemptive_behaviour=False
     ).best()
     if match is None:
-        raise KmmError(f"{path} is not CSV, TSV, Parquet or Excel that kmm can read. Save it as CSV in UTF-8.")
+        line = content.decode(encodings[0], "replace").partition("\N{REPLACEMENT CHARACTER}")[0].count("\n") + 1
+        raise KmmError(
+            f"{path}, line {line}: this is not text in {' or '.join(encodings).upper().replace('_', '-')}. "
+            f"Save it as CSV in UTF-8, or name its encoding in data.encoding, such as {_EXAMPLES}."
+        )
     return str(match).replace("\0", "")
 
 
+@contextmanager
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[Iterator[list[str]]]:
+    """Read rows of any length. The limit on a cell's length belongs to the whole process, so it is put back."""
+    with _CELL_LIMIT:
+        limit = csv.field_size_limit(MOST_BYTES)
+        try:
+            yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+        finally:
+            csv.field_size_limit(limit)
+
+
 def _top_rows(text: str, separator: str) -> list[list[str]]:
-    lines = io.StringIO(text[:_TOP_CHARACTERS], newline="")
-    return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), TOP_ROWS))
+    with _rows(text[:_TOP_CHARACTERS], separator) as rows:
+        return list(islice(rows, TOP_ROWS))
 
 
 def _fit(rows: list[list[str]], expected: Collection[str]) -> tuple[int, int, int, int]:
@@ -111,7 +144,8 @@ def _parse_regular(text: str, separator: str, above: int, width: int) -> list[pa
 def _parse_irregular(text: str, separator: str, above: int, header: list[str], path: Path) -> list[pa.Array]:
     rows: list[list[str]] = []
     try:
-        rows.extend(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True))
+        with _rows(text, separator, strict=True) as reader:
+            rows.extend(reader)
     except csv.Error as error:
         raise KmmError(
             f"{path}, row {len(rows) + 1}: a cell starts with a quote but does not end with one. "

@@ -141,7 +141,7 @@ def take_apart(cells: pa.Array, frequencies: np.ndarray) -> Measurements:
     readings = parse_numbers(cells)
     plain = _readable(readings)
     bounded, no_result, other_words = np.zeros((3, len(cells)), bool)
-    flags, units = np.full((2, len(cells)), "", object)
+    flags, units = np.full((2, len(cells)), "")
     if len(others := np.flatnonzero(np.asarray(cells.is_valid()) & ~plain)):
         cells = cells.take(others)
         no_result[others] = matches(cells, _NO_RESULT)
@@ -156,6 +156,7 @@ def take_apart(cells: pa.Array, frequencies: np.ndarray) -> Measurements:
             for reading, values in zip(readings, numbers, strict=True):
                 reading[others[measured]] = values[measured]
             bounded[others] = measured & ~matches(bound, "")
+            flags, units = flags.astype(object), units.astype(object)
             flags[others[measured]], units[others[measured]] = flag[measured], unit[measured]
     return Measurements(readings, frequencies, plain, bounded, flags, units, no_result, other_words)
 

@@ -1,5 +1,7 @@
 """Numbers such as -1 and 999 that stand for a missing value."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 _LARGE = [10**digits - less for digits in range(2, 9) for less in (1, 2, 3)] + [
@@ -9,8 +11,8 @@ _LARGE = [10**digits - less for digits in range(2, 9) for less in (1, 2, 3)] + [
 _CODES = np.array([-1, -7, -8, -9, 9, *_LARGE, *(-code for code in _LARGE), -100, -1000], float)
 
 
-def suspected_codes(numbers: np.ndarray) -> list[float]:
-    """Return the customary codes for missing that stand apart from the other numbers.
+def suspected_codes(numbers: np.ndarray, labelled: Iterable[float] = ()) -> list[float]:
+    """Return the customary codes for missing, and the `labelled` values, that stand apart from the other numbers.
 
     >>> suspected_codes(np.array([-1, 2, 3, 5, 8, 13, 21, 999]))
     [-1.0, 999.0]
@@ -19,7 +21,7 @@ def suspected_codes(numbers: np.ndarray) -> list[float]:
     """
     # Rounding undoes float32, in which 99.9 is 99.90000153.
     values, counts = np.unique(numbers[~np.isnan(numbers)].astype(float).round(3), return_counts=True)
-    customary = np.isin(values, _CODES)
+    customary = np.isin(values, [*_CODES, *labelled])
     suspects = []
     for code, count in zip(values[customary], counts[customary], strict=True):
         # Other codes, such as 998 beside 999, must not hide this one.

@@ -18,6 +18,7 @@ class ColumnNotation(BaseModel):
         unit: The unit that follows the numbers, in lower case.
         words: Whether words of the file's own stand for no result. The words themselves are not kept.
         order: Whether dates start with the day or the month, if the column showed or needed that.
+        coded: Whether its categories are whole numbers without labels. Another file's labels are then not used.
         value_labels: The label of each code that at least five rows of an SPSS or Stata file share.
         missing: The codes that such a file declares missing, and their labels.
         missing_ranges: The lowest and highest value of each range that it declares missing.
@@ -30,6 +31,7 @@ class ColumnNotation(BaseModel):
     unit: str | None = None
     words: bool = False
     order: Order | None = None
+    coded: bool = False
     value_labels: dict[str, str] = {}
     missing: tuple[str, ...] = ()
     missing_ranges: tuple[tuple[float, float], ...] = ()

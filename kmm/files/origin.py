@@ -12,7 +12,7 @@ import pyarrow as pa
 from kmm.files.dates import parse_dates
 from kmm.files.header import header_key
 from kmm.files.notation import ColumnNotation, Mark, Notation, Order
-from kmm.files.numbers import parse_numbers
+from kmm.files.numbers import matches, parse_numbers
 
 # The values of some cells under each of two notations, with a gap where a cell does not fit one.
 Readings = tuple[np.ndarray, np.ndarray]
@@ -69,9 +69,10 @@ class Origin:
             separator=self.separator, decimals=tuple(sorted(decimals)), orders=tuple(sorted(orders)), columns=columns
         )
 
-    def decimal_for(self, column: str, marks: Collection[Mark]) -> str | None:
-        """Return the decimal mark of a column of numbers like 1.234, which hold `marks`, or `None` if nothing tells."""
-        mark, usual = only(marks), self.usual_for(column)
+    def decimal_for(self, column: str, cells: pa.Array) -> str | None:
+        """Return the decimal mark of a column whose numbers, like 1.234, leave it open, or `None` if nothing tells."""
+        mark = only([mark for mark in MARKS if matches(cells, rf".*\d[{mark}]\d{{3}}.*").any()])
+        usual = self.usual_for(column)
         same_separator = self.separator == self.usual.separator
         if mark == "." and self.workbook:
             return self.decimal or "."

@@ -1,3 +1,4 @@
+import csv
 import datetime
 import gzip
 
@@ -16,12 +17,12 @@ NAMES = ["id", "seen", "sbp", "sex", "note"]
 SAVED = {
     "clean": CLEAN.encode(),
     "bom": CLEAN.encode("utf-8-sig"),
-    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "windows": CLEAN.replace("\n", "\r\n").encode(),
     "utf-16": CLEAN.encode("utf-16"),
     "old mac": CLEAN.replace("\n", "\r").encode(),
     "separate accents": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}").encode(),
     "gzip": gzip.compress(CLEAN.encode()),
-    "dutch": DUTCH.encode("cp1252"),
+    "dutch": DUTCH.encode(),
     "tabs": DUTCH.replace(";", "\t").encode(),
     "title": ("sep=;\nWard 3, export\n\n" + DUTCH).encode(),
     "empty rows": (CLEAN.replace("\n08", "\n\n,,,,\n  \n08") + "\n\n").encode(),
@@ -182,3 +183,59 @@ def test_a_missing_file_a_folder_and_an_oversized_archive_are_refused(tmp_path, 
     for path, message in [(tmp_path / "none.csv", "no file"), (tmp_path, "Cannot read"), (large, "as Parquet")]:
         with pytest.raises(kmm.KmmError, match=message):
             read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp1252", "patiënt"), ("windows-1251", "сепсис"), ("gbk", "肺炎"), ("Shift-JIS", "糖尿病"), ("cp1250", "mąż")],
+)
+def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding, word):
+    text = f"a;b\n1;x\n2;{word}\n"
+    path = write(tmp_path, text.encode(encoding))
+    with pytest.raises(kmm.KmmError, match=r"rows\.csv, line 3.*data\.encoding"):
+        read_table(path)
+    training = read_table(path, encoding=encoding)
+    assert training["b"].text()[1] == word
+    for later in (encoding, "utf-8", "utf-8-sig", "utf-16"):
+        new = read_table(write(tmp_path, text.encode(later)), encoding=encoding, usual=training.notation())
+        assert new["b"].text()[1] == word
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "latin1", "mac_roman", "cp850"])
+def test_a_named_encoding_is_used(tmp_path, encoding):
+    assert_clean(read_table(write(tmp_path, CLEAN.encode(encoding)), encoding=encoding))
+
+
+def test_a_stray_byte_and_an_unknown_encoding_are_refused(tmp_path):
+    path = write(tmp_path, "a\npatiënt\n37 ".encode() + b"\xb0C\n")
+    with pytest.raises(kmm.KmmError, match="line 3"):
+        read_table(path)
+    with pytest.raises(kmm.KmmError, match=r"data\.encoding: 'ansii'"):
+        read_table(path, encoding="ansii")
+
+
+def test_a_long_cell_leaves_the_csv_modules_limit_alone(tmp_path):
+    limit = csv.field_size_limit()
+    assert len(read_table(write(tmp_path, f"a,b\n1,{'x' * 200_000},\n"))["b"].text()[0]) == 200_000
+    assert csv.field_size_limit() == limit
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["secret,male,mild,Utrecht", "other,female,severe,Leiden"],
+        ["secret,male,mild,ward,no,no,no,no,no,no,70", "other,female,severe,icu,yes,yes,yes,yes,yes,yes,60"],
+        ["secret,ages,70", "other,x,60"],
+        ["secret,NA", "other,60"],
+        ["secret,male,70"],
+    ],
+)
+def test_a_file_without_a_header_shows_no_cell(tmp_path, rows):
+    with pytest.raises(kmm.KmmError, match="has a header row") as caught:
+        read_table(write(tmp_path, "\n".join(rows)), ["age"]).require(["age", "outcome"])
+    assert "secret" not in str(caught.value)
+
+
+def test_a_header_is_offered(tmp_path):
+    with pytest.raises(kmm.KmmError, match="Choose from: died, sex"):
+        read_table(write(tmp_path, "sex,died\nmale,1\n"))["outcome"]
