@@ -35,5 +35,5 @@ from .runs.folder import Study as Study
 from .runs.launch import run as run
 from .runs.simulation import demo as demo
 from .runs.simulation import simulate as simulate
-from .runs.starter import init as init
+from .runs.starter.command import init as init
 from .training.devices import Hosts as Hosts

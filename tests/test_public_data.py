@@ -15,7 +15,7 @@ def test_the_variables_network_with_mice_on_the_smart_extract(real_data, tmp_pat
 
 
 def test_init_then_run_on_reports(real_data, tmp_path):
-    recipe = kmm.Recipe.from_yaml(kmm.init(real_data / "openi" / "indiana_reports.csv", "Problems"))
+    recipe = kmm.Recipe.from_yaml(kmm.init(real_data / "openi" / "indiana_reports.csv", "Problems", positive="normal"))
     run = kmm.run(recipe.override({"evaluate.holdout": 0.2, "train.bags": 2}), out=tmp_path)
     assert run.metrics["auroc"]["value"] > 0.97
 

@@ -32,7 +32,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--id": {"help": "the sample's id"},
     "--outcome": {"metavar": "COLUMN", "help": "the column to predict"},
-    "--patient": {"metavar": "COLUMN", "help": "the column that identifies a patient"},
+    "--patient": {"metavar": "COLUMN", "help": "the column that identifies a patient, or none"},
+    "--positive": {"metavar": "VALUE", "action": "append", "help": "the value that is the event; may be repeated"},
+    "--follow-up": {"metavar": "COLUMN", "help": "the column with the time to the event or to censoring, or none"},
+    "--encoding": {"metavar": "NAME", "help": "the text file's encoding, such as cp1251"},
     "--patients": {"metavar": "N", "type": int, "help": "how many patients to invent"},
     "--seed": {"metavar": "S", "type": int, "default": 0, "help": "the same seed gives the same files"},
     "--clear": {"action": "store_true", "help": "delete everything in it"},
@@ -41,7 +44,10 @@ _MODEL = "--set --backend --weights --plugin"
 
 # Each command's help and options. An exclamation mark makes an option required.
 COMMANDS = {
-    "init": ("print a commented starting recipe for a table", "file --outcome! --patient"),
+    "init": (
+        "print a commented starting recipe for a table",
+        "file --outcome! --positive --follow-up --patient --encoding",
+    ),
     "validate": (
         "report every problem of a recipe and its data, without training",
         "recipe --data --set --backend --plugin",

@@ -12,7 +12,14 @@ from kmm.recipe.documents import assignment
 
 
 def init_command(options: Namespace) -> object:
-    return kmm.init(options.file, options.outcome, options.patient)
+    return kmm.init(
+        options.file,
+        options.outcome,
+        options.patient,
+        positive=options.positive,
+        follow_up=options.follow_up,
+        encoding=options.encoding,
+    )
 
 
 def validate_command(options: Namespace) -> object:

@@ -60,6 +60,16 @@ def audit(cohort: Cohort, labels: Labels, *, outcome_columns: Collection[str], f
     return pd.DataFrame(table, columns=["check", "input", "finding"], dtype=TEXT)
 
 
+def examine_column(title: str, values: np.ndarray | pd.Series, rows: Rows) -> tuple[str | None, list[Finding]]:
+    """Say how a table's column copies the outcome, if it does, and return its other signs of a leak.
+
+    This is the one detector of both the audit and `kmm init`. `title` names the column in their sentences.
+    """
+    column = Column(title, values, rows)
+    findings = [*column_findings(column), *absence_findings(title, np.asarray(pd.isna(values)), rows)]
+    return copy_problem(column, blank_is_a_value=True), findings
+
+
 def _examine_columns(records: Records, rows: Rows, outcome: Collection[str]) -> tuple[list[str], list[Finding]]:
     """Return the copies and the findings among a table's columns, or among the last values of common codes."""
     copies: list[str | None] = []
@@ -71,10 +81,9 @@ def _examine_columns(records: Records, rows: Rows, outcome: Collection[str]) -> 
             if name in outcome:
                 copies.append(f"column {name!r} is the outcome")
                 continue
-            column = Column(f"column {name!r}", values, rows)
-            copies.append(copy_problem(column, blank_is_a_value=True))
-            found += column_findings(column)
-            found += absence_findings(column.title, values.isna().to_numpy(), rows)
+            copy, findings = examine_column(f"column {name!r}", values, rows)
+            copies.append(copy)
+            found += findings
     elif records.kind == "events":
         for column in _last_values(records, rows):
             copies.append(copy_problem(column))

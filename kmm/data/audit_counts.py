@@ -91,6 +91,18 @@ def _log_likelihood(counts: np.ndarray) -> np.ndarray:
     return xlogy(counts, counts).sum(axis=-1) - xlogy(total, total)
 
 
+def auroc(counts: np.ndarray) -> float:
+    """`counts` holds the rows without and with the event at each score, from the lowest."""
+    without, having = counts.T
+    return having @ (np.cumsum(without) - without / 2) / (having.sum() * without.sum())
+
+
+def ranked_auroc(scores: np.ndarray, events: np.ndarray) -> float:
+    """The same for one score and one event in each row."""
+    levels, codes = np.unique(scores, return_inverse=True)
+    return auroc(np.bincount(2 * codes + events, minlength=2 * len(levels)).reshape(-1, 2))
+
+
 def incidence(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
     """Return the boolean matrix in which row `i` has the marks `codes[offsets[i]:offsets[i + 1]]`."""
     held = sparse.csr_array((np.ones(len(codes), bool), codes, offsets), (len(offsets) - 1, marks), copy=True)

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmm.data.audit_counts import Column, Marks, Rows, incidence
+from kmm.data.audit_copies import MOST_LEVELS
+from kmm.data.audit_counts import Column, Marks, Rows, auroc, incidence
 from kmm.data.records import Records
 from kmm.roles import FEW_PATIENTS
 
@@ -16,6 +17,13 @@ PREDICTS = "predicts almost perfectly"
 ABSENCE = "absence predicts"
 
 NEAR_PERFECT_AUROC = 0.93
+# A burn's size or a marker of a disease may reach the AUROC above, but hardly this one.
+BEYOND_MEASUREMENT_AUROC = 0.97
+# A value rules the outcome in or out if it has at most this share of the exceptions that chance would give it,
+# chance would give it at least `FEWEST_EXPECTED`, and it holds `ONE_SIDED_SHARE` of all with that outcome.
+EXCEPTIONS = 0.01
+FEWEST_EXPECTED = 12
+ONE_SIDED_SHARE = 0.1
 # A subgroup is reported if this share of it has the outcome, and it holds `SIZEABLE` of all who have the outcome.
 PURE = 0.95
 SIZEABLE = 0.05
@@ -26,11 +34,15 @@ MOST_CHARACTERS = 25_000_000
 
 
 class Finding(NamedTuple):
-    """`strength` orders the findings of one check on one input."""
+    """`strength` orders the findings of one check on one input.
+
+    A `decisive` finding is more than an honest predictor explains, so `kmm init` leaves its column out.
+    """
 
     check: str
     sentence: str
     strength: float = 0
+    decisive: bool = False
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
@@ -43,32 +55,50 @@ def column_findings(column: Column) -> Iterator[Finding]:
     counts, weighted = column.marks.counts[:-1], column.marks.weighted[:-1].sum(axis=0)
     if not weighted.all():
         return
-    auroc = max(_auroc(counts), _auroc(counts[::-1])) if column.numeric else 0.5
+    best = max(auroc(counts), auroc(counts[::-1])) if column.numeric else 0.5
     if 5 * len(counts) <= weighted.min():  # Few enough values that ordering them by outcome cannot overfit.
-        auroc = max(auroc, _auroc(counts[np.argsort(counts[:, 1] / counts.sum(axis=1))]))
-    evidence = (auroc - 0.5) ** 2 * 6 * weighted.prod() / (weighted.sum() + 1)
-    if auroc >= NEAR_PERFECT_AUROC and evidence > -np.log(FALSE_ALARMS):
-        sentence = f"By itself, {column.title} reaches an AUROC of {auroc:.3f} on {counts.sum():,.0f} samples."
-        yield Finding(PREDICTS, sentence, evidence)
+        best = max(best, auroc(counts[np.argsort(counts[:, 1] / counts.sum(axis=1))]))
+    evidence = (best - 0.5) ** 2 * 6 * weighted.prod() / (weighted.sum() + 1)
+    one_sided = _one_sided(column.marks, len(column.levels)) if len(column.levels) <= MOST_LEVELS else None
+    if best >= NEAR_PERFECT_AUROC and evidence > -np.log(FALSE_ALARMS):
+        sentence = f"By itself, {column.title} reaches an AUROC of {best:.3f} on {counts.sum():,.0f} samples."
+        decisive = best >= BEYOND_MEASUREMENT_AUROC or len(counts) == 2 or one_sided is not None
+        yield Finding(PREDICTS, sentence, evidence, decisive)
     elif (correlation := column.against_time[0]) >= 0.95:
-        yield Finding(PREDICTS, f"The follow-up time has a rank correlation of {correlation:.3f} with {column.title}.")
+        sentence = f"The follow-up time has a rank correlation of {correlation:.3f} with {column.title}."
+        yield Finding(PREDICTS, sentence, decisive=True)
+    elif one_sided is not None:
+        sentence = column.marks.contrast(one_sided, f"where {column.title} is {_quote(column.levels[one_sided])}")
+        yield Finding(PREDICTS, sentence, column.marks.evidence[one_sided], decisive=True)
     else:
         yield from ranked(_telling(column.marks, column.levels, f"where {column.title} is"))[:1]
 
 
-def _auroc(counts: np.ndarray) -> float:
-    """`counts` holds the rows without and with the event at each score, from the lowest."""
-    without, having = counts.T
-    return having @ (np.cumsum(without) - without / 2) / (having.sum() * without.sum())
+def _one_sided(marks: Marks, levels: int) -> int | None:
+    """Return the first of `levels` marks, by evidence, that rules the outcome in or out while the others leave it open.
+
+    The mildest grade of an honest scale may have no event either, but then the next grade has few.
+    """
+    weighted = marks.weighted[:levels]
+    expected = np.outer(weighted.sum(axis=1), marks.weighted_totals / marks.weighted_totals.sum())
+    lacking = weighted <= EXCEPTIONS * expected
+    graded = ((weighted < expected / 2) & (expected >= 3))[~lacking.any(axis=1)].any(axis=0)
+    sizeable = (weighted >= ONE_SIDED_SHARE * marks.weighted_totals)[:, ::-1]
+    chosen = (lacking & sizeable & ~graded & (expected >= FEWEST_EXPECTED)).any(axis=1)
+    evidence = np.where(chosen, marks.evidence[:levels], 0)
+    return int(evidence.argmax()) if evidence.max() > np.log(levels / FALSE_ALARMS) else None
 
 
 def absence_findings(title: str, absent: np.ndarray, rows: Rows) -> Iterator[Finding]:
     """Gaps are often a little informative, so only an odds ratio of three, or a gap of a fifth, is reported."""
+    if not absent.any():
+        return
     marks = Marks.one_each(rows, absent.astype(np.int64), 2)
     odds = (marks.counts[:, 1] + 0.5) / (marks.counts[:, 0] + 0.5)
     gap, large = abs(marks.gap[1]), odds.max() >= 3 * odds.min()
     if gap >= (SIZEABLE if large else 0.2) and marks.evidence[1] > -np.log(FALSE_ALARMS):
-        yield Finding(ABSENCE, marks.contrast(1, f"that lack {title}"), marks.evidence[1])
+        decisive = 0.5 + gap / 2 >= NEAR_PERFECT_AUROC or _one_sided(marks, 2) is not None
+        yield Finding(ABSENCE, marks.contrast(1, f"that lack {title}"), marks.evidence[1], decisive)
 
 
 def code_findings(records: Records, rows: Rows) -> list[Finding]:
@@ -111,10 +141,13 @@ def _telling(marks: Marks, names: Sequence[Any], wording: str) -> list[Finding]:
     sizes, inside = marks.counts.sum(axis=1), marks.counts[:, side]
     subgroup = (inside >= PURE * sizes) & (inside >= SIZEABLE * marks.totals[side])
     tried = sizes >= FEW_PATIENTS
-    chosen = tried & (subgroup | (0.5 + np.abs(marks.gap) / 2 >= NEAR_PERFECT_AUROC))
+    near_copy = 0.5 + np.abs(marks.gap) / 2 >= NEAR_PERFECT_AUROC
+    chosen = tried & (subgroup | near_copy)
     chosen &= marks.evidence > np.log(max(tried.sum(), 1) / FALSE_ALARMS)
     return [
-        Finding(PREDICTS, marks.contrast(mark, f"{wording} {_quote(names[mark])}"), marks.evidence[mark])
+        Finding(
+            PREDICTS, marks.contrast(mark, f"{wording} {_quote(names[mark])}"), marks.evidence[mark], near_copy[mark]
+        )
         for mark in np.flatnonzero(chosen[: len(names)]).tolist()
         if marks.shared(mark)
     ]

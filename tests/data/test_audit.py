@@ -147,6 +147,21 @@ def test_a_value_that_marks_a_pure_subgroup_is_reported(event):
     assert finding.startswith(f"{30 * event[1]} of the 30 samples where column 'destination' is 11 have the outcome")
 
 
+@pytest.mark.parametrize("event", [EVENT, 1 - EVENT])
+@pytest.mark.parametrize("spelling", [[0, 1], ["nooit", "ooit"]])
+def test_a_value_that_rules_the_outcome_in_or_out_is_reported(event, spelling):
+    ever = np.array(spelling)[(ROW % 4 > 0).astype(int)]
+    assert only(run(event, clinical=table(ever=ever)), PREDICTS).startswith(f"{150 * int(event[0])} of the 150 samples")
+
+
+@pytest.mark.parametrize("risks", [[0, 0.04, 0.3, 0.6], [0.03, 0.5], [0.05, 0.15, 0.4, 0.8]])
+@pytest.mark.parametrize("seed", range(5))
+def test_an_honest_scale_rules_nothing_out(risks, seed):
+    rng = np.random.default_rng(seed)
+    grade = rng.integers(0, len(risks), N)
+    assert run((rng.random(N) < np.array(risks)[grade]).astype(np.int8), clinical=table(grade=grade)).empty
+
+
 def test_a_word_that_marks_a_subgroup_is_found_in_any_case_note_or_punctuation():
     marked = ROW[ROW % 12 == 1]
     extra = np.resize(["Patiënt OVERLEDEN.", "(overleden)", "status:Overleden\noverleden"], len(marked))

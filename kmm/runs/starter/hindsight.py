@@ -1,0 +1,109 @@
+"""Columns that only the future can tell: other end points, their times, and what the audit would call a leak."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kmm.data.audit import examine_column
+from kmm.data.audit_counts import Rows, ranked_auroc
+from kmm.data.audit_predictors import PREDICTS
+from kmm.files.table import RawTable
+from kmm.runs.starter.columns import Guess
+from kmm.runs.starter.follow_up import ends_together, named_as_follow_up, names_time_of
+from kmm.runs.starter.vocabulary import BASELINE, END_OF_STAY, END_POINT, READMISSION, has, is_only
+
+_AROUND_END_POINT = (
+    r"\d+ ?\w{0,6}|status|event|flag|ind|any|all|cause|of|in|hospital|hosp|icu|cv|day|year|month|at|by|within|vital|"
+    r"date|offset"
+)
+
+
+def without_hindsight(
+    table: RawTable, guesses: Mapping[str, Guess], outcome: str, rows: Rows, known: np.ndarray
+) -> dict[str, Guess]:
+    """Return the guesses with every column that tells of the future unused. `rows` describes the `known` rows."""
+    values: dict[str, np.ndarray | pd.Series] = {
+        name: table[name].categories()[known] if guess.numbers is None else guess.numbers[known]
+        for name, guess in guesses.items()
+        if guess.use in ("number", "category", "text")
+    }
+    reasons = dict(_other_end_points(values, rows))
+    judged = dict(guesses)
+    for name, cells in values.items():
+        copy, findings = examine_column("this column", cells, rows)
+        if reason := reasons.get(name) or copy:
+            judged[name] = Guess("unused", reason)
+        elif decisive := [finding for finding in findings if finding.decisive]:
+            judged[name] = Guess("unused", f"it gives the outcome away. {decisive[0].sentence.rstrip('.')}")
+        elif reason := _why_named_as_later(name, outcome):
+            judged[name] = Guess("unused", reason)
+        elif any(finding.check == PREDICTS for finding in findings):
+            judged[name] = replace(guesses[name], why=f"{guesses[name].why}. CHECK: it predicts suspiciously well")
+    return judged
+
+
+def _why_named_as_later(name: str, outcome: str) -> str | None:
+    if has(name, BASELINE):
+        return None
+    if named_as_follow_up(name) or names_time_of(name, outcome):
+        return "it is named as a length of follow-up, which only the future tells"
+    # In English, `tot` is a total.
+    around = _AROUND_END_POINT
+    if is_only(name, rf"(({around}) )*({END_POINT})( ?({around}))*") and not is_only(name, "tot.*|os"):
+        return "it is named as another end point"
+    # A readmission is predicted at discharge, when the stay is over.
+    if has(name, END_OF_STAY) and not has(outcome, READMISSION):
+        return "it is named as something known only when the stay ends. Add it if you predict at discharge"
+    return None
+
+
+def _other_end_points(values: Mapping[str, np.ndarray | pd.Series], rows: Rows) -> Iterator[tuple[str, str]]:
+    """Yield the times that end together with the follow-up, and the events that they are the times of."""
+    follow_up = rows.labels.time
+    numbers = {name: cells for name, cells in values.items() if isinstance(cells, np.ndarray)}
+    times = {
+        name: cells
+        for name, cells in numbers.items()
+        if named_as_follow_up(name) or (follow_up is not None and ends_together(cells, follow_up))
+    }
+    if not times:
+        return
+    flags = {}
+    for name, cells in values.items():
+        codes, levels = pd.factorize(cells)
+        if len(levels) == 2:
+            flags[name] = codes
+    end = np.fmax.reduce([*times.values(), *([] if follow_up is None else [follow_up])])
+    for name, cells in times.items():
+        if follow_up is not None and ends_together(cells, follow_up):
+            yield name, "it often ends together with the follow-up, so it is the time of another end point"
+        named = [flag for flag in flags if names_time_of(name, flag) or _abbreviates(name, flag)]
+        for flag in named or _events_of(cells, end, flags, rows.labels.event.astype(bool)):
+            yield flag, f"it is another end point, whose time is {name!r}"
+
+
+def _abbreviates(time: str, flag: str) -> bool:
+    """Whether a name such as `TIMESTRK` shortens one such as `STROKE`."""
+    short = re.sub(r"time|[\W_]", "", time.casefold())
+    return len(short) >= 3 and bool(re.match(".?".join(map(re.escape, short)), flag.casefold()))
+
+
+def _events_of(times: np.ndarray, end: np.ndarray, flags: Mapping[str, np.ndarray], events: np.ndarray) -> list[str]:
+    """Return the two-valued column that best tells where these times stop early, unless the outcome does so."""
+
+    def fit(happened: np.ndarray, known: np.ndarray) -> float:
+        known = known & ~np.isnan(times)
+        early, happened = (times < end)[known], happened[known]
+        if min(happened.sum(), (~happened).sum()) < 10:
+            return 0
+        # Only its own event stops a time before the patient's other times.
+        if early.sum() >= 10 and happened[early].mean() >= 0.95 and happened[~early].mean() < 0.6:
+            return 2 - happened[~early].mean()
+        return 1 - ranked_auroc(times[known], happened)
+
+    fits = {name: max(fit(codes == 0, codes >= 0), fit(codes == 1, codes >= 0)) for name, codes in flags.items()}
+    best = max(fits, key=lambda name: fits[name], default=None)
+    return [best] if best and fits[best] > max(0.72, fit(events, np.ones(len(events), bool))) else []
