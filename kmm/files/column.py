@@ -166,12 +166,14 @@ class Column(Cells):
         padded = matches(self._present, r"0\d+")
         if not padded.any():
             return False
-        digits = pc.extract_regex(self._present, r"^(?P<digits>\d+)").flatten()[0]
-        width = pc.min(pc.utf8_length(digits)).as_py()
-        if width == 1 or (width == 2 and matches(self._present, r"\d+[.,]\d+").any()):
+        width = pc.min(pc.utf8_length(self._present.filter(padded))).as_py()
+        # A lone 0 often stands for no code.
+        narrower = matches(self._present, rf"\d{{1,{width - 1}}}([.,]\d+)?") & ~matches(self._present, "0")
+        rows, exceptions = self._frequencies[padded].sum(), self._frequencies[narrower].sum()
+        if width == 2 and (exceptions or matches(self._present, r"\d+[.,]\d+").any()):
             return False
-        rows = self._frequencies[padded].sum()
-        return width >= 4 or padded.sum() >= 3 or (rows >= 2 and 10 * rows >= len(self.values))
+        often = padded.sum() >= 3 or (rows >= 2 and 10 * rows >= len(self.values))
+        return rows > exceptions and (often or (width >= 4 and not exceptions))
 
     def _plain_numbers(self) -> np.ndarray | None:
         """Cast the column if nothing in it can need a second reading."""

@@ -94,6 +94,7 @@ def test_a_shifted_row_is_refused_but_a_word_that_two_columns_share_is_not():
         ([*LAB, *["<0.02"] * 200], True),
         ([*LAB, *["niet bepaald"] * 60], True),
         (["02134", "10001", "94110"], False),
+        (["00409", "00338", "00904", "51079", "0", "7"], False),
         (["038", "038.9", "428", "008", "250.83"], False),
         ([f"{month:02}" for month in range(1, 13)], False),
         (["1", "2", "3", "4+"] * 9, False),
