@@ -37,7 +37,15 @@ def spss(tmp_path, frame):
 
 @pytest.mark.parametrize(
     ("writer", "options"),
-    [("sav", {}), ("sav", {"compress": True}), ("por", {}), ("dta", {}), ("dta", {"version": 11}), ("xport", {})],
+    [
+        ("sav", {}),
+        ("sav", {"compress": True}),
+        ("por", {}),
+        ("dta", {}),
+        ("dta", {"version": 11}),
+        ("xport", {}),
+        ("sas7bdat", {}),
+    ],
 )
 def test_each_format_is_told_from_its_content(tmp_path, frame, writer, options):
     getattr(pyreadstat, f"write_{writer}")(frame, tmp_path / "rows", **options)
