@@ -24,7 +24,7 @@ def test_recalibration_is_a_logistic_regression_on_the_score():
 @pytest.mark.parametrize("needed", [0.6, 1.0, 1.6])
 def test_on_300_rows_the_median_slope_is_the_one_that_is_needed(needed):
     rng, slopes = np.random.default_rng(0), []
-    for _ in range(40):
+    for _ in range(200):
         truth = rng.normal(-1.8, 1.2, 300)
         labels = kmm.Labels((rng.random(300) < expit(truth)).astype(np.int8))
         line = calibrate(Binary("y"), labels, truth / needed)
