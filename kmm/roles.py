@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import numpy as np
-
 from kmm.plugin import Plugin
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from kmm.data.cohort import Cohort, Labels, Request
     from kmm.recipe.recipe import Recipe
 
@@ -116,6 +116,8 @@ class Outcome(Plugin):
 
     def total_loss(self, labels: Labels, scores: np.ndarray) -> float:
         """The loss of these samples' scores together, by which recalibration and blending choose."""
+        import numpy as np  # not above, so that a mistake in a recipe is reported at once
+
         return float(self.loss(self.targets_given(labels, labels, scores), scores[:, None], np).sum())
 
     def caution(self) -> str | None:

@@ -53,7 +53,7 @@ def run_command(options: Namespace) -> object:
 
 
 def predict_command(options: Namespace) -> object:
-    require_own(out := Path(options.out), "id,risk", "id,risk,spread")
+    require_own(out := Path(options.out), "id,risk,flags", "id,risk,spread,flags", "id,risk", "id,risk,spread")
     risks = _model(options).predict(options.data)
     write_csv(out, risks, private=True)
     return f"{len(risks)} risks written to {out}"

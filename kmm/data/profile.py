@@ -8,6 +8,7 @@ import pandas as pd
 
 from kmm.data.cohort import Cohort
 from kmm.data.records import Records
+from kmm.data.scales import by_patient, shared_values
 from kmm.roles import FEW_PATIENTS
 
 Profile = dict[str, dict[str, dict[str, Any]]]
@@ -61,9 +62,7 @@ def _summary(values: pd.Series, patients: np.ndarray, like: Mapping[str, Any] | 
     if len(np.unique(patients)) < FEW_PATIENTS:
         return summary
     if values.dtype.kind == "f":
-        bands = np.array_split(np.sort(values.to_numpy()), min(_BANDS, len(values) // FEW_PATIENTS))
-        typical = [float(band.mean()) for band in bands]
-        return summary | {"mean": float(values.mean()), "variance": float(values.var()), "typical": typical}
+        return summary | _number_summary(values.to_numpy(), patients)
     holders = pd.Series(patients).groupby(values.to_numpy(object)).nunique()
     shares = values.value_counts(normalize=True)
     if like is None:
@@ -71,6 +70,18 @@ def _summary(values: pd.Series, patients: np.ndarray, like: Mapping[str, Any] | 
     else:
         levels = [level for level in like.get("levels", ()) if not 0 < holders.get(level, 0) < FEW_PATIENTS]
     return summary | {"levels": {level: float(shares.get(level, 0)) for level in levels}}
+
+
+def _number_summary(values: np.ndarray, patients: np.ndarray) -> dict[str, Any]:
+    """`typical` holds the means of equal bands of at least five patients, rounded so that none is a patient's own."""
+    shared = shared_values(values, patients)
+    values, medians = values[shared], np.sort(by_patient(values[shared], patients[shared]).median)
+    if len(medians) < FEW_PATIENTS:
+        return {}
+    typical = [band.mean() for band in np.array_split(medians, min(_BANDS, len(medians) // FEW_PATIENTS))]
+    if spread := values.std():
+        typical = [np.round(mean, 1 - int(np.floor(np.log10(spread)))) for mean in typical]
+    return {"mean": float(values.mean()), "variance": float(values.var(ddof=1)), "typical": list(map(float, typical))}
 
 
 def _moments(variable: str, summary: Mapping[str, Any]) -> dict[str, tuple[float, float]]:

@@ -70,7 +70,7 @@ def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
 
 def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, supplied: np.ndarray) -> list[Split]:
     """Return a split of the training side for each bag. `supplied` marks validation samples that the user chose."""
-    patients = pd.factorize(patients)[0]
+    patients, labels = pd.factorize(patients)[0], labels.until_horizon()
     if supplied.any():
         require_both_classes(labels.event[supplied], "the validation samples")
         chosen = [supplied] * settings.bags

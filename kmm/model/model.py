@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from kmm.data.cohort import Cohort
+from kmm.data.expectations import Expectations
 from kmm.data.profile import Profile
 from kmm.data.reading import Data, read_new
+from kmm.data.screening import screen
 from kmm.model.extraction import Extraction, for_baselines
 from kmm.model.preparation import Preparation
 from kmm.model.resolution import settled_by_state
@@ -50,6 +52,7 @@ class Model:
     Attributes:
         recipe: The fully resolved recipe.
         threshold: The risk from which a sample counts as positive, chosen on validation patients.
+        expectations: The levels and scales that new data are checked against.
         usual_inputs: Those that few training samples lacked. Only the network has learned to do without one, through
             input dropout, so it alone scores a sample that lacks one.
         simulated: Whether it was trained on invented data.
@@ -65,6 +68,7 @@ class Model:
     calibration: Calibration
     threshold: float
     profile: Profile
+    expectations: Expectations
     usual_inputs: Sequence[str]
     checkpoints: Mapping[str, Mapping[str, str]]
     simulated: bool
@@ -73,15 +77,34 @@ class Model:
     def predict(self, data: Data) -> pd.DataFrame:
         """Score a file, a folder or a DataFrame laid out as the training data were. No outcome is needed.
 
-        Returns `id` and `risk` in the data's order, and `spread` if the recipe makes several imputations.
+        Args:
+            data: The samples. Long files are sought in the folder, beside the file or, for a DataFrame, in the
+                working directory.
+
+        Returns:
+            A row for each sample, in the data's order: `id`, `risk`, `spread` if the recipe makes several imputations,
+            and `flags`, which names the columns in which the row lies outside what the model was trained on.
+            Its `attrs["counts"]` says, by column, what was converted, filled, dropped or flagged.
+
+        Raises:
+            KmmError: If the data cannot be read, or a whole column is unlike the training data's.
+
+        Example:
+            >>> risks = model.predict("new_patients.csv")  # doctest: +SKIP
+            >>> risks[risks["flags"] != ""]  # doctest: +SKIP
         """
         cohort = self.read(data, "predict")
         risks = self.risks(cohort)
-        columns = {"id": cohort.shown_ids, "risk": risks.model}
-        for what, count in {**cohort.counts, **risks.counts}.items():
-            if count:
-                log.info("%s: %d", what, count)
-        return pd.DataFrame(columns if risks.spread is None else columns | {"spread": risks.spread})
+        predictions = pd.DataFrame({"id": cohort.shown_ids, "risk": risks.model})
+        if risks.spread is not None:
+            predictions["spread"] = risks.spread
+        predictions["flags"] = cohort.samples["flags"]
+        late = {f"{name}: records after the prediction time, withheld": count for name, count in cohort.late.items()}
+        counts = {what: count for what, count in {**cohort.counts, **late, **risks.counts}.items() if count}
+        for what, count in counts.items():
+            log.info("%s: %d", what, count)
+        predictions.attrs["counts"] = counts
+        return predictions
 
     def save(self, path: str | Path) -> None:
         """Write the model and, beside a graph model, its training samples' features, which are patient data."""
@@ -101,13 +124,16 @@ class Model:
         return any(rival.weight for rival in self.rivals)
 
     def read(self, data: Data, purpose: str, only: str | None = None) -> Cohort:
-        """Read new samples, or `only` the one with that id, and run the frozen encoders over them.
+        """Read new samples, or `only` the one with that id, check them, and run the frozen encoders over them.
 
-        Their vectors are not cached when predicting.
+        The whole file is checked, since one row cannot show another unit. Vectors are not cached when predicting.
         """
-        cohort = read_new(self._settled_recipe, data, purpose)
+        cohort = screen(self.recipe, self.expectations, read_new(self._settled_recipe, data, purpose))
         if only is not None:
             cohort = cohort.take(np.flatnonzero(cohort.samples["id"] == only))
+        if len(flagged := cohort.samples["flags"][cohort.samples["flags"] != ""]):
+            columns = ", ".join(sorted(set("; ".join(flagged.unique()).split("; ")))[:20])
+            log.warning("%d of %d samples lie outside the training data, in: %s", len(flagged), len(cohort), columns)
         return self._extraction(cohort, cache=purpose != "predict")
 
     def risks(self, cohort: Cohort) -> Risks:
@@ -125,6 +151,8 @@ class Model:
         unfamiliar = np.any([cohort.inputs[name].lengths == 0 for name in self.usual_inputs], axis=0)
         risks = self.outcome.risk(np.where(unfamiliar, scores, self.calibration(blend)))
         counts = {f"{name}: {what}": int(n) for name, found in draws[0].items() for what, n in found.counts.items()}
+        if self.blended:
+            counts["samples without a usual input, scored by the network alone"] = int(np.sum(unfamiliar))
         spread = risks.std(axis=0, ddof=1) if len(draws) > 1 else None
         return Risks(risks.mean(axis=0), self.outcome.risk(scores).mean(axis=0), spread, counts)
 

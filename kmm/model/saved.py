@@ -11,6 +11,7 @@ from typing import Any
 
 from kmm import registry
 from kmm.data.cache import file_digest
+from kmm.data.expectations import expectations_from_profile
 from kmm.data.reading import as_saved
 from kmm.errors import KmmError, suggest
 from kmm.model.archive import read_state, write_state
@@ -58,6 +59,7 @@ def save(model: Model, path: Path) -> None:
         "calibration": model.calibration,
         "threshold": model.threshold,
         "profile": model.profile,
+        "expectations": model.expectations,
         "usual_inputs": model.usual_inputs,
         "checkpoints": model.checkpoints,
         "simulated": model.simulated,
@@ -136,6 +138,7 @@ def _restore(
         calibration=Calibration(*state["calibration"]),
         threshold=state["threshold"],
         profile=state["profile"],
+        expectations=state["expectations"] if "expectations" in state else expectations_from_profile(state["profile"]),
         usual_inputs=state["usual_inputs"],
         checkpoints=state["checkpoints"],
         simulated=state["simulated"],

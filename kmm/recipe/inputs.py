@@ -32,6 +32,8 @@ class Table(Input):
         categories: Those that are categories even though they look like numbers, such as integer codes.
         numbers: Those that must be numbers. A column in neither list is recognised from its values.
         dates: Those that hold dates, which are used as days before the prediction time.
+        levels: Each category's levels that at least five patients have. Training writes these, and new data are
+            checked against them.
         history: How many of the patient's earlier samples come before this one, as a sequence.
     """
 
@@ -40,6 +42,7 @@ class Table(Input):
     categories: Names = ()
     numbers: Names = ()
     dates: Names = ()
+    levels: Mapping[str, Names] = {}
     history: Annotated[int, Field(ge=0, le=1000)] = 0
 
 

@@ -14,8 +14,8 @@ from kmm.data import reading
 from kmm.data.audit import audit
 from kmm.data.cache import digest
 from kmm.data.cohort import Cohort, Labels
+from kmm.data.expectations import with_graph, with_levels
 from kmm.data.reading import Data
-from kmm.data.records import Records
 from kmm.data.splits import VALIDATION, Folds, hold_out, require_both_classes, validation_splits
 from kmm.errors import KmmError
 from kmm.files.writing import require_own, write_csv
@@ -114,9 +114,12 @@ def check(recipe: Recipe, data: Data, memo: Memo) -> Checked:
     _check_evaluation(recipe, found, labels)
     key = digest(["audit", list(map(id, found.inputs.values())), plain(recipe.evaluate), plain(recipe.graph)])
     if key not in memo:
-        memo[key] = audit(_with_graph(recipe, found), labels, outcome_columns=outcome.columns, folds=folds.of)
+        audited = replace(found, inputs=with_graph(recipe, found))
+        memo[key] = audit(audited, labels, outcome_columns=outcome.columns, folds=folds.of)
     rows = folds.development(0, found.patients)
-    checked = Checked(resolve(recipe, found.take(rows), labels.take(rows)), found, order, labels, folds, memo[key])
+    first_side = found.take(rows)
+    recipe = with_levels(resolve(recipe, first_side, labels.take(rows)), first_side if len(folds) == 1 else found)
+    checked = Checked(recipe, found, order, labels, folds, memo[key])
     for fold in range(len(folds)):
         checked.training_side(fold)
     return checked
@@ -138,15 +141,6 @@ def _check_evaluation(recipe: Recipe, found: Cohort, labels: Labels) -> None:
         raise KmmError(*problems)
     for baseline in () if isinstance(settings.baselines, bool) else settings.baselines:
         create(baseline).check(found)
-
-
-def _with_graph(recipe: Recipe, found: Cohort) -> Cohort:
-    """The graph's features reach the model too, so the audit sees them as one more input."""
-    if recipe.graph is None or recipe.graph.features == "own":
-        return found
-    frame = found.attributes[list(recipe.graph.features)].select_dtypes(exclude="datetime")
-    features = Records.of("table", frame, np.arange(len(found)), len(found))
-    return replace(found, inputs={**found.inputs, "(graph.features)": features})
 
 
 @dataclass(frozen=True, eq=False)

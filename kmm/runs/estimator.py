@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kmm.data import reading
 from kmm.data.audit import audit
+from kmm.data.expectations import with_levels
 from kmm.data.splits import TRAIN, validation_splits
 from kmm.errors import KmmError
 from kmm.model.extraction import Extraction
@@ -50,7 +51,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         cohort = cohort.take(reading.canonical_order(recipe, cohort))
         labels = outcome.labels(cohort)
         audit(cohort, labels, outcome_columns=outcome.columns, folds=np.full(len(cohort), TRAIN))
-        recipe = resolve(recipe, cohort, labels)
+        recipe = with_levels(resolve(recipe, cohort, labels), cohort)
         extraction = Extraction(recipe, baselines=recipe.train.blend)
         splits = validation_splits(cohort.patients, labels, recipe.train, np.zeros(len(cohort), bool))
         procedure = Procedure(recipe, extraction.checkpoints())

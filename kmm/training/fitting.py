@@ -10,6 +10,7 @@ import numpy as np
 
 from kmm.data.cache import digest
 from kmm.data.cohort import Cohort, Labels
+from kmm.data.expectations import learn_expectations
 from kmm.data.profile import RECORDS, profile
 from kmm.evaluation.threshold import choose_threshold
 from kmm.model.extraction import for_baselines
@@ -108,6 +109,7 @@ class Procedure:
             calibration=final,
             threshold=choose_threshold(validation, outcome.risk(final(blend))),
             profile=described,
+            expectations=learn_expectations(recipe, cohort),
             usual_inputs=[name for name, found in described.items() if found[RECORDS]["missing"] < _RARELY_ABSENT],
             checkpoints=self.checkpoints,
             simulated=cohort.simulated,

@@ -23,9 +23,6 @@ import pyarrow.parquet as pq
 import kmm
 from kmm.toolkit.files import TEXT, cached_folder, file_digest
 
-# Part of every cache key. Raise it when the same files and the same SQL should give another result.
-VERSION = 1
-
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "400MB",
     "threads": min(os.cpu_count() or 1, 4),
@@ -111,9 +108,7 @@ class Database:
                     parameters | dict(values or {}),
                 )
 
-        return (
-            cached_folder("cohorts", [VERSION, self.digest(table), sql, values, frame_keys], build) / "result.parquet"
-        )
+        return cached_folder("cohorts", [self.digest(table), sql, values, frame_keys], build) / "result.parquet"
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Run the jobs side by side and return their results. A failure or Ctrl-C stops the queries under way."""

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import kmm
 from kmm.toolkit.files import TEXT, cached_folder
 from kmm_mimic.daily import FATES
-from kmm_mimic.database import VERSION, frame_digest
+from kmm_mimic.database import frame_digest
 from kmm_mimic.diagnoses import blocks_of, distinct
 from kmm_mimic.found import Found
 
@@ -67,7 +67,7 @@ def read_events(cohort: pd.DataFrame, parts: Parts, last: int | None) -> Found:
         (folder / "about.json").write_text(json.dumps({"names": names, "counts": counts}))
 
     entries = [parts.code_tables.name, *(part.parent.name for part in (parts.codes, parts.labs, parts.drugs))]
-    folder = cached_folder("cohorts", [VERSION, entries, frame_digest(stays), last], build)
+    folder = cached_folder("cohorts", [entries, frame_digest(stays), last], build)
     about = json.loads((folder / "about.json").read_text())
     offsets, day, code, value = (np.load(folder / f"{name}.npy") for name in ("offsets", "day", "code", "value"))
     code = pd.Categorical.from_codes(code, pd.Index(about["names"], dtype=TEXT), validate=False)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from kmm.toolkit.files import cached_folder
-from kmm_mimic.database import VERSION
 from kmm_mimic.diagnoses import distinct
 
 UNPLANNED_TYPES = ("EW EMER.", "DIRECT EMER.", "URGENT", "EU OBSERVATION", "OBSERVATION ADMIT", "DIRECT OBSERVATION")
@@ -87,7 +86,7 @@ def charlson(codes: Path, samples: int, edition: int) -> np.ndarray:
     def write(folder: Path) -> None:
         np.save(folder / "index.npy", _charlson(codes, samples, conditions))
 
-    return np.load(cached_folder("cohorts", [VERSION, codes.parent.name, conditions], write) / "index.npy")
+    return np.load(cached_folder("cohorts", [codes.parent.name, conditions], write) / "index.npy")
 
 
 def _charlson(codes: Path, samples: int, conditions: list[Condition]) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, cached_folder
 from kmm.toolkit.sources import read_vectors, table_digest
-from kmm_mimic.database import VERSION, load
+from kmm_mimic.database import load
 from kmm_mimic.found import Found, Linked
 
 # The first of these that a file has says what its vectors describe.
@@ -31,7 +31,7 @@ class VectorFile:
             np.save(folder / "matrix.npy", matrix)
 
         self.name, self.digest = path.name, table_digest(path)
-        folder = cached_folder("cohorts", [VERSION, "vectors", self.digest, spec.columns], build)
+        folder = cached_folder("cohorts", ["vectors", self.digest, spec.columns], build)
         self.rows = load(folder / "keys.parquet")
         self.key = self.rows.columns[1]
         self.matrix = np.load(folder / "matrix.npy", mmap_mode="r")

@@ -1,5 +1,7 @@
 """A table's columns as two matrices: the numbers, and a code for each category."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -32,6 +34,11 @@ def varies(column: np.ndarray, patients: np.ndarray) -> bool:
     offsets = column - np.median(seen)
     groups = np.abs(offsets) > 0, offsets <= 0, offsets >= 0
     return all(len(pd.unique(patients[group])) >= FEW_PATIENTS for group in groups)
+
+
+def by_column(what: str, names: Sequence[str], marked: np.ndarray) -> dict[str, int]:
+    """Count the marked cells of each column that has any."""
+    return {f"{name}: {what}": int(count) for name, count in zip(names, marked.sum(axis=0), strict=True) if count}
 
 
 def spell(level: str | float) -> str:

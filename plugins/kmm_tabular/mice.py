@@ -14,7 +14,7 @@ import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.settings import FEW_PATIENTS, Size, State
 from kmm_tabular.chained import expect, fit_equations, likeliest
-from kmm_tabular.columns import FIRST_LEVEL, MISSING, read, spell, survey, varies
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, by_column, read, spell, survey, varies
 
 _MOST_ROWS = 20_000
 _MOST_COLUMNS = 300
@@ -79,7 +79,7 @@ class Mice(kmm.Preparer):
                     column = np.where(gaps[:, place], column, frame[name].to_numpy(object))
                 column = pd.array([spell(value) for value in column], TEXT)
             frame[name] = column
-        return replace(data, frame=frame, counts={"missing values imputed by MICE": int(gaps.sum())})
+        return replace(data, frame=frame, counts=by_column("missing values imputed by MICE", names, gaps))
 
     def draws(self) -> Sequence["Mice"]:
         if self.imputations == 1:

@@ -3,7 +3,7 @@
 import numpy as np
 
 import kmm
-from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, read, survey, varies
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, by_column, read, survey, varies
 
 _NORMAL_IQR = 1.349
 _CAP = 6.0
@@ -37,19 +37,20 @@ class Scale(kmm.Preparer):
         numbers = np.zeros((len(values), width + min(width, _roomy(len(gapped)))), np.float32)
         numbers[:, :width] = scaled.clip(-_CAP, _CAP)
         numbers[:, width : width + len(gapped)] = gaps[:, gapped]
-        counts = {
-            "missing numbers set to the median": gaps.sum(),
-            "extreme numbers capped": (np.abs(scaled) > _CAP).sum(),
-            "numbers ignored because their column hardly varied in training": (~gaps[:, factor == 0]).sum(),
-            "missing categories given their own level": (codes == MISSING).sum(),
-            "rare or unseen categories pooled": (codes == RARE).sum(),
-        }
+        names, categories = layout["numbers"], sorted(layout["categories"])
+        counts = (
+            by_column("missing numbers set to the median", names, gaps)
+            | by_column("extreme numbers capped", names, np.abs(scaled) > _CAP)
+            | by_column("numbers ignored because the column hardly varied in training", names, ~gaps & (factor == 0))
+            | by_column("missing categories given their own level", categories, codes == MISSING)
+            | by_column("rare or unseen categories pooled", categories, codes == RARE)
+        )
         levels = [_roomy(FIRST_LEVEL + len(known)) for _, known in sorted(layout["categories"].items())]
         return kmm.Prepared(
             data.offsets,
             {"numbers": numbers, "categories": np.ascontiguousarray(codes)},
             sizes={"levels": levels, "values": width},
-            counts={what: int(count) for what, count in counts.items() if count},
+            counts=counts,
         )
 
 

@@ -33,7 +33,7 @@ def test_from_an_export_to_a_scored_patient(shell, tmp_path):
     (tmp_path / "export.csv").unlink()
     visits(200, seed=1).to_csv("new.csv", index=False)
     assert shell("predict result/model.kmm --data new.csv --out risks.csv")[0] == 0
-    assert list(pd.read_csv("risks.csv")) == ["id", "risk"]
+    assert list(pd.read_csv("risks.csv")) == ["id", "risk", "flags"]
     assert "marker" in shell("explain result --data new.csv --id v00003")[1]
     assert "AUROC" in shell("evaluate result --data new.csv --out outside")[1]
     assert shell("predict result --data new.csv --out risks.csv")[0] == 0

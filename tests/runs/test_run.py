@@ -137,7 +137,11 @@ def test_survival_gives_the_risk_by_the_horizon(tmp_path):
         days=np.minimum(lifetime, censoring), event=(lifetime < censoring) * 1, risk=1 - np.exp(-hazard * 500)
     )
     outcome = {"kind": "survival", "time": "days", "horizon": 500}
-    run = kmm.run(small_recipe(outcome=outcome, train__learning_rate=0.01, evaluate__baselines=True), data, tmp_path)
+    run = kmm.run(
+        small_recipe(outcome=outcome, train__learning_rate=0.01, train__bags=3, evaluate__baselines=True),
+        data,
+        tmp_path,
+    )
     held = run.predictions
     assert run.metrics["c_index"]["value"] == pytest.approx(
         concordance_index(held["time"].clip(upper=500), -held["risk"], held["label"] & (held["time"] <= 500))

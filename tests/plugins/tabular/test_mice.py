@@ -40,7 +40,7 @@ def test_error_on_new_rows_against_the_medians(mice, training, name, share):
     filled = mice.transform(blank(truth, name))
     ours, medians = (np.mean((v - truth.frame[name]) ** 2) for v in (filled.frame[name], training.frame[name].median()))
     assert np.sqrt(ours / medians) < share
-    assert filled.counts == {"missing values imputed by MICE": 500}
+    assert filled.counts == {f"{name}: missing values imputed by MICE": 500}
 
 
 def test_categories_are_filled_and_given_cells_kept(mice):

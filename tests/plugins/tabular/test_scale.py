@@ -14,7 +14,7 @@ AGES = np.arange(41.0, 50)
 def test_numbers_match_a_hand_calculation():
     prepared = fitted("scale", table(age=AGES)).transform(table(age=[45, 49, 1e300, np.nan, np.inf]))
     assert prepared.arrays["numbers"][:, 0] == pytest.approx([0, 2 * np.arcsinh(1.349 / 2), 6, 0, 0])
-    assert prepared.counts == {"missing numbers set to the median": 2, "extreme numbers capped": 1}
+    assert prepared.counts == {"age: missing numbers set to the median": 2, "age: extreme numbers capped": 1}
 
 
 def test_an_outlier_moves_nobody_else_and_skew_shrinks():
@@ -36,7 +36,7 @@ def test_rarity_counts_patients_not_rows():
     assert "private" not in saved(scale) and "7.25" not in saved(scale)
     prepared = scale.transform(table(ward=["common", "private", "unseen", None], dose=[0] * 4))
     assert prepared.arrays["categories"][:, 0].tolist() == [2, 1, 1, 0]
-    assert prepared.counts["rare or unseen categories pooled"] == 2
+    assert prepared.counts["ward: rare or unseen categories pooled"] == 2
 
 
 def test_column_order_batch_and_saving_change_nothing():
@@ -53,7 +53,8 @@ def test_empty_and_constant_columns_give_zeros(rows):
     training = table(empty=[np.nan] * 9, same=[3] * 9, blank=[None] * 9).take(np.arange(rows))
     prepared = fitted("scale", training).transform(table(empty=[5], same=[4], blank=["new"]))
     assert not prepared.arrays["numbers"].any()
-    assert prepared.counts["numbers ignored because their column hardly varied in training"] == 2
+    ignored = "numbers ignored because the column hardly varied in training"
+    assert prepared.counts[f"empty: {ignored}"] == prepared.counts[f"same: {ignored}"] == 1
 
 
 def test_an_absent_table_keeps_its_shapes():
