@@ -19,6 +19,7 @@ from kmm.files.dates import DATE_LIKE, parse_dates, zoned
 from kmm.files.grid import STRING
 from kmm.files.measurements import Measurements, spell_unit, take_apart
 from kmm.files.missing_codes import suspected_codes
+from kmm.files.notation import size_of
 from kmm.files.numbers import matches, parse_numbers
 from kmm.files.origin import MARKS, ORDERS, Choice, Readings, demanded, only
 
@@ -65,7 +66,7 @@ class Column(Cells):
         declared = np.isin(numbers, self.missing_numbers)
         self._count("codes for missing with a unit or a thousands mark, read as missing", declared.sum())
         numbers = np.where(infinite | declared, np.nan, numbers)
-        self.origin.note(self.name, size=_size(numbers))
+        self.origin.note(self.name, size=size_of(numbers))
         self._note_labels()
         return numbers
 
@@ -177,7 +178,9 @@ class Column(Cells):
 
     def _plain_numbers(self) -> np.ndarray | None:
         """Cast the column if nothing in it can need a second reading."""
-        if self.values.type != STRING and not pa.types.is_primitive(self.values.type):
+        stored = getattr(self.values.type, "value_type", self.values.type)
+        typed = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
+        if self.values.type != STRING and not typed:
             return None
         try:
             # A failed cast costs more than a good one, so a few cells go first.
@@ -185,7 +188,7 @@ class Column(Cells):
             numbers = self.values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowException:
             return None
-        if self.values.type != STRING:
+        if typed:
             return numbers
         for cells in (self.values[:_FIRST_CELLS], self.values):
             with_point = cells.filter(pc.match_substring(cells, "."))
@@ -199,7 +202,7 @@ class Column(Cells):
         cells = without(self._present, _NO_NUMBER)
         if self.value_labels:
             cells = translate(cells, {label: code for code, label in self.value_labels.items()})
-        return take_apart(cells, self._frequencies)
+        return take_apart(cells, self._frequencies, self.name)
 
     def _measured_numbers(self, cure: str) -> np.ndarray:
         measurements = self._measurements
@@ -287,12 +290,3 @@ class Column(Cells):
     def _count(self, what: str, rows: int) -> None:
         if rows:
             self.origin.counts[f"{self.name}: {what}"] = int(rows)
-
-
-def _size(numbers: np.ndarray) -> str | None:
-    sizes = np.abs(numbers[~np.isnan(numbers)])
-    if not len(sizes):
-        return None
-    if sizes.max() < 100:
-        return "small"
-    return "thousands" if sizes.max() >= 1000 and (sizes == sizes.round()).all() else "other"

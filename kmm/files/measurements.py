@@ -25,6 +25,7 @@ _VOLUME_OR_TIME = r"[mdcu]l|cc|s|sec|mins?|minutes?|d|days?"
 # An l or O that was typed for a digit is no word, and neither is a grade such as ++.
 _WORD = r"[^\pN+<>≤≥]+"
 _MISTYPED_DIGITS = r"[-lio.,]+"
+_LONE_UNIT = r"[(\[]?([kmcdnpuµμ]?([gml]|mol|eq|i?u)(/\pL+)*|mm ?hg|bpm|%|°[cf]|years?|days?|months?|units?)[)\]]?"
 # These stand for no result in any column of numbers. Other words do so where the column's content shows it.
 _NO_RESULT = (
     r"#\pL[\pL/0]*[!?]|[?*./_\x{2013}\x{2014}-]{2,}|n\.? ?[ad]\.?|n/d|unk|unknown|missing|pending|cancell?ed|qns"
@@ -133,8 +134,8 @@ class Measurements:
         return 2 * self.rows(marked) >= self.frequencies.sum()
 
 
-def take_apart(cells: pa.Array, frequencies: np.ndarray) -> Measurements:
-    """Take apart distinct cells, of which the missing ones are null. `frequencies` counts the rows of each."""
+def take_apart(cells: pa.Array, frequencies: np.ndarray, name: str) -> Measurements:
+    """Take apart the distinct cells of the column `name`. Missing ones are null, and `frequencies` counts rows."""
     frequencies = np.where(np.asarray(cells.is_valid()), frequencies, 0)
     # Notes are not worth parsing.
     cells = with_ascii_signs(pc.if_else(pc.less(pc.binary_length(cells), 64), cells, None))
@@ -145,7 +146,9 @@ def take_apart(cells: pa.Array, frequencies: np.ndarray) -> Measurements:
     if len(others := np.flatnonzero(np.asarray(cells.is_valid()) & ~plain)):
         cells = cells.take(others)
         no_result[others] = matches(cells, _NO_RESULT)
-        other_words[others] = matches(cells, _WORD) & ~matches(cells, _MISTYPED_DIGITS) & ~no_result[others]
+        # A repeated header and a row of units are no results that failed.
+        heading = np.asarray(pc.equal(cells, name)) | matches(cells, _LONE_UNIT)
+        other_words[others] = matches(cells, _WORD) & ~(matches(cells, _MISTYPED_DIGITS) | heading | no_result[others])
         bound, currency, number, rest = (part.fill_null("") for part in pc.extract_regex(cells, _PARTS).flatten())
         endings = pc.binary_join_element_wise(currency, rest, pa.scalar("", rest.type)).dictionary_encode()
         if len(endings.dictionary) <= _MOST_ENDINGS:

@@ -2,9 +2,11 @@
 
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 Mark = Literal[".", ","]
+Size = Literal["small", "thousands", "other"]
 Order = Literal["day first", "month first"]
 
 
@@ -27,7 +29,7 @@ class ColumnNotation(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     decimal: Mark | None = None
-    size: Literal["small", "thousands", "other"] | None = None
+    size: Size | None = None
     unit: str | None = None
     words: bool = False
     order: Order | None = None
@@ -57,3 +59,13 @@ class Notation(BaseModel):
     decimals: tuple[Mark, ...] = ()
     orders: tuple[Order, ...] = ()
     columns: dict[str, ColumnNotation] = {}
+
+
+def size_of(numbers: np.ndarray) -> Size | None:
+    """Return the `size` of a column, or `None` if all its numbers are missing."""
+    sizes = np.abs(numbers[~np.isnan(numbers)])
+    if not len(sizes):
+        return None
+    if sizes.max() < 100:
+        return "small"
+    return "thousands" if sizes.max() >= 1000 and (sizes == sizes.round()).all() else "other"

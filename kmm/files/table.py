@@ -6,6 +6,7 @@ import difflib
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -170,8 +171,10 @@ def read_table(
     def load(position: int) -> Column:
         def neighbours() -> list[Cells]:
             sides = [side for side in (position - 1, position + 1) if 0 <= side < len(header)]
+            # Looking at a neighbour does not count as reading it.
+            unnoted = replace(origin, noted={})
             return [
-                Cells(header[side], cells, rows, origin) for side in sides if (cells := values(side)).type == STRING
+                Cells(header[side], cells, rows, unnoted) for side in sides if (cells := values(side)).type == STRING
             ]
 
         column = Column(header[position], values(position), rows, origin, neighbours=neighbours)

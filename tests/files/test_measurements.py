@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,7 +54,10 @@ def test_one_unit_throughout_is_dropped(unit):
 @pytest.mark.parametrize(
     ("cells", "problem"),
     [
-        *[([*LAB, cell], "not a number") for cell in ["1O.5", "l", "4+", "120/80", "1.2.3", "5-7", "3 months"]],
+        *[
+            ([*LAB, cell], "not a number")
+            for cell in ["1O.5", "l", "4+", "120/80", "1.2.3", "5-7", "3 months", "x", "(mg/dL)"]
+        ],
         ([*(f"{cell} mg/dL" for cell in LAB), "88.4 umol/L"], "unit"),
         ([*(f"{cell} mL" for cell in LAB), "2.5 L"], "unit"),
     ],
@@ -69,6 +74,12 @@ def test_a_unit_is_that_of_training_in_any_spelling_or_that_of_the_columns_name(
     usual = trained_on(["80 µmol/L", "95 µmol/L"])
     assert column(["70 umol/l", "60"], usual=usual).numbers().tolist() == [70, 60]
     assert column(["70 kg"], "Weight (kg)", usual=trained_on(AGES, "Weight (kg)")).numbers().tolist() == [70]
+
+
+def test_typed_numbers_have_no_notation():
+    usual = trained_on(["1,5", "1.234"])
+    for cells in ([1.234], [Decimal("1.234")], pd.Categorical([1.234])):
+        assert column(cells, usual=usual).numbers().tolist() == [pytest.approx(1.234)]
 
 
 def test_a_column_that_turned_into_words_is_not_all_missing():
