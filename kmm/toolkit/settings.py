@@ -1,5 +1,6 @@
 """Types for a plugin's settings, and the means to name and create other plugins."""
 
+from kmm.data.shared_values import blurred, shared_quantiles
 from kmm.recipe.component import Component, Positive, Rate, Size
 from kmm.recipe.locations import Folder, Location
 from kmm.registry import create
@@ -7,5 +8,5 @@ from kmm.roles import FEW_PATIENTS, Defaults, Split, State
 
 __all__ = [
     "FEW_PATIENTS", "Component", "Defaults", "Folder", "Location", "Positive", "Rate", "Size", "Split", "State",
-    "create",
+    "blurred", "create", "shared_quantiles",
 ]  # fmt: skip

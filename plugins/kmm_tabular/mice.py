@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 import kmm
 from kmm.toolkit.files import TEXT
-from kmm.toolkit.settings import FEW_PATIENTS, Size, State
+from kmm.toolkit.settings import Size, State, blurred
 from kmm_tabular.chained import expect, fit_equations, likeliest
 from kmm_tabular.columns import FIRST_LEVEL, MISSING, by_column, read, spell, survey, varies
 
@@ -55,10 +55,12 @@ class Mice(kmm.Preparer):
         rows = np.argsort(keys, kind="stable")
         rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
         frame = data.frame.take(rows)
-        layout = _varying(frame, patients[data.owners[rows]])
+        patients = patients[data.owners[rows]]
+        layout = _varying(frame, patients)
         values, _ = _cells(frame, layout)
         for column in values.T[: len(layout["numbers"])]:
-            column.clip(*_bounds(column), out=column)
+            seen = ~np.isnan(column)
+            column[seen] = _for_fitting(column[seen], patients[seen])
         classes = [0] * len(layout["numbers"]) + [len(levels) for _, levels in sorted(layout["categories"].items())]
         self.state = {"layout": layout, "equations": fit_equations(values, np.array(classes), self.iterations)}
 
@@ -129,11 +131,10 @@ def _cells(frame: pd.DataFrame, layout: State) -> tuple[np.ndarray, np.ndarray]:
     return values, np.hstack([np.isnan(numbers), codes == MISSING])
 
 
-def _bounds(column: np.ndarray) -> tuple[float, float]:
-    """Return limits that keep outliers from swaying the models, and extreme values from being saved in them."""
-    ordered = np.sort(column[~np.isnan(column)])
-    inward = min(max(FEW_PATIENTS - 1, int(_TAIL * len(ordered))), (len(ordered) - 1) // 2)
-    return ordered[inward], ordered[-1 - inward]
+def _for_fitting(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Return values whose outliers cannot sway the models, and of which no threshold can show one patient's own."""
+    values = blurred(values, patients)
+    return values.clip(*np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest"))
 
 
 def _seeds(values: np.ndarray, draw: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 import kmm
+from kmm.toolkit.settings import shared_quantiles
 from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, by_column, read, survey, varies
 
 _NORMAL_IQR = 1.349
@@ -57,11 +58,14 @@ class Scale(kmm.Preparer):
 def _centre_and_factor(column: np.ndarray, patients: np.ndarray) -> tuple[float, float]:
     if not varies(column, patients):
         return 0.0, 0.0
-    column = column[~np.isnan(column)]
-    low, median, high = np.quantile(column, [0.25, 0.5, 0.75])
-    # Flags and counts that are mostly zero have no interquartile range.
-    spread = (high - low) / _NORMAL_IQR or np.median(np.abs(column[column != median] - median))
-    return median, 1 / spread
+    seen = ~np.isnan(column)
+    column, patients = column[seen], patients[seen]
+    low, median, high = shared_quantiles(column, patients, [0.25, 0.5, 0.75])
+    spread = (high - low) / _NORMAL_IQR
+    if spread <= 0:  # as for flags, and counts that are mostly zero
+        off = column != median
+        [spread] = shared_quantiles(np.abs(column[off] - median), patients[off], [0.5])
+    return (median, 1 / spread) if spread > 0 else (0.0, 0.0)
 
 
 def _roomy(size: int) -> int:
