@@ -56,6 +56,9 @@ class Cells:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def take(self, rows: np.ndarray) -> Cells:
+        return _sorted_cells(self.names, list(self.kinds), list(self.values[:, rows]), self.positions[rows])
+
     def listed(self, columns: Collection[int]) -> str:
         """Name some columns for a sentence."""
         names = [self.names[column] for column in sorted(columns)]
@@ -66,24 +69,38 @@ def cells_of(table: RawTable, skip: Collection[str]) -> Cells:
     """Read every column but those in `skip`. No cell is ever refused."""
     skipped = [table[name] for name in skip if name in table]
     names, kinds, columns = [], [], []
-    content = np.zeros(len(table), np.uint64)
     for column in table:
-        if column in skipped or pa.types.is_nested(column.values.type) or pa.types.is_binary(column.values.type):
-            continue
-        kind, values = _read(column.values)
-        if len(values) and (values.view(np.uint64) != values[:1].view(np.uint64)).any():
-            names.append(column.name)
-            kinds.append(kind)
-            columns.append(values)
-            content = pd.util.hash_array(content ^ values.view(np.uint64))
-    positions = np.argsort(content)
-    matrix, codes = np.empty((len(names), len(table))), np.empty((len(names), len(table)), np.int32)
-    for number, values in enumerate(columns):
-        matrix[number] = values[positions]
-        codes[number] = pd.factorize(matrix[number].view(np.int64))[0]
+        if column not in skipped:
+            with suppress(pa.ArrowException):  # vectors and other cells that cannot be spelled
+                kind, values = _read(column.values)
+                names.append(column.name)
+                kinds.append(kind)
+                columns.append(values)
+    return _sorted_cells(names, kinds, columns, np.arange(len(table)))
+
+
+def _sorted_cells(names: list[str], kinds: list[Kind], columns: list[np.ndarray], positions: np.ndarray) -> Cells:
+    bits = [values.view(np.uint64) for values in columns]
+    varying = [place for place, cells in enumerate(bits) if (cells != cells[:1]).any()]
+    content = np.zeros(len(positions), np.uint64)
+    for place in varying:
+        content = (content ^ content >> 29 ^ bits[place]) * np.uint64(0x9E3779B97F4A7C15)
+    order = np.argsort(content)
+    values, codes = np.empty((len(varying), len(order))), np.empty((len(varying), len(order)), np.int32)
+    for row, place in enumerate(varying):
+        values[row] = columns[place][order]
+        codes[row] = pd.factorize(values[row].view(np.int64))[0]
+    names = [names[place] for place in varying]
     personal = [bool(_AGE_OR_SEX.fullmatch(re.sub(r"[\W_]+", " ", name.casefold()).strip())) for name in names]
-    distinct = codes.max(axis=1, initial=-1) + 1
-    return Cells(names, np.array(kinds, str), matrix, codes, distinct, np.array(personal, bool), positions)
+    return Cells(
+        names=names,
+        kinds=np.array(kinds, str)[varying],
+        values=values,
+        codes=codes,
+        distinct=codes.max(axis=1, initial=-1) + 1,
+        personal=np.array(personal, bool),
+        positions=positions[order],
+    )
 
 
 def pairs_within(groups: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -103,15 +120,17 @@ def evidence(observed: np.ndarray, chance: np.ndarray) -> np.ndarray:
 
 
 def _read(cells: pa.Array) -> tuple[Kind, np.ndarray]:
-    if pa.types.is_floating(cells.type):
-        return "number", _floats(cells)
-    if pa.types.is_integer(cells.type) and abs(pc.max(cells).as_py() or 0) < 2**53:
-        return "number", _floats(cells)
+    if not pa.types.is_temporal(cells.type):
+        with suppress(pa.ArrowException):
+            cells[:20].cast(pa.float64(), safe=False)  # a failed cast costs more than a good one
+            plain = _floats(cells)
+            if _unrounded(plain):
+                return "number", plain
     encoded = cells.cast(STRING).fill_null("").dictionary_encode()
     distinct, codes = pc.utf8_trim_whitespace(encoded.dictionary), np.asarray(encoded.indices)
     distinct = pc.if_else(pc.is_in(distinct, _GAPS), None, distinct)
     numbers = _numbers(distinct)
-    if numbers is not None:
+    if numbers is not None and _unrounded(numbers):
         return "number", numbers[codes]
     ranks = np.where(distinct.is_valid(), pc.rank(distinct, tiebreaker="dense"), np.nan)
     length = pc.mean(pc.binary_length(distinct)).as_py()
@@ -124,14 +143,17 @@ def _read(cells: pa.Array) -> tuple[Kind, np.ndarray]:
 
 def _numbers(distinct: pa.Array) -> np.ndarray | None:
     """Read cells that are nearly all numbers. Only equality and order matter, so any comma is a decimal mark."""
-    if (pc.max(pc.binary_length(distinct)).as_py() or 0) > 15 and pc.all(pc.ascii_is_decimal(distinct)).as_py():
-        return None  # long identifiers would be rounded
     with suppress(pa.ArrowInvalid):
-        distinct[:10].cast(pa.float64())  # a failed cast costs more than a good one
+        distinct[:10].cast(pa.float64())
         return _floats(distinct)
     numbers = pc.extract_regex(pc.replace_substring(distinct, ",", "."), _QUANTITY).flatten()[0]
     words = numbers.null_count - distinct.null_count
     return _floats(numbers) if words <= _STRAY_WORDS * len(distinct) else None
+
+
+def _unrounded(numbers: np.ndarray) -> bool:
+    """Long identifiers lose digits as floats."""
+    return not (np.abs(numbers) >= 2**53).any()
 
 
 def _floats(cells: pa.Array) -> np.ndarray:

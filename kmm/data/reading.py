@@ -114,7 +114,8 @@ def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
             (records.hashes() for records in cohort.inputs.values()),
             create(recipe.target).labels(cohort).event.astype(np.uint64),
         )
-        keys["patient"] = keys["patient"] if recipe.data.get("patient") else 0
+        if not cohort.named_patients:  # patients are called by a row number too
+            keys["patient"] = keys["id"].groupby(cohort.patients).transform("sum")
     return keys.sort_values(["patient", "id"]).index.to_numpy()
 
 

@@ -1,14 +1,14 @@
-"""Finding the column that names patients, by what the rows of one value have in common."""
+"""Finding repeated patients by content: the column that names them, and rows that belong together without one."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kmm.data.cells import Cells, cells_of, evidence, pairs_within
-from kmm.data.repeated_rows import RepeatedRows, could_be_people, repeats_in
+from kmm.data.repeated_rows import RepeatedRows, alone, could_be_people, joined, repeats_in
 from kmm.files.table import RawTable
 
 _FEWEST_PATIENTS = 5
@@ -24,6 +24,15 @@ class PatientColumn:
     name: str
     why: str
     certain: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    """Each row's group by what was known and by `column`, and the `repeats` that join those groups further."""
+
+    groups: np.ndarray
+    column: PatientColumn | None
+    repeats: RepeatedRows | None
 
 
 def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[PatientColumn]:
@@ -47,7 +56,37 @@ def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows |
     >>> len(set(repeated_rows(read_table(pd.concat([people, people]))).groups))
     60
     """
-    return repeats_in(cells_of(table, skip))
+    cells = cells_of(table, skip)
+    repeats = repeats_in(cells)
+    return repeats and replace(repeats, groups=repeats.groups[np.argsort(cells.positions)])
+
+
+def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> Patients:
+    """Join the `known` groups of rows, numbered from 0, wherever a column or their values show one patient.
+
+    >>> import pandas as pd
+    >>> from kmm.toolkit.sources import read_table
+    >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
+    >>> find_patients(read_table(pd.concat([people, people])), [], np.arange(120)).column.name
+    'nr'
+    """
+    everyone = cells_of(table, skip)
+    groups, chosen = known[everyone.positions], None
+    while True:
+        # One row stands for each group, so that only what is not yet known counts as a repeat.
+        _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+        cells = everyone if len(firsts) == len(everyone) else everyone.take(firsts)
+        best = next((column for column in patient_columns_in(cells) if column.certain), None)
+        if best is None or everyone.names.count(best.name) > 1:
+            break
+        values = everyone.values[place := everyone.names.index(best.name)]
+        groups, chosen = joined(groups, alone(everyone.codes[place], np.isnan(values))), best
+    groups = groups[np.argsort(everyone.positions)]
+    if repeats := repeats_in(cells):
+        among_all = np.arange(len(groups)) + len(cells)
+        among_all[cells.positions] = repeats.groups
+        repeats = replace(repeats, groups=joined(groups, among_all))
+    return Patients(groups, chosen, repeats)
 
 
 def patient_columns_in(cells: Cells) -> list[PatientColumn]:

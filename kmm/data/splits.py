@@ -140,7 +140,7 @@ def _supplied(cohort: Cohort, column: str) -> Folds:
         raise KmmError(
             f"{cohort.place(int(astride.argmax()), column)}: this patient is on two sides of the split "
             f"({len(set(cohort.patients[astride]))} such patients), which would leak. Keep each patient's samples on "
-            "one side, or use evaluate: {folds: 5}."
+            "one side, or use evaluate: {folds: 5}. If kmm took different people for one, set data.strangers to true."
         )
     return Folds(of, f"The column {column} said which patients were held out.")
 

@@ -3,7 +3,7 @@
 from kmm.data.cohort import Exclusion, Notice, Request, all_integers
 from kmm.data.readmission import overlapping, readmitted
 from kmm.data.repeated_rows import RepeatedRows
-from kmm.data.repeats import PatientColumn, patient_columns, repeated_rows
+from kmm.data.repeats import PatientColumn, find_patients, patient_columns, repeated_rows
 from kmm.errors import suggest
 from kmm.files.column import NO, YES, Column
 from kmm.files.missing_codes import suspected_codes
@@ -26,6 +26,7 @@ __all__ = [
     "RepeatedRows",
     "Request",
     "all_integers",
+    "find_patients",
     "overlapping",
     "patient_columns",
     "read_table",

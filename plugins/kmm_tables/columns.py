@@ -51,9 +51,13 @@ def missing_inputs(table: RawTable, wanted: Wanted, request: Request) -> list[st
 
 def _lacking_places(table: RawTable, wanted: Wanted, request: Request) -> list[str]:
     used = [name for names in wanted.values() for name in names] + list(request.outcome)
-    optional = [] if request.purpose == "train" else ["data.id", *(f"inputs.{name}" for name in request.inputs)]
+    optional = (
+        []
+        if request.purpose == "train"
+        else ["data.id", "data.patient", *(f"inputs.{name}" for name in request.inputs)]
+    )
     if request.purpose == "predict":
-        optional += ["data.patient", "data.time"]
+        optional += ["data.time"]
     lacking: list[str] = []
     problems: list[str] = []
     for place, names in wanted.items():

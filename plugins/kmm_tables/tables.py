@@ -18,6 +18,7 @@ from kmm_tables.editions import Edition, with_edition
 from kmm_tables.flat import read_flat
 from kmm_tables.long import absent, read_long
 from kmm_tables.notices import MISSING_CODE, missing_code_notices, require_filled_columns
+from kmm_tables.patients import with_patients
 from kmm_tables.samples import Account, ColumnType, Samples, locate, named, type_of
 from kmm_tables.selection import Choice, Value, apply_rules, check_choices, rules_of
 from kmm_tables.settling import own_columns
@@ -34,7 +35,7 @@ class Tables(kmm.Source):
     Args:
         samples: The table of samples.
         id: Its column of unique identifiers. Without one, samples are numbered from 0.
-        patient: Its column of patients, who are never on two sides of a split. Without one, each row is a patient.
+        patient: Its column of patients, who are never on two sides of a split. Without one, content decides.
         time: Its column of prediction times: dates, or plain numbers that give the order.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
@@ -52,6 +53,7 @@ class Tables(kmm.Source):
         types: Whether the ids, the times and the graph's features are `numbers`, `dates` or `text`, by column.
             Training fills it in.
         notation: How the training tables were written, which settles what new ones leave open. Training fills it in.
+        strangers: Do not look for repeated patients by content: only `patient` says which rows belong together.
         edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which sorts records without times by their
             content and takes `chunk` for a feature.
     """
@@ -76,6 +78,7 @@ class Tables(kmm.Source):
         missing: Mapping[str, tuple[Value, ...] | Value] | None = None,
         types: Mapping[str, ColumnType] | None = None,
         notation: Mapping[Place, Mapping[str, Any]] | None = None,
+        strangers: bool = False,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include = include or {}
@@ -88,7 +91,7 @@ class Tables(kmm.Source):
         codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
         self.sheet, self.reading = sheet, Reading(decimal, date_format, encoding, codes)
         self.notation = {str(place): _notation(given, "data") for place, given in (notation or {}).items()}
-        self.types, self.edition = types or {}, edition
+        self.types, self.edition, self.strangers = types or {}, edition, strangers
 
     @staticmethod
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,7 +142,12 @@ class Tables(kmm.Source):
             open=open_file,
             account=account,
         )
-        frame = pd.DataFrame({"id": samples.ids, "patient": samples.patients, "row": samples.table.rows})
+        if predicting or self.strangers:
+            patients = samples.patients
+        else:
+            replaceable = not (self.readmission or self.include or self.exclude)
+            samples, patients = with_patients(samples, replaceable)
+        frame = pd.DataFrame({"id": samples.ids, "patient": patients, "row": samples.table.rows})
         if self.time in everyone and not predicting:
             times = samples.known_times
             frame.insert(2, "time", times.dt.tz_localize(None) if times.dtype.kind == "M" else times)
@@ -168,7 +176,7 @@ class Tables(kmm.Source):
             warnings=tuple(account.warnings),
             notices=tuple(account.notices),
             files=shelf.digests,
-            named_patients=self.patient in everyone or self.id in everyone,
+            named_patients=samples.patient in everyone or self.id in everyone,
             settled=account.settled if training else {},
             integer_ids=None if id_type is None else id_type == "numbers",
             value_labels={name: everyone[name].value_labels for name in attributes if name not in computed},
