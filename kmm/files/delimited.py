@@ -83,8 +83,9 @@ def _decode(content: bytearray, encodings: list[str], path: Path) -> str:
     ).best()
     if match is None:
         line = content.decode(encodings[0], "replace").partition("\N{REPLACEMENT CHARACTER}")[0].count("\n") + 1
+        names = " or ".join(encoding.upper().replace("_", "-") for encoding in encodings)
         raise KmmError(
-            f"{path}, line {line}: this is not text in {' or '.join(encodings).upper().replace('_', '-')}. "
+            f"{path}, line {line}: this is not text in {names}. "
             f"Save it as CSV in UTF-8, or name its encoding in data.encoding, such as {_EXAMPLES}."
         )
     return str(match).replace("\0", "")
