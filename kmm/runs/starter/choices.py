@@ -81,11 +81,9 @@ def choose(path: Path, answers: Answers) -> Choices:
     guesses = {name: _guess(table, name, path.parent) for name in table.header if name != outcome}
     refuse_outcome_apart(whole, guesses, outcome, labelled)
 
-    if answers.follow_up is None:
-        follow_ups = _follow_ups(
-            {name: guesses[name] for name in guesses if name != given_patient}, outcome, labels, event
-        )
-    else:
+    detected = _follow_ups({name: guesses[name] for name in guesses if name != given_patient}, outcome, labels, event)
+    follow_ups = detected
+    if answers.follow_up is not None:
         follow_ups = [Candidate(given_time, "named with --follow-up", True)] if given_time else []
     if answers.patient is None:
         patients = patient_candidates(table, guesses, [outcome, *(candidate.name for candidate in follow_ups)])
@@ -123,6 +121,8 @@ def choose(path: Path, answers: Answers) -> Choices:
     for name, guessed in guesses.items():
         if guessed.use in ("number", "category", "text", "id") and (why := why_personal(table[name], people)):
             guesses[name] = Guess("unused", why)
+    # A clear follow-up time tells of the future even if the outcome is to be yes or no.
+    unused_time = detected[0].name if detected and detected[0].certain and not follow_up else None
     rows = Rows(Labels(events, times), people).take(np.flatnonzero(known))
     return Choices(
         path=path,
@@ -132,7 +132,7 @@ def choose(path: Path, answers: Answers) -> Choices:
         follow_up=follow_up,
         horizon=horizon,
         patient=patient,
-        guesses=without_hindsight(table, guesses, outcome, rows, known),
+        guesses=without_hindsight(table, guesses, outcome, rows, known, unused_time),
         exclude={name: values for name, values in exclude.items() if values},
         excluded=len(whole) - int(known.sum()),
     )

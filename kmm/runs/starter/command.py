@@ -24,7 +24,7 @@ def init(
         patient: Its column of patients, or `"none"` if it has none.
         positive: The value, or values, of the outcome that mean the event.
         follow_up: Its column with the time to the event or to the end of follow-up, or `"none"` if it has none.
-        encoding: The encoding of a text file that is neither UTF-8, UTF-16 nor Western European, such as `cp1251`.
+        encoding: The encoding of a text file that is neither UTF-8 nor UTF-16, such as `cp1251`.
 
     Raises:
         KmmError: With a question for each of `patient`, `positive` and `follow_up` that the table leaves open.

@@ -41,7 +41,7 @@ class Candidate:
 
 def follow_up_candidates(numbers: Mapping[str, np.ndarray], outcome: str, events: np.ndarray) -> list[Candidate]:
     """Return the follow-up time alone if it is clear, and otherwise the columns that could be it."""
-    judged = (_judge(name, values, outcome, events, len(numbers)) for name, values in numbers.items())
+    judged = (_judge(name, numbers, outcome, events) for name in numbers)
     candidates = [candidate for candidate in judged if candidate]
     if not any(candidate.certain for candidate in candidates):
         return candidates
@@ -95,7 +95,8 @@ def round_horizon(name: str, times: np.ndarray, events: np.ndarray) -> float:
     return reached[-1] if reached else with_events[0] if with_events else float(longest)
 
 
-def _judge(name: str, values: np.ndarray, outcome: str, events: np.ndarray, tried: int) -> Candidate | None:
+def _judge(name: str, numbers: Mapping[str, np.ndarray], outcome: str, events: np.ndarray) -> Candidate | None:
+    values = numbers[name]
     usable = values >= 0
     if min(usable[events].mean(), usable[~events].mean()) < 0.8:
         return None
@@ -126,10 +127,14 @@ def _judge(name: str, values: np.ndarray, outcome: str, events: np.ndarray, trie
         return None
     if has(name, TIME) and surprise > 3:
         return Candidate(name, f"its name speaks of time, and {runs_longer}", _only_events_end_early(times, events))
+    if surprise < np.sqrt(2 * np.log(100 * len(numbers))):
+        return None
     # Follow-up has an end, where a laboratory value has a long tail.
     bounded = np.quantile(times[~events], 0.99) < 4 * np.median(times[~events])
-    if bounded and longer > 0.6 and surprise > np.sqrt(2 * np.log(100 * tried)):
+    if bounded and longer > 0.6:
         return Candidate(name, f"it starts near 0, and {runs_longer}", _only_events_end_early(times, events))
+    if any(ends_together(values, others) for other, others in numbers.items() if other != name):
+        return Candidate(name, f"it often ends together with another column, and {runs_longer}", False)
     return None
 
 

@@ -22,15 +22,21 @@ _AROUND_END_POINT = (
 
 
 def without_hindsight(
-    table: RawTable, guesses: Mapping[str, Guess], outcome: str, rows: Rows, known: np.ndarray
+    table: RawTable, guesses: Mapping[str, Guess], outcome: str, rows: Rows, known: np.ndarray, unused_time: str | None
 ) -> dict[str, Guess]:
-    """Return the guesses with every column that tells of the future unused. `rows` describes the `known` rows."""
+    """Return the guesses with every column that tells of the future unused.
+
+    `rows` describes the `known` rows. `unused_time` names a follow-up time that the outcome does without.
+    """
     values: dict[str, np.ndarray | pd.Series] = {
         name: table[name].categories()[known] if guess.numbers is None else guess.numbers[known]
         for name, guess in guesses.items()
         if guess.use in ("number", "category", "text")
     }
-    reasons = dict(_other_end_points(values, rows))
+    follow_up = np.asarray(values[unused_time]) if unused_time in values else rows.labels.time
+    reasons = dict(_other_end_points(values, follow_up, rows.labels.event.astype(bool)))
+    if unused_time:
+        reasons[unused_time] = "it is the length of follow-up, which only the future tells"
     judged = dict(guesses)
     for name, cells in values.items():
         copy, findings = examine_column("this column", cells, rows)
@@ -60,9 +66,10 @@ def _why_named_as_later(name: str, outcome: str) -> str | None:
     return None
 
 
-def _other_end_points(values: Mapping[str, np.ndarray | pd.Series], rows: Rows) -> Iterator[tuple[str, str]]:
+def _other_end_points(
+    values: Mapping[str, np.ndarray | pd.Series], follow_up: np.ndarray | None, events: np.ndarray
+) -> Iterator[tuple[str, str]]:
     """Yield the times that end together with the follow-up, and the events that they are the times of."""
-    follow_up = rows.labels.time
     numbers = {name: cells for name, cells in values.items() if isinstance(cells, np.ndarray)}
     times = {
         name: cells
@@ -81,7 +88,7 @@ def _other_end_points(values: Mapping[str, np.ndarray | pd.Series], rows: Rows) 
         if follow_up is not None and ends_together(cells, follow_up):
             yield name, "it often ends together with the follow-up, so it is the time of another end point"
         named = [flag for flag in flags if names_time_of(name, flag) or _abbreviates(name, flag)]
-        for flag in named or _events_of(cells, end, flags, rows.labels.event.astype(bool)):
+        for flag in named or _events_of(cells, end, flags, events):
             yield flag, f"it is another end point, whose time is {name!r}"
 
 

@@ -71,7 +71,7 @@ def _outcome(choices: Choices) -> Iterator[str]:
         yield "  kind: survival"
     yield f"  column: {_quoted(choices.outcome)}"
     if event.evident and set(event.positive) <= YES:
-        yield f"  # The event is {_label(event.positive[0])}: {event.why}."
+        yield f"  # The event is {event.positive[0]}: {event.why}."
     else:
         listed = ", ".join(map(_label, event.positive))
         yield _because(f"  positive: {listed if len(event.positive) == 1 else f'[{listed}]'}", event.why)

@@ -90,6 +90,11 @@ def test_follow_up_and_other_end_points_are_found_without_names(start, outcome, 
     assert started.labels.horizon in (1096, 1826) and (started.labels.time >= started.labels.horizon).mean() >= 0.3
 
 
+def test_a_yes_or_no_outcome_gets_no_follow_up_among_its_inputs(start, rng):
+    started = start(cohort(rng, 2900), follow_up="none")
+    assert started.labels.time is None and started.inputs == ["a", "ill", "sex"]
+
+
 @pytest.mark.parametrize("name", ["N_Days", "Beobachtungszeit", "días de seguimiento", "随访天数", "w"])
 def test_staggered_follow_up_is_found(start, rng, name):
     frame = cohort(rng, rng.integers(1000, 4000, 800)).drop(columns=["u", "v"]).rename(columns={"w": name})
@@ -101,6 +106,14 @@ def test_a_baseline_duration_is_no_follow_up(start, rng, name):
     frame = cohort(rng, 2900)
     started = start(frame[["died", "a"]].assign(**{name: frame["ill"]}))
     assert "time" not in started.recipe["outcome"] and name in started.inputs
+
+
+def test_a_doubtful_follow_up_is_asked_about_and_may_be_an_input(start, rng):
+    cells = rng.uniform(1, 900, 800).round()
+    frame = pd.DataFrame({"cd4": cells, "died": rng.random(800) < 0.5 - cells / 2000})
+    with pytest.raises(kmm.KmmError, match=r"'cd4' .*--follow-up none"):
+        start(frame)
+    assert start(frame, follow_up="none").inputs == ["cd4"]
 
 
 def test_rows_without_an_outcome_or_a_time_are_excluded_in_plain_sight(start, rng):
