@@ -27,13 +27,14 @@ def validate_command(options: Namespace) -> object:
     findings = kmm.validate(recipe, options.data)
     if options.data is None and "folder" not in recipe.data:
         return "The recipe is valid. Give --data to check and audit the data too."
-    verdict = "The audit found:" if len(findings) else "The audit found nothing."
-    return "\n".join(
-        [
-            f"The recipe and its data are valid. {verdict}",
-            *(f"- {row.input or 'cohort'}: {row.finding}" for row in findings.itertuples()),
-        ]
-    )
+    read = findings.attrs
+    lines = [f"The recipe and its data are valid, with {read['samples']:,} samples."]
+    for title, counts in (("Excluded:", read["excluded"]), ("Converted or left out in reading:", read["counts"])):
+        if counts:
+            lines += [title, *(f"{count:>9,}  {what}" for what, count in counts.items())]
+    lines.append("The audit found:" if len(findings) else "The audit found nothing.")
+    lines += [f"- {row.input or 'cohort'}: {row.finding}" for row in findings.itertuples()]
+    return "\n".join(lines)
 
 
 def run_command(options: Namespace) -> object:

@@ -80,9 +80,9 @@ class Origin:
         if self.decimal and not (mark == "." and self.separator == "," and usual.size and not same_separator):
             return self.decimal
         usual_mark = usual.decimal or only(self.usual.decimals)
-        if usual_mark and same_separator and self._decimals <= set(self.usual.decimals):
-            return usual_mark
         by_size = _mark_by_size(mark, usual)
+        if usual_mark and same_separator and self._decimals <= set(self.usual.decimals):
+            return usual_mark if self._decimals else by_size or usual_mark
         native = mark is not None and mark == _MARK_BESIDE.get(self.separator)
         if elsewhere := only(self._decimals):
             # Where commas separate cells, a cell such as "1,2" may be a list, which proves nothing about points.

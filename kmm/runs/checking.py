@@ -19,13 +19,13 @@ from kmm.data.reading import Data
 from kmm.data.splits import VALIDATION, Folds, hold_out, require_both_classes, validation_splits
 from kmm.errors import KmmError
 from kmm.files.writing import require_own, write_csv
-from kmm.model.extraction import Extraction
 from kmm.model.preparation import Memo
 from kmm.model.resolution import check_backend, check_names, check_plugins, resolve
 from kmm.recipe.component import plain
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.registry import create
 from kmm.roles import Split
+from kmm.runs.rehearsal import rehearse, require_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +55,32 @@ class Checked:
 def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
     """Check a recipe and its data without training. Raise `KmmError` with the problems, or return the audit's findings.
 
-    A recipe that names no data, and is given none, is checked by itself.
+    Every variant's pretrained weights are fetched, and its network is built. A recipe that names no data, and is given
+    none, is checked by itself.
+
+    The findings' `attrs` hold the number of `samples`, those `excluded` by each rule, and the `counts` of what reading
+    converted or left out.
     """
     recipe = as_recipe(recipe)
     variants = each_variant(recipe)
     check_recipes(variants)
     if data is None and "folder" not in recipe.data:
         return pd.DataFrame(columns=["check", "input", "finding"])
-    memo: Memo = {}
-    checked = [check(variant, data, memo) for variant in variants.values()]
-    Extraction(checked[0].recipe, baselines=True).check(checked[0].cohort)
-    return pd.concat([found.audit for found in checked]).drop_duplicates(ignore_index=True)
+    checked = check_variants(variants, data, {})
+    for name, variant in checked.items():
+        try:
+            rehearse(variant.recipe, variant.cohort, variant.training_side(0)[0])
+        except KmmError as error:
+            place = f"variants.{name}: " if recipe.variants else ""
+            raise KmmError(*(place + problem for problem in error.problems)) from None
+    cohorts = [variant.cohort for variant in checked.values()]
+    findings = pd.concat([variant.audit for variant in checked.values()]).drop_duplicates(ignore_index=True)
+    findings.attrs = {
+        "samples": len(cohorts[0]),
+        "excluded": {reason: count for reason, count in cohorts[0].flow if count},
+        "counts": {what: count for read in cohorts for what, count in read.counts.items() if count},
+    }
+    return findings
 
 
 def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None) -> Cohort:
@@ -103,11 +118,34 @@ def check_recipes(recipes: Mapping[str, Recipe], devices: int = 1) -> None:
         check_backend(recipe, devices)
 
 
+def check_variants(variants: Mapping[str, Recipe], data: Data, memo: Memo) -> dict[str, Checked]:
+    """Check each variant, and that all can be compared with the first."""
+    checked = {name: check(variant, data, memo) for name, variant in variants.items()}
+    lead, first = next(iter(checked.items()))
+    for name, other in checked.items():
+        if not _comparable(first, other):
+            raise KmmError(
+                f"variants.{name}: its samples, labels or folds differ from those of {lead}, so the two cannot be "
+                "compared. Keep data, outcome and evaluate the same in all variants."
+            )
+    return checked
+
+
+def _comparable(first: Checked, other: Checked) -> bool:
+    return (
+        first.cohort.samples["id"].equals(other.cohort.samples["id"])
+        and np.array_equal(first.labels.event, other.labels.event)
+        and first.labels.horizon == other.labels.horizon
+        and np.array_equal(first.folds.of, other.folds.of)
+    )
+
+
 def check(recipe: Recipe, data: Data, memo: Memo) -> Checked:
     """Read, divide and audit the cohort. Variants that share `memo` read each input once."""
     recipe = reading.located(recipe, data)
     outcome = create(recipe.target)
     found, order = _read(recipe, data, memo)
+    require_inputs(found)
     labels = outcome.labels(found)
     require_both_classes(labels.event, "the samples")
     folds = hold_out(found, labels, recipe.evaluate)

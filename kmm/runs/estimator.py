@@ -19,6 +19,7 @@ from kmm.model.resolution import resolve
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.registry import create
 from kmm.runs.checking import check_recipes, each_variant
+from kmm.runs.rehearsal import require_inputs
 from kmm.training.snapshots import Snapshots
 
 
@@ -49,6 +50,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if selecting := [key for key in ("readmission", "include", "exclude") if recipe.data.get(key)]:
             raise KmmError(f"The classifier takes every row of X with its y. Remove data.{selecting[0]}.")
         cohort = cohort.take(reading.canonical_order(recipe, cohort))
+        require_inputs(cohort)
         labels = outcome.labels(cohort)
         audit(cohort, labels, outcome_columns=outcome.columns, folds=np.full(len(cohort), TRAIN))
         recipe = with_levels(resolve(recipe, cohort, labels), cohort)

@@ -10,13 +10,12 @@ import pandas as pd
 from kmm.data.cache import digest
 from kmm.data.cohort import Labels
 from kmm.data.reading import Data, located
-from kmm.errors import KmmError
 from kmm.evaluation.held_out import HeldOut
 from kmm.files.writing import write_text
 from kmm.model.preparation import Memo
 from kmm.recipe.recipe import Recipe
 from kmm.report.study import write_study
-from kmm.runs.checking import Checked, check, each_variant
+from kmm.runs.checking import Checked, check_variants, each_variant
 from kmm.runs.experiment import Experiment, default_folder
 from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
@@ -31,14 +30,8 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
     memo: Memo = {}
     watch = Stopwatch()
     with watch.stage("cohort"):
-        checked = {name: check(variant, data, memo) for name, variant in each_variant(recipe).items()}
+        checked = check_variants(each_variant(recipe), data, memo)
     lead, first = next(iter(checked.items()))
-    for name, other in checked.items():
-        if not _comparable(first, other):
-            raise KmmError(
-                f"variants.{name}: its samples, labels or folds differ from those of {lead}, so the two cannot be "
-                "compared. Keep data, outcome and evaluate the same in all variants."
-            )
     out = out or default_folder(
         recipe.name, [[found.recipe.to_dict(), found.cohort.files] for found in checked.values()]
     )
@@ -76,15 +69,6 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
         resumed = {"resumed_from": places[-1] if places else None}
         workspace.publish(write, lambda: provenance(recipe, first.cohort) | resumed | {"seconds": watch.stages})
     return out
-
-
-def _comparable(first: Checked, other: Checked) -> bool:
-    return (
-        first.cohort.samples["id"].equals(other.cohort.samples["id"])
-        and np.array_equal(first.labels.event, other.labels.event)
-        and first.labels.horizon == other.labels.horizon
-        and np.array_equal(first.folds.of, other.folds.of)
-    )
 
 
 def _held_out(run: Run, lead: Checked) -> HeldOut:

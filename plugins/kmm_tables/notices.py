@@ -48,7 +48,7 @@ def require_filled_columns(name: str, spec: kmm.Table, records: kmm.Records, sam
     lost = [column for column in empty if samples.everyone[column].categories().notna().any()]
     if len(samples) < len(samples.everyone) and 2 * len(lost) >= len(spec.columns):
         raise kmm.KmmError(
-            f"inputs.{name}: {', '.join(map(repr, lost[:10]))}{' and more' if len(lost) > 10 else ''} of "
-            f"{samples.everyone.name} are filled only in rows that are excluded. If a sample's inputs and outcome are "
-            "on different rows, put them on one. Otherwise remove those columns from the input."
+            f"inputs.{name}: {samples.everyone.name} has values of {', '.join(map(repr, lost[:10]))}"
+            f"{' and more' if len(lost) > 10 else ''} only in rows that are excluded. If a sample's inputs and outcome "
+            "are on different rows, put them on one. Otherwise remove those columns from the input."
         )

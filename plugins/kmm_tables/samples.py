@@ -115,7 +115,7 @@ class Samples:
     def unlike_training(self, cause: str, cure: str) -> None:
         """Refuse new data for this cause or, if the user has chosen to go on, report it."""
         if self.request.refuse:
-            raise kmm.KmmError(f"{cause} {cure} or, to score the samples as they are, add --set checks=flag.")
+            raise kmm.KmmError(f"{cause} {cure}. To score the samples as they are, add --set checks=flag.")
         log.warning("%s", cause)
         self.account.warnings.append(cause)
 

@@ -78,7 +78,7 @@ def _require_settled(name: str, spec: Spec, table: RawTable, samples: Samples) -
             if not column or column in table:
                 continue
             cause = f"inputs.{name}.{setting}: {table.name} has no column {column!r}, which the model was trained with."
-            cure = f"Restore it, or name its successor with --set inputs.{name}.{setting}=COLUMN"
+            cure = f"Restore it, or give its new name with --set inputs.{name}.{setting}=COLUMN"
             if setting != "value":
                 leak = "" if setting == "code" else " Without it, later records would reach the model."
                 raise kmm.KmmError(f"{cause}{leak} {cure}.")

@@ -60,7 +60,7 @@ class Shelf:
         self, request: Request, reading: Reading | None = None, usual: Mapping[str, Notation] | None = None
     ) -> None:
         self._purpose, self._reading = request.purpose, reading or Reading()
-        self._usual = {} if request.purpose == "train" else usual or {}
+        self._usual = usual or {}
         self.digests: dict[str, str] = {}
         self.unseen_columns = set(self._reading.missing)
         self._opened: list[_Opened] = []
@@ -69,7 +69,7 @@ class Shelf:
         self, source: Path | pd.DataFrame, expected: list[str], place: str = "", sheet: str | None = None
     ) -> RawTable:
         """Open the table that `place` names, such as `samples` or `inputs.labs`. Without one, no notation is kept."""
-        usual = self._usual.get(place)
+        usual = None if self._purpose == "train" else self._usual.get(place, Notation())
         table = read_table(source, expected, sheet=sheet, usual=usual, **vars(self._reading))
         if usual and (self._reading.decimal or self._reading.date_format):
             reading = self._reading.yielding_to(table.notation(), usual)

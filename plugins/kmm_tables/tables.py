@@ -97,6 +97,8 @@ class Tables(kmm.Source):
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         """The day on which the training data end says nothing about other data."""
         saved = with_edition(settings)
+        if saved["edition"] == 1:  # its files were in Windows-1252 unless they were in Unicode
+            saved["encoding"] = saved.get("encoding") or "cp1252"
         if stays := saved.get("readmission"):
             saved["readmission"] = {key: value for key, value in stays.items() if key != "end"}
         return saved

@@ -1,0 +1,55 @@
+"""Meeting, before any training, what would otherwise stop a run halfway."""
+
+import numpy as np
+
+from kmm.data.cohort import Cohort
+from kmm.data.records import Records
+from kmm.errors import KmmError
+from kmm.model.chain import chains_of
+from kmm.model.extraction import Extraction
+from kmm.model.preparation import Preparation
+from kmm.recipe.recipe import Recipe
+
+# A wrong setting shows on a few samples, and imputing all of them could take minutes.
+_SAMPLES = 300
+
+
+def require_inputs(cohort: Cohort) -> None:
+    """Refuse an input that no sample has, and a cohort whose inputs are the same for every sample."""
+    problems = []
+    for name, records in cohort.inputs.items():
+        if records.frame.empty:
+            late = f" {cohort.late[name]:,} records follow the prediction time." if cohort.late.get(name) else ""
+            problems.append(f"inputs.{name}: no sample has this input.{late} Check its columns or file, or remove it.")
+    if problems:
+        raise KmmError(*problems)
+    if all(map(_is_constant, cohort.inputs.values())):
+        raise KmmError(
+            f"Every input of {cohort.origin} is empty or the same in all {len(cohort):,} samples, so there is nothing "
+            "to learn from. Check the inputs' columns, and that each row holds both its inputs and its outcome."
+        )
+
+
+def _is_constant(records: Records) -> bool:
+    if records.kind != "table" or np.ptp(records.lengths):
+        return False
+    return all(values.nunique(dropna=False) == 1 for _, values in records.frame.items())
+
+
+def rehearse(recipe: Recipe, cohort: Cohort, training: np.ndarray) -> None:
+    """Find a resolved recipe's weights, open its images, prepare a few of the `training` rows and build its network.
+
+    Frozen encoders are not run, so the inputs that pass through one are left out of the last two steps.
+    """
+    from kmm.model.network import assemble, layout_of
+
+    extraction = Extraction(recipe, baselines=True)
+    extraction.checkpoints()
+    extraction.check(cohort)
+    frozen = [name for name, chain in chains_of(recipe).items() if chain.frozen]
+    if len(frozen) == len(recipe.inputs):
+        return
+    recipe = recipe.override({f"inputs.{name}": None for name in frozen})
+    having = [training[cohort.inputs[name].lengths[training] > 0][:_SAMPLES] for name in recipe.inputs]
+    few = cohort.take(np.unique(np.concatenate([training[:1], *having])))
+    assemble(recipe, layout_of(Preparation.fit(recipe, few, {}).transform(few)[0]))
