@@ -11,8 +11,8 @@ from kmm_tables.samples import Account
 LONGEST_WORDS = 200  # beyond this, a text is a note and no answer that patients share
 # What is read as a number, or else refused: it starts as one does, as `<0.02` and `5.2 H` do.
 _NUMBER = r"[<>=≤≥+\-−–.,\s]*(\d.*|inf|infinity|∞|)|true|false"  # noqa: RUF001
-# Grades and titres, such as `2+` and `1:160`, start so too.
-_GRADE = r"\d ?\++|[<>=≤≥ ]*1 ?: ?\d+|\++"
+# Grades, titres, ranges and pairs, such as `2+`, `1:160`, `3-5` and `15/0`, start so too, but are no one number.
+_GRADE = r"\d ?\++|\++|[<>=≤≥ ]*1 ?: ?\d+|[\d.,]+ ?- ?[\d.,]+|[\d., ]+/[\d., ]*"
 
 
 def read_events(name: str, spec: kmm.Events, table: RawTable, account: Account) -> pd.DataFrame:

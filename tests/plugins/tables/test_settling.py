@@ -115,10 +115,10 @@ def test_a_batch_that_its_long_file_does_not_match_is_refused(trained):
 
 
 def test_words_among_values_become_events(files, read):
-    files(samples="id|1|2", long="id,code,value|1,Culture,Positive|1,crp,<0.5|2,urine,2+|2,crp,-|2,x," + "long " * 50)
+    files(samples="id|1|2", long="id,code,value|1,Culture,Positive|1,crp,<0.5|2,urine,3-5|2,crp,-|2,x," + "long " * 50)
     cohort = read({"x": kmm.Events(file="long.csv")}, {"id": "id"})
     records = cohort.inputs["x"]
-    assert records.frame["code"].tolist() == ["culture", "culture//positive", "crp", "urine", "urine//2+", "crp", "x"]
+    assert records.frame["code"].tolist() == ["culture", "culture//positive", "crp", "urine", "urine//3-5", "crp", "x"]
     assert (records.lengths.tolist(), records.frame["value"].dropna().tolist()) == ([3, 4], [0.5])
     assert [count for what, count in cohort.counts.items() if what.startswith("x: values")] == [2, 1]
 
