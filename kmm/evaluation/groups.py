@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from kmm.data.shared_values import shared_quantiles
 from kmm.roles import FEW_PATIENTS
 
 MOST_GROUPS = 12
+QUARTILES = (0.25, 0.5, 0.75)
 
 # A column of numbers with more distinct values than this is a measurement, not a code.
 _MOST_CODES = 6
@@ -38,13 +40,20 @@ def decimals(spread: float) -> int:
     return 1 - math.floor(math.log10(spread)) if 0 < spread < math.inf else 1
 
 
+def printable(quartiles: np.ndarray, digits: int, values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Round the three quartiles of `values`. One that is then a few patients' own value gives way to a local mean."""
+    rounded = quartiles.round(digits)
+    own = [0 < count_patients(patients[values == quartile]) < FEW_PATIENTS for quartile in rounded]
+    return np.where(own, shared_quantiles(values, patients, QUARTILES).round(digits), rounded)
+
+
 def divide(column: pd.Series, patients: np.ndarray) -> Groups:
     """Band numbers and dates at their quartiles, and keep the largest categories. Missing values are a group.
 
     Whatever fewer than `FEW_PATIENTS` have is pooled as other. If that is still too few, they join the largest group,
     since a group that was merely left out could be counted by subtraction.
     """
-    codes, names = _levels(column)
+    codes, names = _levels(column, patients)
     missing, other = len(names), len(names) + 1
     codes, names = np.where(codes < 0, missing, codes), [*names, "(missing)", "(other)"]
     sizes = _patients_by_code(codes, patients, len(names))
@@ -83,26 +92,25 @@ def _patients_by_code(codes: np.ndarray, patients: np.ndarray, count: int) -> np
     return np.bincount(pd.unique(patients.astype(np.int64) * count + codes) % count, minlength=count)
 
 
-def _levels(column: pd.Series) -> Groups:
+def _levels(column: pd.Series, patients: np.ndarray) -> Groups:
     """Number the bands or categories in order, with -1 for missing."""
     if column.dtype.kind == "M":
         months = (column.dt.year * 12 + column.dt.month - 1).to_numpy(float, na_value=np.nan)
-        return _bands(months, "After", lambda month: f"{month // 12:.0f}-{month % 12 + 1:02.0f}")
+        return _bands(months, patients, "After", lambda month: f"{month // 12:.0f}-{month % 12 + 1:02.0f}")
     if is_measurement(column):
-        return _bands(column.to_numpy(float, na_value=np.nan), "Over", "{:.10g}".format)
+        return _bands(column.to_numpy(float, na_value=np.nan), patients, "Over", "{:.10g}".format)
     codes, values = pd.factorize(column, sort=True)
     return Groups(codes, [f"{value:.10g}" if isinstance(value, float) else str(value) for value in values.tolist()])
 
 
-def _bands(values: np.ndarray, beyond: str, spell: Callable[[float], str]) -> Groups:
-    known = values[np.isfinite(values)]
-    if not len(known):
-        return Groups(np.full(len(values), -1), [])
-    edges = np.quantile(known, [0.25, 0.5, 0.75], method="lower")
-    # Rounding keeps a measurement's edges from being anyone's exact value. Whole numbers, such as months, stay.
-    if (known % 1).any():
-        edges = edges.round(decimals(np.ptp(edges) or np.ptp(known)))
-    edges = np.unique(edges) + 0.0
+def _bands(values: np.ndarray, patients: np.ndarray, beyond: str, spell: Callable[[float], str]) -> Groups:
+    finite = np.isfinite(values)
+    known = values[finite]
+    if count_patients(patients[finite]) < FEW_PATIENTS:
+        return Groups(np.where(np.isnan(values), -1, 0), ["Any value"])
+    edges = np.quantile(known, QUARTILES, method="lower")
+    digits = decimals(np.ptp(edges) or np.ptp(known)) if (known % 1).any() else 0
+    edges = np.unique(printable(edges, digits, known, patients[finite])) + 0.0
     spelled = [spell(edge) for edge in edges]
     between = [f"{beyond} {low}, up to {high}" for low, high in pairwise(spelled)]
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.data.records import Records
-from kmm.evaluation.groups import count_patients, decimals, divide, is_measurement, suppress
+from kmm.evaluation.groups import QUARTILES, count_patients, decimals, divide, is_measurement, printable, suppress
 from kmm.evaluation.observed import happened
 from kmm.report.evidence import Evidence
 from kmm.report.wording import SUPPRESSED, number
@@ -108,10 +108,11 @@ def _quartiles(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.
         if count_patients(patients[members & known]) < _PATIENTS_FOR_QUARTILES:
             line[side] = SUPPRESSED
             continue
-        quartiles = np.quantile(values[members & known], [0.25, 0.5, 0.75])
+        quartiles = np.quantile(values[members & known], QUARTILES)
         if digits is None:
             digits = max(decimals(np.ptp(quartiles) or abs(quartiles[1])), 0) if (values[known] % 1).any() else 0
-        low, median, high = (number(quartile, digits) for quartile in quartiles)
+        shown = printable(quartiles, digits, values[members & known], patients[members & known])
+        low, median, high = (number(quartile, digits) for quartile in shown)
         line[side] = f"{median} ({low} to {high})"
     yield line
 

@@ -49,7 +49,7 @@ class DailyBins(kmm.Preparer):
         tally[code[(value < 1) | (value != np.round(value))]] = False
         tally &= np.bincount(code[value == 1], minlength=len(names)) > 0
         measured = kept[(has_values & ~tally)[kept]]
-        mean, scale = _moments(code, value, measured)
+        mean, scale = _moments(code, value, np.repeat(patients.astype(np.int32), data.lengths)[valued], measured)
         self.state = {
             "codes": [names[number] for number in kept],
             "tallies": np.flatnonzero(tally[kept]),
@@ -166,7 +166,9 @@ def _patients_with(
     return np.bincount((owns @ by_sample).indices, minlength=codes)
 
 
-def _moments(code: np.ndarray, value: np.ndarray, measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(
+    code: np.ndarray, value: np.ndarray, owner: np.ndarray, measured: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each measured code's mean and deviation. The outer 1% at each end is pulled in, as slips like 9999 are."""
     wanted = np.isin(code, measured)
     groups = pd.Series(value[wanted]).groupby(code[wanted])
@@ -175,6 +177,8 @@ def _moments(code: np.ndarray, value: np.ndarray, measured: np.ndarray) -> tuple
         values = np.sort(groups.get_group(number).to_numpy(float))
         outer = -(-len(values) // 100)
         inner = values.clip(values[outer], values[-1 - outer])
+        if not np.ptp(inner) and len(np.unique(owner[(code == number) & (value == inner[0])])) < FEW_PATIENTS:
+            inner = values  # one patient has nearly all the events, and the mean would be their own value
         mean[place], scale[place] = (
             inner.mean(),
             inner.std() if np.ptp(inner) else values.std() if np.ptp(values) else 1,

@@ -34,7 +34,7 @@ class Stack(kmm.Preparer):
         mean, scale = np.zeros(width), np.ones(width)
         # The mean of very few patients' vectors would give those vectors away.
         if self.standardise and len(np.unique(patients[data.lengths > 0])) >= FEW_PATIENTS:
-            mean, spread = _moments(data)
+            mean, spread = _moments(data, patients)
             varies = spread > 1e-6 * np.abs(mean)
             if varies.any():
                 scale[varies] = np.maximum(spread, _LEAST_SHARE_OF_MEDIAN_SPREAD * np.median(spread[varies]))[varies]
@@ -58,16 +58,42 @@ class Stack(kmm.Preparer):
         return kmm.Prepared(data.offsets, {"tokens": tokens}, counts=data.counts)
 
 
-def _moments(data: kmm.Records) -> tuple[np.ndarray, np.ndarray]:
-    """Return each feature's mean and standard deviation, in one pass. Sums are taken around the first block's mean."""
+class _Holders:
+    """Marks as `enough` the features that are not zero for five patients, from blocks of vectors in their order."""
+
+    def __init__(self, owners: np.ndarray, width: int) -> None:
+        self.enough = np.zeros(width, bool)
+        self._owners, self._pairs = owners.astype(np.int64), np.empty(0, np.int64)
+
+    def add(self, block: np.ndarray) -> None:
+        owners, self._owners = np.split(self._owners, [len(block)])
+        width = len(self.enough)
+        if not self.enough.all():
+            # The patients' first vectors settle a dense feature at little cost.
+            self.enough |= (block[np.unique(owners, return_index=True)[1]] != 0).sum(axis=0) >= FEW_PATIENTS
+            rows, features = np.nonzero(block[:, ~self.enough])
+            self._pairs = np.union1d(self._pairs, owners[rows] * width + np.flatnonzero(~self.enough)[features])
+            self.enough |= np.bincount(self._pairs % width, minlength=width) >= FEW_PATIENTS
+
+
+def _moments(data: kmm.Records, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each feature's mean and standard deviation, in one pass. Sums are taken around the first block's mean.
+
+    A feature that is zero for all but a few patients gets the mean 0 and a power of two, which hide their values.
+    """
+    holders = _Holders(patients[data.owners], data.matrix.shape[1])
     centre = next(_blocks(data)).mean(axis=0)
     total, squares = np.zeros_like(centre), np.zeros_like(centre)
     for block in _blocks(data):
+        holders.add(block)
         block -= centre
         total += block.sum(axis=0)
         squares += np.einsum("ij,ij->j", block, block)
     shift = total / len(data.frame)
-    return centre + shift, np.sqrt(np.maximum(squares / len(data.frame) - shift**2, 0))
+    spread = np.sqrt(np.maximum(squares / len(data.frame) - shift**2, 0))
+    fraction, exponent = np.frexp(spread)
+    coarse = np.ldexp(np.ceil(fraction), exponent)
+    return np.where(holders.enough, centre + shift, 0), np.where(holders.enough, spread, coarse)
 
 
 def _blocks(data: kmm.Records) -> Iterator[np.ndarray]:
