@@ -11,7 +11,7 @@ import pytest
 
 import kmm
 from kmm.cli.main import main
-from kmm.data.shared_values import blurred, shared_quantiles
+from kmm.data.private_summaries import blurred, shared_quantiles
 from kmm.registry import create
 
 PATIENTS, VISITS = 41, 15
@@ -190,7 +190,8 @@ def test_the_moments_of_a_feature_that_one_patient_has_do_not_give_its_value():
     for value in (70.0, 71.0):
         matrix = np.stack([np.arange(60.0), np.where(np.arange(60) < 10, value, 0)], axis=1)
         stack = create("stack")
-        stack.fit(kmm.Records("vectors", np.arange(61), pd.DataFrame({"row": range(60)}), matrix), np.arange(60) // 10)
+        records = kmm.Records.of("vectors", pd.DataFrame({"row": range(60), "item": 0}), np.arange(60), 60, matrix)
+        stack.fit(records, np.arange(60) // 10)
         states.append([stack.state["mean"].tolist(), stack.state["scale"].tolist()])
     assert states[0] == states[1]
     assert states[0][0] == [29.5, 0]

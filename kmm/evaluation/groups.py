@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kmm.data.shared_values import shared_quantiles
+from kmm.data.private_summaries import shared_quantiles
 from kmm.roles import FEW_PATIENTS
 
 MOST_GROUPS = 12

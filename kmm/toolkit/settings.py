@@ -1,6 +1,6 @@
 """Types for a plugin's settings, and the means to name and create other plugins."""
 
-from kmm.data.shared_values import blurred, shared_quantiles
+from kmm.data.private_summaries import blurred, shared_quantiles
 from kmm.recipe.component import Component, Positive, Rate, Size
 from kmm.recipe.locations import Folder, Location
 from kmm.registry import create
