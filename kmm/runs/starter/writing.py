@@ -14,6 +14,10 @@ from kmm.runs.starter.columns import Guess
 
 _WIDTH = 110
 _REASONS_START = 32
+_NO_PATIENT = (
+    "No column names the patient. If one does, give it here, or the result may be too good. A run still keeps rows "
+    "together that look like one patient's, unless you add strangers: true."
+)
 
 
 def recipe_text(choices: Choices) -> str:
@@ -51,7 +55,7 @@ def _data(choices: Choices, sample_id: str | None) -> Iterator[str]:
         yield from _comment(f"A patient is never on two sides of a split. Why this column: {choices.patient.why}.", 1)
         yield f"  patient: {_quoted(choices.patient.name)}"
     else:
-        yield from _comment("No column names the patient. If one does, give it here, or the result may be too good.", 1)
+        yield from _comment(_NO_PATIENT, 1)
         yield "  # patient: COLUMN"
     if choices.exclude:
         yield from _comment(f"{choices.excluded:,} rows lack a usable value here. They are excluded and counted.", 1)

@@ -149,6 +149,14 @@ def test_the_patient_is_found_by_content_or_named(start, visits):
     assert start(visits, patient="A").recipe["data"]["patient"] == "a"
 
 
+def test_a_doubtful_patient_is_asked_about(start, visits, rng):
+    visits = visits.drop(columns="a").assign(h=visits["h"].where(rng.random(400) < 0.85, rng.normal(size=400)))
+    with pytest.raises(kmm.KmmError, match=r"'k' .*--patient COLUMN.*--patient none"):
+        start(visits)
+    assert start(visits, patient="k").recipe["data"]["patient"] == "k"
+    assert "patient" not in start(visits, patient="none").recipe["data"]
+
+
 @pytest.mark.parametrize("name", ["k", "patient_id"])
 def test_an_identifier_on_first_rows_only_is_refused(start, visits, name):
     visits["k"] = visits["k"].mask(visits["k"].duplicated())
