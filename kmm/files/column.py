@@ -54,6 +54,8 @@ class Column(Cells):
         `<0.02` is 0.02, a flag or the column's one unit is dropped, and words for no result are missing.
         """
         numbers = self._plain_numbers()
+        if numbers is None and self.origin.usual_for(self.name).yes_no:
+            numbers = self._answers_as_numbers()
         if numbers is None:
             numbers = self._measured_numbers(cure)
         if self.values.type == STRING:
@@ -66,7 +68,9 @@ class Column(Cells):
         declared = np.isin(numbers, self.missing_numbers)
         self._count("codes for missing with a unit or a thousands mark, read as missing", declared.sum())
         numbers = np.where(infinite | declared, np.nan, numbers)
-        self.origin.note(self.name, size=size_of(numbers))
+        self.origin.note(
+            self.name, size=size_of(numbers), yes_no=bool(np.isin(numbers[~np.isnan(numbers)], [0, 1]).all())
+        )
         self._note_labels()
         return numbers
 
@@ -203,6 +207,14 @@ class Column(Cells):
         if self.value_labels:
             cells = translate(cells, {label: code for code, label in self.value_labels.items()})
         return take_apart(cells, self._frequencies, self.name)
+
+    def _answers_as_numbers(self) -> np.ndarray | None:
+        """Read a column of yes and no as 1 and 0. `F` is not taken for no, since it may as well be female."""
+        labels = self.categories()
+        if not labels.dropna().isin(YES | NO - {"f"}).all():
+            return None
+        self._count("yes and no, read as 1 and 0", int(labels.dropna().str.isalpha().sum()))
+        return np.where(labels.isna(), np.nan, labels.isin(YES))
 
     def _measured_numbers(self, cure: str) -> np.ndarray:
         measurements = self._measurements

@@ -19,6 +19,7 @@ class ColumnNotation(BaseModel):
             It is `None` unless the column gave numbers.
         unit: The unit that follows the numbers, in lower case.
         words: Whether words of the file's own stand for no result. The words themselves are not kept.
+        yes_no: Whether its numbers are 0 and 1 alone, so that another file may write them as no and yes.
         order: Whether dates start with the day or the month, if the column showed or needed that.
         coded: Whether its categories are whole numbers without labels. Another file's labels are then not used.
         value_labels: The label of each code that at least five rows of an SPSS or Stata file share.
@@ -32,6 +33,7 @@ class ColumnNotation(BaseModel):
     size: Size | None = None
     unit: str | None = None
     words: bool = False
+    yes_no: bool = False
     order: Order | None = None
     coded: bool = False
     value_labels: dict[str, str] = {}

@@ -78,6 +78,7 @@ def test_the_levels_stand_in_the_recipe(model):
         lambda new: new.assign(smoker=new["smoker"].str[0].astype("category")),
         lambda new: new.assign(clinic=new["clinic"].astype(int)),
         lambda new: new.assign(treated=new["treated"].astype(bool)),
+        lambda new: new.assign(treated=new["treated"].map({0: "no", 1: "YES"})),
         lambda new: new.convert_dtypes(),
     ],
 )
