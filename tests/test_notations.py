@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import kmm
+from kmm.runs.checking import check_variants
 
 COUNT = 160
 NOTATIONS = {
@@ -131,3 +132,14 @@ def test_a_renamed_column_can_be_named_on_loading(run, tmp_path):
     write(tmp_path, "plain", samples=samples, labs=labs.rename(columns={"time": "drawn", "value": "result"}))
     model = kmm.load(run.folder, overrides={"inputs.labs.time": "drawn", "inputs.labs.value": "result"})
     np.testing.assert_allclose(model.predict(tmp_path)["risk"], run.model.predict(run.folder.parent)["risk"], atol=1e-6)
+
+
+def test_each_variant_and_the_classifier_get_what_was_settled_for_them(run):
+    recipe = kmm.Recipe.from_dict(RECIPE).override({"data.folder": str(run.folder.parent)})
+    variants = {"all": recipe, "no labs": recipe.override({"inputs.labs": None})}
+    checked = check_variants(variants, None, {})
+    assert checked["all"].recipe == run.recipe
+    assert checked["no labs"].recipe.data["types"] == {"visit": "numbers", "seen": "dates"}
+    samples = invent()[0]
+    model = kmm.Classifier(recipe).fit(samples, samples["event"]).model_
+    assert model.recipe.inputs["labs"].time == "time"

@@ -121,6 +121,8 @@ def _content(name: str, spec: Any, table: RawTable, samples: Samples) -> tuple[p
         frame = pd.DataFrame({"path": table[spec.column].text()})
     elif spec.kind == "events":
         frame = read_events(name, spec, table, samples.account)
+        if spec.value and "words" not in frame and frame["value"].isna().all():
+            samples.account.count(f"{name}: rows without values, since the column {spec.value!r} is empty", len(table))
     else:
         matrix = vectors_of(table, spec, ())
         frame = pd.DataFrame({"sum": matrix.sum(axis=1), "first": matrix[:, 0]})

@@ -48,6 +48,11 @@ def test_a_long_files_conversions_are_counted_under_its_input(trained):
     assert cohort.counts == {"x: value: values below or above a limit, read as the limit": 1}
 
 
+def test_an_emptied_value_column_is_counted(trained):
+    cohort = trained(kmm.Events(file="long.csv"))(long="id,time,code,value|0,2024-03-09,crp,|1,2024-03-09,crp,")
+    assert cohort.counts == {"x: rows without values, since the column 'value' is empty": 2}
+
+
 def test_a_model_of_the_first_edition_still_reads_windows_1252(trained, tmp_path):
     read_new = trained(kmm.Table(columns=["ward"]), {"edition": 1}, samples="id,ward|1,a")
     for encoding in ("cp1252", "utf-8"):
