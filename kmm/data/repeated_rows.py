@@ -9,12 +9,13 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from kmm.data.cells import Cells
+from kmm.data.cells import Cells, pairs_within
 from kmm.data.stable_keys import Key, KeySearch, combined
 
 # Groups of more rows than this are more often sites than patients.
 _MANY_ROWS = 20
 _FEWEST_COPIED = 20
+_FEW_YEARS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ def repeats_in(cells: Cells) -> RepeatedRows | None:
     search = KeySearch(cells)
     matches = {key: _matching(search, key) for key in search.measured_keys()}
     matches |= {key: groups for key in search.wide_keys() if (groups := _copies(search, key)) is not None}
+    matches = matches or {key: _matching(search, key) for key in search.precise_keys()[:1]}
     people = {key: groups for key, groups in matches.items() if _are_people(search, groups)}
     if not people:
         return None
@@ -82,6 +84,8 @@ def _matching(search: KeySearch, key: Key) -> np.ndarray:
     """Group the rows that match in a key, apart from those whose values are common enough for strangers."""
     codes = search.cells.codes[list(key)]
     groups = combined(codes)
+    if len(key) == 1:
+        return alone(groups, np.isnan(search.cells.values[key[0]]))
     rare = search.rare(key, codes, groups.max() + 1)
     # Where nearly everyone repeats, values are common because one patient has many rows, not because strangers do.
     if np.mean(rare & (np.bincount(groups)[groups] > 1)) > 0.6:
@@ -113,8 +117,20 @@ def _without_lookups(cells: Cells, columns: list[int], combinations: int) -> lis
     return kept
 
 
+def _close_in_age(ages: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    """How much more often than strangers these pairs are within a few years, from 0 to 1."""
+    observed, chance = (
+        np.mean(np.abs(ages[first] - other) <= _FEW_YEARS) for other in (ages[second], ages[second[::-1]])
+    )
+    return float((observed - chance) / max(1 - chance, 0.1))
+
+
 def _are_people(search: KeySearch, groups: np.ndarray) -> bool:
     sizes = np.bincount(groups)
     observed, _ = search.agreement(np.arange(len(groups)), groups)
     likeness = (observed - search.chance) / (1 - search.chance)
+    first, second = pairs_within(groups, 2000)
+    for column in np.flatnonzero(search.cells.personal & search.fine) if len(first) else ():
+        ages = search.cells.values[column]  # patients grow older
+        likeness[column] = max(likeness[column], _close_in_age(ages, first, second))
     return (sizes > 1).sum() >= 2 and could_be_people(search.cells, likeness > 0.5, likeness, sizes[sizes > 1])

@@ -148,6 +148,7 @@ def _judge(cells: Cells, column: int) -> PatientColumn | None:
         return None
     measured = stable & np.isin(cells.kinds, ["number", "date"]) & (cells.distinct >= min(20, len(sizes) / 2))
     telling = (stable & cells.personal).any() or (measured.any() and bits[stable].sum() >= 3) or stable.sum() >= 3
+    telling |= (likeness[stable] >= _CONSTANT).sum() >= 2 and len(sizes) >= 50 and sizes.mean() <= 6
     if not telling or (cells.kinds[column] == "number" and _like_a_measurement(levels, likeness[stable].max())):
         return None
     why = (
@@ -175,7 +176,16 @@ def _likeness(within: np.ndarray, between: np.ndarray, numeric: np.ndarray) -> t
 
 
 def _like_a_measurement(levels: np.ndarray, likeness: float) -> bool:
-    """Small whole numbers name patients only if they count them, from about 1 or without a gap, and fix a value."""
+    """A measurement in whole numbers repeats with its patient too. But it bunches, and strangers share its values.
+
+    `likeness` is that of the most stable other column.
+    """
     span = levels[-1] - levels[0] + 1
-    counted = len(levels) == span or (0 <= levels[0] <= 10 and len(levels) >= span / 2)
-    return bool(levels[-1] < 300 and not (counted and likeness >= _CONSTANT))
+    if levels[-1] < 300:  # small numbers name patients only if they count them
+        counted = len(levels) == span or (0 <= levels[0] <= 10 and len(levels) >= span / 2)
+        return bool(not counted or likeness < (_STABLE if levels[0] in (0, 1) and span >= 20 else _CONSTANT))
+    regular = np.unique(np.diff(levels), return_counts=True)[1].max() / (len(levels) - 1)
+    if levels[-1] >= 100_000 or regular >= 0.9:
+        return False
+    evenly = regular >= 0.5 or np.ptp(np.quantile(levels, [0.25, 0.75])) >= 0.4 * span
+    return likeness < _CONSTANT or not (evenly or (likeness > 0.995 and len(levels) >= 100))

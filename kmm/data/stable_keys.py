@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -48,18 +48,35 @@ class KeySearch:
 
     def measured_keys(self) -> list[Key]:
         """Return the keys with two measurements or more in which rows match beyond chance."""
-        fine = np.flatnonzero(self.fine)
-        if len(fine) > _SEEDS:
-            fine = fine[np.argsort(-self._promise(fine), kind="stable")[:_SEEDS]]
-        grown = [*map(self._grown, fine.tolist()), _key(self.usable)]
-        pruned = [self._pruned(key) for key in dict.fromkeys(grown) if self.lift(key) >= _BEYOND_CHANCE]
-        return [key for key in dict.fromkeys(pruned) if self.lift(key) >= _BEYOND_CHANCE]
+        grown = [*self._seeded, _key(self.usable)]
+        grown = [key for key in dict.fromkeys(grown) if self.lift(key) >= _BEYOND_CHANCE]
+        keys = [key for key in dict.fromkeys(map(self._pruned, grown)) if self.lift(key) >= _BEYOND_CHANCE]
+        if keys and len(grown[0]) <= _LONGEST_KEY:
+            # A row with a gap in one column can still match in the others.
+            gapped = [column for column in grown[0] if np.isnan(self.cells.values[column]).any()]
+            rests = [tuple(other for other in grown[0] if other != column) for column in gapped]
+            keys += [rest for rest in rests if self.lift(rest) >= _FAR_BEYOND_CHANCE]
+        return list(dict.fromkeys(keys))
+
+    def precise_keys(self) -> list[Key]:
+        """Return the measurements so fine that most possible values are unused, of which yet nearly all repeat."""
+        keys: list[Key] = []
+        for column in np.flatnonzero(
+            self.fine & (self.cells.distinct >= 30) & (2 * self.cells.distinct <= len(self.cells))
+        ):
+            values = self.cells.values[column]
+            if np.mean(np.bincount(self.cells.codes[column]) > 1) >= 0.9 and self.chance[column] * len(values) <= 20:
+                gaps = np.diff(np.unique(values[~np.isnan(values)]))
+                if np.median(gaps) >= 10 * gaps.min():
+                    keys.append((int(column),))
+        return keys
 
     def wide_keys(self) -> list[Key]:
         """Return the keys that span half of the row or a free text, and in which most rows have a match."""
         repeating = np.flatnonzero(self.repeating)
         starts = [repeating, *(part for part in np.array_split(repeating, 2) if len(part) > 1)]
         starts += [repeating[1::2], *np.flatnonzero(self.repeating & ~self.usable)[:_SEEDS, None]]
+        starts += map(np.array, self._seeded)
         keys = []
         for start in filter(len, starts):
             rows, groups = self._sample(tuple(start.tolist()))
@@ -78,6 +95,14 @@ class KeySearch:
         """Mark the rows whose combination less than one of so many patients would have, were the columns unrelated."""
         logs = sum(self.rarity[column][row] for column, row in zip(key, codes, strict=True))
         return logs + np.log(patients) < np.log(0.5)
+
+    @cached_property
+    def _seeded(self) -> list[Key]:
+        """The keys that grow from the most promising measurements."""
+        fine = np.flatnonzero(self.fine)
+        if len(fine) > _SEEDS:
+            fine = fine[np.argsort(-self._promise(fine), kind="stable")[:_SEEDS]]
+        return list(dict.fromkeys(map(self._grown, fine.tolist())))
 
     def _some_rows(self, column: int) -> np.ndarray:
         """In a large table, take the rows of some of a column's values, so that matching rows stay together."""

@@ -72,6 +72,28 @@ def test_values_that_drift_still_show_the_column(seed):
     assert_recovered(groups_of(drifted), truth)
 
 
+@SEEDS
+@pytest.mark.parametrize("count", [60, 600])
+def test_a_stable_measurement_in_whole_numbers_is_no_column_of_patients(count, seed):
+    rng = np.random.default_rng(seed)
+    frame, truth = visits(people(count, rng).assign(grams=rng.normal(3300, 500, count).round()), 3, rng)
+    assert patient_columns(read_table(frame)) == []
+    assert_recovered(groups_of(frame), truth)
+
+
+def test_patients_may_grow_older_between_rows():
+    rng = np.random.default_rng(0)
+    stable = pd.DataFrame({"age": rng.integers(20, 90, 300), "h": rng.normal(170, 9, 300), "w": rng.normal(75, 9, 300)})
+    frame, truth = visits(stable.round(1), 4, rng)
+    assert_recovered(groups_of(frame.assign(age=frame["age"] + rng.integers(0, 4, 1200))), truth)
+
+
+def test_one_precise_value_is_enough():
+    rng = np.random.default_rng(0)
+    frame, truth = visits(pd.DataFrame({"x": rng.normal(75, 12, 200).round(4)}), 4, rng)
+    assert_recovered(groups_of(frame), truth)
+
+
 def test_the_patient_is_preferred_to_the_stay():
     rng = np.random.default_rng(0)
     frame, truth = visits(people(100, rng), 8, rng)
