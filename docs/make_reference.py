@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any, Literal, get_args, get_origin
 
 import kmm
-from kmm import registry
+from kmm.base import registry
 from kmm.cli.arguments import COMMANDS, OPTIONS
 from kmm.recipe.inputs import Long
 from kmm.runs import reference

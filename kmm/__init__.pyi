@@ -1,14 +1,16 @@
 from . import testing as testing
-from .data.cohort import Cohort as Cohort
-from .data.cohort import Labels as Labels
-from .data.prepared import Prepared as Prepared
-from .data.records import Records as Records
-from .errors import KmmError as KmmError
-from .model.base import Encoder as Encoder
-from .model.base import Fusion as Fusion
-from .model.base import Pretrained as Pretrained
+from .base.errors import KmmError as KmmError
+from .base.registry import register as register
+from .cohorts.cohort import Cohort as Cohort
+from .cohorts.cohort import Labels as Labels
+from .cohorts.prepared import Prepared as Prepared
+from .cohorts.records import Records as Records
 from .model.model import Model as Model
 from .model.saved import load as load
+from .network.devices import Hosts as Hosts
+from .network.encoder import Encoder as Encoder
+from .network.encoder import Fusion as Fusion
+from .network.encoder import Pretrained as Pretrained
 from .recipe.blocks import Evaluate as Evaluate
 from .recipe.blocks import Graph as Graph
 from .recipe.blocks import Train as Train
@@ -18,7 +20,6 @@ from .recipe.inputs import Table as Table
 from .recipe.inputs import Text as Text
 from .recipe.inputs import Vectors as Vectors
 from .recipe.recipe import Recipe as Recipe
-from .registry import register as register
 from .roles import Baseline as Baseline
 from .roles import Outcome as Outcome
 from .roles import Preparer as Preparer
@@ -36,4 +37,3 @@ from .runs.launch import run as run
 from .runs.simulation import demo as demo
 from .runs.simulation import simulate as simulate
 from .runs.starter.command import init as init
-from .training.devices import Hosts as Hosts

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 import kmm
-from kmm.data.records import TEXT
-from kmm.graph.graph import SampleGraph
+from kmm.base.text import TEXT
+from kmm.features.graph.graph import SampleGraph
 
 
 def cohort_of(patients, **attributes):

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from kmm.data.cohort import Cohort, Exclusion, Labels
-from kmm.data.records import TEXT, Records
+from kmm.base.text import TEXT
+from kmm.cohorts.cohort import Cohort, Exclusion, Labels
+from kmm.cohorts.records import Records
 from kmm.evaluation.held_out import HeldOut
 from kmm.report.evidence import Evidence
 

@@ -16,12 +16,12 @@ from pathlib import Path
 import pytest
 
 import kmm
-from kmm import registry
+from kmm.base import registry
+from kmm.base.terminal import log
 from kmm.cli.arguments import parser
 from kmm.cli.main import main
 from kmm.recipe.documents import parse
 from kmm.runs.checking import check_recipes, each_variant
-from kmm.terminal import log
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import kmm
-from cohorts import command, finish, fitted, start
+from invented_cohorts import command, finish, fitted, start
 from kmm.recipe.documents import shipped
 
 pytestmark = pytest.mark.download

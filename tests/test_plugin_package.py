@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 
 import kmm
-from kmm import registry
+from kmm.base import registry
+from kmm.base.terminal import log
 from kmm.cli.main import main
-from kmm.terminal import log
 
 ROOT = Path(__file__).parents[1]
-EXAMPLE = ROOT / "examples/attention_pool"
+EXAMPLE = ROOT / "docs/examples/attention_pool"
 RECIPE = """
 data: {samples: patients.csv, id: patient_id}
 outcome: {column: mace}

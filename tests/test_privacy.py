@@ -11,8 +11,8 @@ import pytest
 
 import kmm
 from kmm.cli.main import main
-from kmm.data.private_summaries import blurred, shared_quantiles
-from kmm.registry import create
+from kmm.cohorts.private_summaries import blurred, shared_quantiles
+from kmm.recipe.creation import create
 
 PATIENTS, VISITS = 41, 15
 NUMBER = re.compile(r"\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")

@@ -1,7 +1,8 @@
 import pytest
 
 import kmm
-from kmm import registry
+from kmm.base import registry
+from kmm.recipe.creation import create
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def install(tmp_path, monkeypatch):
 
 def test_a_broken_plugin_harms_only_what_names_it(install):
     install("cracked", "cracked = cracked:Thing", "import a_module_that_is_missing")
-    assert registry.create({"binary": {"column": "y"}}).columns == ("y",)
+    assert create({"binary": {"column": "y"}}).columns == ("y",)
     with pytest.raises(kmm.KmmError, match=r"package cracked failed to load.*a_module_that_is_missing"):
         registry.lookup("cracked")
 
@@ -58,4 +59,4 @@ def test_a_duplicate_name_is_an_error(install):
 )
 def test_the_constructor_is_the_schema(component, role, expected):
     with pytest.raises(kmm.KmmError, match=expected):
-        registry.create(component, role)
+        create(component, role)

@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 import kmm
-from kmm.errors import KmmError
-from kmm.files.writing import require_own, write_csv
+from kmm.base.errors import KmmError
+from kmm.base.writing import require_own, write_csv
 from kmm.recipe.documents import assignment
 
 
@@ -114,7 +114,7 @@ def demo_command(options: Namespace) -> object:
 
 
 def cache_command(options: Namespace) -> object:
-    from kmm.data import cache
+    from kmm.base import cache
 
     if options.clear:
         cache.clear()

@@ -5,17 +5,17 @@ import os
 import sys
 from collections.abc import Sequence
 
+from kmm.base.errors import KmmError
 from kmm.cli.arguments import parser
-from kmm.errors import KmmError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake ends with status 2 and no traceback."""
     options = parser().parse_args(arguments)
-    from kmm import registry
+    from kmm.base import registry
+    from kmm.base.terminal import log
     from kmm.cli import commands
-    from kmm.terminal import log
-    from kmm.training import backend
+    from kmm.network import backend
 
     handler = logging.StreamHandler(sys.stderr)
     log.addHandler(handler)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.estimate import Estimate, Statistic
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import Observed
-from kmm.roles import FEW_PATIENTS
 
 _PATIENTS_PER_BIN = 25
 _EVENTS_TO_SMOOTH = 20

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kmm.data.private_summaries import shared_quantiles
-from kmm.roles import FEW_PATIENTS
+from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.private_summaries import shared_quantiles
 
 MOST_GROUPS = 12
 QUARTILES = (0.25, 0.5, 0.75)

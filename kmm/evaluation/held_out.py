@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kmm.data.cohort import Labels
+from kmm.cohorts.cohort import Labels
 
 MODEL = "This model"
 FLAG_ALL = "Flag everyone"

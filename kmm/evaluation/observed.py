@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from kmm.data.cohort import Labels
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation.estimate import Estimate, Statistic, Z
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.discrimination import ranking
 from kmm.evaluation.estimate import Estimate, Z
 from kmm.evaluation.groups import count_patients
@@ -20,7 +21,6 @@ from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.meta_analysis import Summary, random_effects
 from kmm.evaluation.metrics import RANKINGS, measure
 from kmm.evaluation.observed import Observed
-from kmm.roles import FEW_PATIENTS
 
 SUMMARISED = (*RANKINGS, "calibration_slope", "calibration_intercept", "observed_expected")
 

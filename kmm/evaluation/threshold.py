@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from kmm.data.cohort import Labels
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation.discrimination import Tally
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.observed import Observed

@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmm.data.records import TEXT
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
+from kmm.base.text import TEXT
 from kmm.files.grid import STRING
 from kmm.files.numbers import beyond_ascii, matches, rewrite, spell
 from kmm.files.origin import Origin

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.files.numbers import matches
 
 _ZONE = r"z|utc|gmt|[+-]\d\d(?::?\d\d)?"

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.files.grid import STRING, Grid
 from kmm.files.header import TOP_ROWS, find_header
 from kmm.files.notation import Notation

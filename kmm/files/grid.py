@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 
 STRING = pa.large_string()
 _TOTALS = {"total", "totals", "grand total", "sum", "totaal", "eindtotaal"}

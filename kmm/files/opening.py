@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.files.grid import STRING, Grid
 from kmm.files.notation import ColumnNotation, Notation
 from kmm.files.numbers import spell

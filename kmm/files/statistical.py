@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.files.notation import ColumnNotation
 from kmm.files.numbers import spell
 

@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmm.data.cache import file_digest
-from kmm.errors import KmmError, suggest
+from kmm.base.cache import file_digest
+from kmm.base.errors import KmmError, suggest
 from kmm.files.cells import MISSING, Cells, without
 from kmm.files.column import Column
 from kmm.files.dates import DATE_LIKE

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.files.column import Column
 from kmm.files.grid import STRING
 from kmm.files.header import header_key

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
-from kmm.errors import KmmError, suggest
+from kmm.base.errors import KmmError, suggest
 from kmm.files.grid import STRING, Grid
 from kmm.files.header import TOP_ROWS, find_header, header_key
 from kmm.files.numbers import spell

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kmm.data.cohort import Cohort
-from kmm.data.expectations import Expectations
-from kmm.data.profile import Profile
-from kmm.data.reading import Data, read_new
-from kmm.data.screening import screen
-from kmm.model.extraction import Extraction, for_baselines
-from kmm.model.preparation import Preparation
+from kmm.base.terminal import log
+from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.expectations import Expectations
+from kmm.cohorts.profile import Profile
+from kmm.cohorts.screening import screen
+from kmm.features.extraction import Extraction, for_baselines
+from kmm.features.preparation import Preparation
+from kmm.model.calibration import Calibration
 from kmm.model.resolution import settled_by_state
+from kmm.model.sourcing import Data, read_new
 from kmm.recipe.recipe import Recipe
 from kmm.roles import Baseline, Outcome
-from kmm.terminal import log
-from kmm.training.calibration import Calibration
 
 if TYPE_CHECKING:
-    from kmm.model.network import Layout, Networks, Weights
+    from kmm.network.network import Layout, Networks, Weights
 
 
 class Rival(NamedTuple):

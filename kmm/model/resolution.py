@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from kmm import registry
-from kmm.errors import KmmError
-from kmm.model.chain import chains_of, complete
+from kmm.base import registry
+from kmm.base.errors import KmmError
+from kmm.base.terminal import log
+from kmm.features.chain import chains_of, complete
+from kmm.network import backend as backends
 from kmm.recipe.component import Block, Component, plain
+from kmm.recipe.creation import create
 from kmm.recipe.inputs import Long
 from kmm.recipe.recipe import Recipe
-from kmm.terminal import log
-from kmm.training import backend as backends
 
 if TYPE_CHECKING:
-    from kmm.data.cohort import Cohort, Labels
-    from kmm.data.profile import Profile
+    from kmm.cohorts.cohort import Cohort, Labels
+    from kmm.cohorts.profile import Profile
     from kmm.roles import Preparer
 
 
@@ -42,7 +43,7 @@ def check_plugins(recipe: Recipe) -> None:
     """Refuse wrong settings and chains that do not connect, all at once and before any data are read."""
     _create_all(list(components(recipe)))
     problems = []
-    if recipe.graph and (leaked := set(recipe.graph.features) & set(registry.create(recipe.target).columns)):
+    if recipe.graph and (leaked := set(recipe.graph.features) & set(create(recipe.target).columns)):
         problems.append(f"graph.features: {min(leaked)!r} is the outcome, which would leak. Remove it.")
     for name, spec in recipe.inputs.items():
         try:
@@ -78,13 +79,13 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     """Return the recipe with every setting written out, so that it means the same whatever later defaults are."""
     # Clearing each place first keeps a map from merging with one that an earlier run wrote there.
     recipe = recipe.override(dict.fromkeys(cohort.settled)).override(cohort.settled)
-    chosen = plain(registry.create("defaults").choose(recipe, cohort, labels))
+    chosen = plain(create("defaults").choose(recipe, cohort, labels))
     document = recipe.to_dict()
     document.setdefault("fusion", chosen["fusion"])
     for block in ("train", "evaluate"):
         document[block] = chosen[block] | document.get(block, {})
     document["evaluate"]["baselines"] = _baselines(recipe, chosen["evaluate"]["baselines"])
-    if recipe.train.positive_weight != 1 and not registry.create(recipe.target).takes_class_weight:
+    if recipe.train.positive_weight != 1 and not create(recipe.target).takes_class_weight:
         log.warning(
             "train.positive_weight is set to 1: a weight would bias the risks of a %s outcome.", recipe.target.name
         )
@@ -111,7 +112,7 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
 
 def settled_by_state(recipe: Recipe, preparers: Mapping[str, Sequence[Preparer]], profile: Profile) -> Recipe:
     """Return a model's recipe with what kmm 0.1.0 left open about long files filled in from what was fitted."""
-    from kmm.data.profile import RECORDS
+    from kmm.cohorts.profile import RECORDS
 
     changes: dict[str, Any] = {}
     for name, spec in recipe.inputs.items():
@@ -129,8 +130,8 @@ def _baselines(recipe: Recipe, defaults: list[Any]) -> bool | list[Any]:
     named = recipe.evaluate.baselines
     if isinstance(named, bool):
         return defaults if named else False
-    if named and all(registry.create(baseline).comparator for baseline in named):
-        return [baseline for baseline in defaults if not registry.create(baseline).comparator] + plain(named)
+    if named and all(create(baseline).comparator for baseline in named):
+        return [baseline for baseline in defaults if not create(baseline).comparator] + plain(named)
     return plain(named)
 
 
@@ -142,7 +143,7 @@ def _types(spec: Mapping[str, Any], frame: Any) -> dict[str, list[str]]:
 
 
 def _settings(component: Component) -> dict[str, Any]:
-    return plain(registry.create(component).all_settings())
+    return plain(create(component).all_settings())
 
 
 def _in_full(value: Any) -> Any:
@@ -157,7 +158,7 @@ def _create_all(found: list[tuple[str, Component, str]]) -> None:
     problems = []
     for place, component, role in found:
         try:
-            registry.create(component, role)
+            create(component, role)
         except KmmError as error:
             problems += [f"{place}: {problem}" for problem in error.problems]
     if problems:

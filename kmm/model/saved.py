@@ -9,21 +9,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from kmm import registry
-from kmm.data.cache import file_digest
-from kmm.data.expectations import expectations_from_profile
-from kmm.data.reading import as_saved
-from kmm.errors import KmmError, suggest
-from kmm.model.archive import read_state, write_state
-from kmm.model.extraction import Extraction
+from kmm.base import registry
+from kmm.base.archive import read_state, write_state
+from kmm.base.cache import file_digest
+from kmm.base.errors import KmmError, suggest
+from kmm.base.terminal import log
+from kmm.cohorts.expectations import expectations_from_profile
+from kmm.features.extraction import Extraction
+from kmm.features.preparation import Preparation, restored
+from kmm.model.calibration import Calibration
 from kmm.model.model import Model, Rival
-from kmm.model.preparation import Preparation, restored
 from kmm.model.resolution import check_backend, components
+from kmm.model.sourcing import as_saved
+from kmm.network import backend as backends
 from kmm.recipe.component import plain
 from kmm.recipe.recipe import Recipe
-from kmm.terminal import log
-from kmm.training import backend as backends
-from kmm.training.calibration import Calibration
 
 FORMAT = 1
 _CHANGEABLE = (
@@ -125,7 +125,7 @@ def _restore(
     extraction = Extraction(recipe, baselines=False)
     if extraction.fine_tunes:  # building the network reads its published files
         extraction.require(state["checkpoints"])
-    from kmm.model.network import Networks
+    from kmm.network.network import Networks
 
     model = Model(
         recipe=recipe,
@@ -175,7 +175,7 @@ def _missing_plugins(packages: Mapping[str, str]) -> Iterator[str]:
 
 
 def _graph(recipe: Recipe, path: Path, expected: str) -> Any:
-    from kmm.graph.graph import SampleGraph
+    from kmm.features.graph.graph import SampleGraph
 
     if not path.exists() or file_digest(path) != expected:
         raise KmmError(

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NoReturn
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
-from kmm.plugin import Plugin
+from kmm.base.plugin import Plugin
 
 
 def _no_boolean(value: Any) -> Any:

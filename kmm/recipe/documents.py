@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from kmm.errors import KmmError, suggest
+from kmm.base.errors import KmmError, suggest
 
 MOST_BYTES = 1 << 20
 MOST_VALUES = 100_000

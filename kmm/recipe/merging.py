@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-from kmm.errors import KmmError, suggest
+from kmm.base.errors import KmmError, suggest
 from kmm.recipe.blocks import ALTERNATIVES
 from kmm.recipe.documents import Document
 

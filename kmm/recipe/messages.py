@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pydantic import ValidationError
 
-from kmm.errors import suggest
+from kmm.base.errors import suggest
 
 
 def describe(error: ValidationError, place: str, keys: Iterable[str] = (), skip: int = 0) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from kmm.errors import suggest
-from kmm.plugin import Plugin
+from kmm.base.errors import suggest
+from kmm.base.plugin import Plugin
 from kmm.recipe.component import Block, Component, freeze, plain
 from kmm.recipe.inputs import KINDS
 from kmm.recipe.messages import describe

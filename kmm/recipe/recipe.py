@@ -8,9 +8,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from kmm.errors import KmmError, suggest
-from kmm.files.writing import write_text
-from kmm.plugin import Plugin
+from kmm.base.errors import KmmError, suggest
+from kmm.base.plugin import Plugin
+from kmm.base.writing import write_text
 from kmm.recipe import documents, parts
 from kmm.recipe.blocks import Evaluate, Graph, Train
 from kmm.recipe.component import Component, plain

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.data.records import Records
+from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.records import Records
 from kmm.evaluation.groups import QUARTILES, count_patients, decimals, divide, is_measurement, printable, suppress
 from kmm.evaluation.observed import happened
 from kmm.report.evidence import Evidence
 from kmm.report.wording import SUPPRESSED, number
-from kmm.roles import FEW_PATIENTS
 
 _RECORDS = {"text": "Texts", "image": "Images", "vectors": "Vectors"}
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.data.cohort import Cohort, Labels
+from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.held_out import HeldOut
 
 

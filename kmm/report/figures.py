@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.calibration import calibration_curve
 from kmm.evaluation.discrimination import auprc, auroc
 from kmm.evaluation.estimate import Estimate, Statistic
@@ -17,7 +18,6 @@ from kmm.evaluation.observed import Observed
 from kmm.report.drawing import COLOURS, DASHES, FULL_WIDTH, GREY, Line, canvas, forest, shorten
 from kmm.report.performance import Performance
 from kmm.report.wording import SUPPRESSED, TITLES, estimate_in, number, phrase
-from kmm.roles import FEW_PATIENTS
 
 _SQUARE = 3.55, 3.4
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.7}

@@ -14,10 +14,10 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from kmm.files.writing import write_csv, write_text, writing
+from kmm.base.privacy import FEW_PATIENTS
+from kmm.base.writing import write_csv, write_text, writing
 from kmm.report import wording
 from kmm.report.drawing import render
-from kmm.roles import FEW_PATIENTS
 
 Drawings = Mapping[str, Callable[[], Figure] | None]
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.sites import FEW_EVENTS, small_sites
 from kmm.report.answer import Answer
 from kmm.report.performance import Performance
 from kmm.report.wording import TITLES, counted, parts
-from kmm.roles import FEW_PATIENTS
 
 # In the slope, or the logarithm of observed / expected, a difference between sites below this is slight.
 _SLIGHT = 0.1

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from kmm.base.writing import write_csv
 from kmm.evaluation import bootstrap
 from kmm.evaluation.discrimination import ranking_name
 from kmm.evaluation.headline import judge, lead_over
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
-from kmm.files.writing import write_csv
 from kmm.report.answer import cautions
 from kmm.report.drawing import COLOURS, FULL_WIDTH, INK, Line, canvas, forest, shorten
 from kmm.report.publishing import write_page

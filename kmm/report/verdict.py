@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.data.audit import ALLOWED, LATE
+from kmm.cohorts.audit.audit import ALLOWED, LATE
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
 from kmm.report.answer import Answer, cautions

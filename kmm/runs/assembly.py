@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmm.data.batching import Batcher
-from kmm.data.reading import Data
-from kmm.model.base import keras
-from kmm.model.extraction import Extraction
-from kmm.model.network import Network, layout_of
-from kmm.model.preparation import Inputs, Preparation
+from kmm.features.extraction import Extraction
+from kmm.features.preparation import Inputs, Preparation
+from kmm.model.sourcing import Data
+from kmm.network.batching import Batcher
+from kmm.network.encoder import keras
+from kmm.network.loop import compile_model
+from kmm.network.network import Network, layout_of
+from kmm.recipe.creation import create
 from kmm.recipe.recipe import RecipeLike, as_recipe
-from kmm.registry import create
 from kmm.runs.checking import check, check_recipes, each_variant
-from kmm.training.loop import compile_model
 
 
 class Assembly(NamedTuple):

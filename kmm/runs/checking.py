@@ -10,21 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.data import reading
-from kmm.data.audit import audit
-from kmm.data.cache import digest
-from kmm.data.cohort import Cohort, Labels
-from kmm.data.expectations import with_graph, with_levels
-from kmm.data.reading import Data
-from kmm.data.splits import VALIDATION, Folds, hold_out, require_both_classes, validation_splits
-from kmm.errors import KmmError
-from kmm.files.writing import require_own, write_csv
-from kmm.model.preparation import Memo
+from kmm.base.cache import digest
+from kmm.base.errors import KmmError
+from kmm.base.writing import require_own, write_csv
+from kmm.cohorts.audit.audit import audit
+from kmm.cohorts.cohort import Cohort, Labels
+from kmm.cohorts.expectations import with_graph, with_levels
+from kmm.cohorts.splits import VALIDATION, Folds, Split, hold_out, require_both_classes, validation_splits
+from kmm.features.preparation import Memo
+from kmm.model import sourcing
 from kmm.model.resolution import check_backend, check_names, check_plugins, resolve
+from kmm.model.sourcing import Data
 from kmm.recipe.component import plain
+from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
-from kmm.registry import create
-from kmm.roles import Split
 from kmm.runs.rehearsal import rehearse, require_inputs
 
 
@@ -90,7 +89,7 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
     """
     recipe = next(iter(each_variant(as_recipe(recipe)).values()))
     check_names(recipe)
-    found = reading.read(reading.located(recipe, data), data)
+    found = sourcing.read(sourcing.located(recipe, data), data)
     found = replace(found, samples=found.samples.assign(label=create(recipe.target).labels(found).event))
     if out is not None:
         inputs = [(name, r.kind, len(r.frame), int((r.lengths == 0).sum())) for name, r in found.inputs.items()]
@@ -142,7 +141,7 @@ def _comparable(first: Checked, other: Checked) -> bool:
 
 def check(recipe: Recipe, data: Data, memo: Memo) -> Checked:
     """Read, divide and audit the cohort. Variants that share `memo` read each input once."""
-    recipe = reading.located(recipe, data)
+    recipe = sourcing.located(recipe, data)
     outcome = create(recipe.target)
     found, order = _read(recipe, data, memo)
     require_inputs(found)
@@ -196,15 +195,15 @@ def _read(recipe: Recipe, data: Data, memo: Memo) -> tuple[Cohort, np.ndarray]:
         return recipe.inputs[name].to_plain() | {"prepare": None, "encode": None}
 
     wanted = {name: records(name) for name in sorted(recipe.inputs)}
-    attributes, features = set(reading.attributes(recipe)), set(reading.attributes(recipe, "predict"))
+    attributes, features = set(sourcing.attributes(recipe)), set(sourcing.attributes(recipe, "predict"))
     earlier: list[_Read] = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome]), [])
     for read in earlier:
         same_inputs = all(read.inputs.get(name) == spec for name, spec in wanted.items())
         if same_inputs and attributes <= set(read.cohort.attributes) and features <= read.features:
             return _only(read.cohort, set(read.inputs) - set(wanted)), read.order
-    found = reading.read(recipe, data)
+    found = sourcing.read(recipe, data)
     same = [read.order for read in earlier if len(read.cohort) == len(found)]  # variants must get the same folds
-    order = same[0] if same else reading.canonical_order(recipe, found)
+    order = same[0] if same else sourcing.canonical_order(recipe, found)
     earlier.append(_Read(wanted, features, found.take(order), order))
     return earlier[-1].cohort, order
 

@@ -9,18 +9,18 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from kmm.data import reading
-from kmm.data.audit import audit
-from kmm.data.expectations import with_levels
-from kmm.data.splits import TRAIN, validation_splits
-from kmm.errors import KmmError
-from kmm.model.extraction import Extraction
+from kmm.base.errors import KmmError
+from kmm.base.snapshots import Snapshots
+from kmm.cohorts.audit.audit import audit
+from kmm.cohorts.expectations import with_levels
+from kmm.cohorts.splits import TRAIN, validation_splits
+from kmm.features.extraction import Extraction
+from kmm.model import sourcing
 from kmm.model.resolution import resolve
+from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
-from kmm.registry import create
 from kmm.runs.checking import check_recipes, each_variant
 from kmm.runs.rehearsal import require_inputs
-from kmm.training.snapshots import Snapshots
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -38,7 +38,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         """`y` has two classes, of which the later in sorted order is the event. It replaces the outcome's column."""
-        from kmm.training.fitting import Procedure
+        from kmm.model.fitting import Procedure
 
         self.classes_, events = np.unique(np.asarray(y), return_inverse=True)
         if not isinstance(X, pd.DataFrame) or len(self.classes_) != 2:
@@ -46,10 +46,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         recipe = self._recipe()
         check_recipes({recipe.name: recipe})
         outcome = create(recipe.target)
-        cohort = reading.read(recipe, X.assign(**{outcome.columns[0]: events}))
+        cohort = sourcing.read(recipe, X.assign(**{outcome.columns[0]: events}))
         if selecting := [key for key in ("readmission", "include", "exclude") if recipe.data.get(key)]:
             raise KmmError(f"The classifier takes every row of X with its y. Remove data.{selecting[0]}.")
-        cohort = cohort.take(reading.canonical_order(recipe, cohort))
+        cohort = cohort.take(sourcing.canonical_order(recipe, cohort))
         require_inputs(cohort)
         labels = outcome.labels(cohort)
         audit(cohort, labels, outcome_columns=outcome.columns, folds=np.full(len(cohort), TRAIN))
@@ -71,6 +71,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _recipe(self) -> Recipe:
         recipe = next(iter(each_variant(as_recipe(self.recipe).override(self.overrides or {})).values()))
-        document = reading.located(recipe, None).to_dict()
+        document = sourcing.located(recipe, None).to_dict()
         document["outcome"].pop("positive", None)
         return Recipe.from_dict(document | {"evaluate": {"baselines": recipe.evaluate.baselines}})

@@ -12,22 +12,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.data.cache import digest
-from kmm.data.cohort import Cohort
+from kmm.base.cache import digest
+from kmm.base.snapshots import Snapshots
+from kmm.base.state import State
+from kmm.base.terminal import Stopwatch, log
+from kmm.base.writing import writing
+from kmm.cohorts.cohort import Cohort
 from kmm.evaluation.observed import happened
-from kmm.files.writing import writing
-from kmm.model.extraction import Extraction
-from kmm.model.preparation import Memo
-from kmm.roles import State
+from kmm.features.extraction import Extraction
+from kmm.features.preparation import Memo
+from kmm.model.fitting import Fitted, Procedure
+from kmm.network import devices
 from kmm.runs import scoring
 from kmm.runs.checking import Checked
 from kmm.runs.provenance import identity, provenance
 from kmm.runs.results import write_results
 from kmm.runs.workspace import Workspace
-from kmm.terminal import Stopwatch, log
-from kmm.training import devices
-from kmm.training.fitting import Fitted, Procedure
-from kmm.training.snapshots import Snapshots
 
 
 class Experiment:

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kmm.data.cohort import Cohort
-from kmm.data.reading import Data
-from kmm.data.records import Records
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
+from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.records import Records
+from kmm.features.extraction import vectors_key
 from kmm.files.numbers import spell
-from kmm.model.extraction import vectors_key
 from kmm.model.model import Model
 from kmm.model.saved import as_model
+from kmm.model.sourcing import Data
 from kmm.runs.perturbation import forms, with_records
 
 _MOST_PARTS = 200

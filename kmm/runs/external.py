@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from kmm.data.audit import audit
-from kmm.data.cache import digest
-from kmm.data.profile import profile, shift
-from kmm.data.reading import Data, canonical_order
-from kmm.data.splits import require_both_classes
-from kmm.errors import KmmError
-from kmm.model.extraction import raw_inputs
+from kmm.base.cache import digest
+from kmm.base.errors import KmmError
+from kmm.cohorts.audit.audit import audit
+from kmm.cohorts.profile import profile, shift
+from kmm.cohorts.splits import require_both_classes
+from kmm.features.extraction import raw_inputs
 from kmm.model.model import Model
 from kmm.model.saved import as_model
+from kmm.model.sourcing import Data, canonical_order
 from kmm.runs import scoring
 from kmm.runs.experiment import default_folder
 from kmm.runs.folder import Run

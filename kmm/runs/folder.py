@@ -11,10 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-from kmm.data.reading import natural
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.model.model import Model
 from kmm.model.saved import load
+from kmm.model.sourcing import natural
 from kmm.recipe.recipe import Recipe
 
 _HEADLINE = {

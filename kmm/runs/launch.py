@@ -5,15 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kmm.base.terminal import Stopwatch, log
 from kmm.model.resolution import check_names
+from kmm.network import backend as backends
 from kmm.recipe.recipe import RecipeLike, as_recipe
-from kmm.terminal import Stopwatch, log
-from kmm.training import backend as backends
 
 if TYPE_CHECKING:
-    from kmm.data.reading import Data
+    from kmm.model.sourcing import Data
+    from kmm.network.devices import Hosts
     from kmm.runs.folder import Run
-    from kmm.training.devices import Hosts
 
 
 def run(
@@ -48,9 +48,9 @@ def run(
     backends.choose(backend)
 
     # Imported here, so that a mistake in the recipe is reported before anything heavy loads.
+    from kmm.network.devices import use
     from kmm.runs.checking import check, check_recipes, each_variant
     from kmm.runs.folder import Run, Study
-    from kmm.training.devices import use
 
     folder = None if out is None else Path(out).expanduser()
     with use(devices, hosts, precision) as found:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kmm.data.cache import file_digest
+from kmm.base.cache import file_digest
 
 SUBFOLDERS = ("figures", "tables")
 TOP_LEVEL = (

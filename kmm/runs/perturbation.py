@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kmm.data.cohort import Cohort
-from kmm.data.records import Records
-from kmm.model.extraction import vectors_key
-from kmm.roles import FEW_PATIENTS
+from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.records import Records
+from kmm.features.extraction import vectors_key
 
 MOST_VARIABLES = 100
 MOST_CODES = 25

@@ -9,14 +9,14 @@ from importlib import import_module
 from importlib.metadata import distribution, version
 from typing import Any
 
-from kmm.data.cache import digest
-from kmm.data.cohort import Cohort
-from kmm.data.reading import portable
-from kmm.files.code import code_digest
+from kmm.base.cache import digest
+from kmm.base.code import code_digest
+from kmm.base.registry import lookup
+from kmm.cohorts.cohort import Cohort
 from kmm.model.resolution import components
+from kmm.model.sourcing import portable
+from kmm.network import backend, devices
 from kmm.recipe.recipe import Recipe
-from kmm.registry import lookup
-from kmm.training import backend, devices
 
 FORMAT = 1
 

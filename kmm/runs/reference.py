@@ -6,8 +6,8 @@ import re
 import textwrap
 from typing import Any
 
-from kmm import registry
-from kmm.errors import KmmError, suggest
+from kmm.base import registry
+from kmm.base.errors import KmmError, suggest
 from kmm.recipe.component import plain
 from kmm.recipe.documents import shipped
 

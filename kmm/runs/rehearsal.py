@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kmm.data.cohort import Cohort
-from kmm.data.records import Records
-from kmm.errors import KmmError
-from kmm.model.chain import chains_of
-from kmm.model.extraction import Extraction
-from kmm.model.preparation import Preparation
+from kmm.base.errors import KmmError
+from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.records import Records
+from kmm.features.chain import chains_of
+from kmm.features.extraction import Extraction
+from kmm.features.preparation import Preparation
 from kmm.recipe.recipe import Recipe
 
 # A wrong setting shows on a few samples, and imputing all of them could take minutes.
@@ -41,7 +41,7 @@ def rehearse(recipe: Recipe, cohort: Cohort, training: np.ndarray) -> None:
 
     Frozen encoders are not run, so the inputs that pass through one are left out of the last two steps.
     """
-    from kmm.model.network import assemble, layout_of
+    from kmm.network.network import assemble, layout_of
 
     extraction = Extraction(recipe, baselines=True)
     extraction.checkpoints()

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from kmm.data.cohort import Cohort, Labels
-from kmm.data.reading import portable
-from kmm.files.writing import write_csv, write_text
+from kmm.base.state import State
+from kmm.base.writing import write_csv, write_text
+from kmm.cohorts.cohort import Cohort, Labels
+from kmm.model.sourcing import portable
 from kmm.recipe.recipe import Recipe
 from kmm.report.evidence import Evidence
 from kmm.report.page import write_report
-from kmm.roles import State
 from kmm.runs import scoring
 
 

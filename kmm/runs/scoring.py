@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from kmm.data.cohort import Cohort, Labels
+from kmm.base.state import State
+from kmm.base.terminal import progress
+from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, NETWORK_ALONE, PUBLISHED, HeldOut
 from kmm.model.model import Model, Rival
-from kmm.roles import State
 from kmm.runs import perturbation
-from kmm.terminal import progress
 
 # Importance is measured on at most this many held-out samples, over all folds.
 IMPORTANCE_SAMPLES = 3000

@@ -7,13 +7,14 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kmm import registry
-from kmm.errors import KmmError
-from kmm.files.writing import write_text, writing
+from kmm.base import registry
+from kmm.base.errors import KmmError
+from kmm.base.terminal import log
+from kmm.base.writing import write_text, writing
+from kmm.network import backend as backends
+from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
 from kmm.runs.launch import run
-from kmm.terminal import log
-from kmm.training import backend as backends
 
 if TYPE_CHECKING:
     from kmm.runs.folder import Run
@@ -23,9 +24,9 @@ MOST_PATIENTS = 2_000_000
 
 def simulate(name: str, out: str | Path, patients: int | None = None, seed: int = 0, **settings: object) -> Path:
     """Write a simulator's files and `truth.csv` into `out`, which must be new, empty or an earlier simulation's."""
-    from kmm.data.reading import SIMULATED
+    from kmm.model.sourcing import SIMULATED
 
-    simulator = registry.create({name: settings}, "simulator")
+    simulator = create({name: settings}, "simulator")
     patients = simulator.patients if patients is None else patients
     if not 1 <= patients <= MOST_PATIENTS or seed < 0:
         raise KmmError(f"patients should be from 1 to {MOST_PATIENTS:,}, and the seed 0 or more.")

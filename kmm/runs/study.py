@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kmm.data.cache import digest
-from kmm.data.cohort import Labels
-from kmm.data.reading import Data, located
+from kmm.base.cache import digest
+from kmm.base.terminal import Stopwatch, log
+from kmm.base.writing import write_text
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation.held_out import HeldOut
-from kmm.files.writing import write_text
-from kmm.model.preparation import Memo
+from kmm.features.preparation import Memo
+from kmm.model.sourcing import Data, located
+from kmm.network import devices
 from kmm.recipe.recipe import Recipe
 from kmm.report.study import write_study
 from kmm.runs.checking import Checked, check_variants, each_variant
@@ -21,8 +23,6 @@ from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
 from kmm.runs.results import may_name_patients
 from kmm.runs.workspace import Workspace
-from kmm.terminal import Stopwatch, log
-from kmm.training import devices
 
 
 def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> Path:

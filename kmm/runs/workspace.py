@@ -15,12 +15,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from kmm.data.cache import digest, file_digest
-from kmm.errors import KmmError
-from kmm.files.writing import write_text, writing
+from kmm.base.cache import digest, file_digest
+from kmm.base.errors import KmmError
+from kmm.base.snapshots import Snapshots
+from kmm.base.terminal import log
+from kmm.base.writing import write_text, writing
 from kmm.runs import manifest
-from kmm.terminal import log
-from kmm.training.snapshots import Snapshots
 
 
 @dataclass(frozen=True)

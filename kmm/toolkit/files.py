@@ -1,10 +1,10 @@
 """The cache, safe writing, progress bars and arrays that are computed on demand."""
 
-from kmm.data.cache import cached_folder, digest, file_digest
-from kmm.data.prepared import Array, Lazy, gather
-from kmm.data.records import TEXT
-from kmm.files.writing import atomic, write_csv
-from kmm.terminal import log, progress
+from kmm.base.cache import cached_folder, digest, file_digest
+from kmm.base.terminal import log, progress
+from kmm.base.text import TEXT
+from kmm.base.writing import atomic, write_csv
+from kmm.cohorts.prepared import Array, Lazy, gather
 
 __all__ = [
     "TEXT", "Array", "Lazy", "atomic", "cached_folder", "digest", "file_digest", "gather", "log", "progress",

@@ -1,6 +1,6 @@
 """Parts for encoders and fusions that respect masks, and `keras` and its `ops`, imported without their chatter."""
 
-from kmm.model.layers import (
+from kmm.network.layers import (
     Attention,
     Dense,
     DenseStack,
@@ -13,7 +13,7 @@ from kmm.model.layers import (
     product,
     steps_before_last,
 )
-from kmm.model.rows import Rows, masked, rows_of
+from kmm.network.token_rows import Rows, masked, rows_of
 
 __all__ = [
     "Attention", "Dense", "DenseStack", "Entry", "Pooling", "Rows", "TokenDropout", "keras", "masked", "ops", "pool",

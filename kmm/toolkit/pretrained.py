@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from kmm.data.features import keep_newest
-from kmm.model.checkpoints import Checkpoint, Tensors
-from kmm.training.backend import import_quietly
-from kmm.training.devices import Devices, current, forward
+from kmm.features.vector_store import keep_newest
+from kmm.network.backend import import_quietly
+from kmm.network.checkpoints import Checkpoint, Tensors
+from kmm.network.devices import Devices, current, forward
 
 __all__ = ["Checkpoint", "FrozenModel", "Tensors", "forward", "import_quietly", "keep_newest"]
 

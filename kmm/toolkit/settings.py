@@ -1,10 +1,13 @@
 """Types for a plugin's settings, and the means to name and create other plugins."""
 
-from kmm.data.private_summaries import blurred, shared_quantiles
+from kmm.base.privacy import FEW_PATIENTS
+from kmm.base.state import State
+from kmm.cohorts.private_summaries import blurred, shared_quantiles
+from kmm.cohorts.splits import Split
 from kmm.recipe.component import Component, Positive, Rate, Size
+from kmm.recipe.creation import create
 from kmm.recipe.locations import Folder, Location
-from kmm.registry import create
-from kmm.roles import FEW_PATIENTS, Defaults, Split, State
+from kmm.roles import Defaults
 
 __all__ = [
     "FEW_PATIENTS", "Component", "Defaults", "Folder", "Location", "Positive", "Rate", "Size", "Split", "State",

@@ -1,10 +1,10 @@
 """What a source is asked for, the readers of tables, and the readmission label."""
 
-from kmm.data.cohort import Exclusion, Notice, Request, all_integers
-from kmm.data.readmission import overlapping, readmitted
-from kmm.data.repeated_rows import RepeatedRows
-from kmm.data.repeats import PatientColumn, find_patients, patient_columns, repeated_rows
-from kmm.errors import suggest
+from kmm.base.errors import suggest
+from kmm.cohorts.cohort import Exclusion, Notice, Request, all_integers
+from kmm.cohorts.readmission import overlapping, readmitted
+from kmm.cohorts.repeated_rows import RepeatedRows
+from kmm.cohorts.repeats import PatientColumn, find_patients, patient_columns, repeated_rows
 from kmm.files.column import NO, YES, Column
 from kmm.files.missing_codes import suspected_codes
 from kmm.files.notation import Notation

@@ -12,7 +12,7 @@ from pydantic import Field
 
 import kmm
 from kmm.toolkit.files import Lazy
-from kmm_image.reading import read_image
+from kmm_image.decoding import read_image
 
 Side = Annotated[int, Field(ge=32, le=2048)]
 Crop = Annotated[float, Field(ge=0.25, le=1)]

@@ -8,7 +8,7 @@ from pydantic import Field
 import kmm
 from kmm.toolkit.settings import Folder, Location
 from kmm.toolkit.sources import Request
-from kmm_mimic.reading import Reading
+from kmm_mimic.building import Reading
 from kmm_mimic.rules import Rules
 
 

@@ -39,7 +39,7 @@ def write_films(folder, count):
 
 
 def with_kmm(kind, items, weights):
-    from kmm.data.features import extract
+    from kmm.features.vector_store import extract
     from kmm.toolkit.settings import create
 
     encoder = create({"bert" if kind == "text" else "densenet": {"weights": weights}})

@@ -12,7 +12,7 @@ import pandas as pd
 from harness import KMM
 
 import kmm
-from kmm.data.batching import Batcher
+from kmm.network.batching import Batcher
 
 
 def seconds(call, repeats):

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import kmm
-from cohorts import command, finish, start, visits
+from invented_cohorts import command, finish, start, visits
 from kmm.cli.main import main
 
 

@@ -12,7 +12,7 @@ from sklearn import metrics as sk
 from statsmodels.stats.proportion import proportion_confint
 
 from invented_evidence import invent_held_out
-from kmm.data.cohort import Labels
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation import bootstrap, discrimination
 from kmm.evaluation.calibration import calibration_bins, calibration_curve
 from kmm.evaluation.comparison import paired_difference

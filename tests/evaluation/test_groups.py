@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from invented_evidence import invent_held_out
-from kmm.data.records import TEXT
+from kmm.base.text import TEXT
 from kmm.evaluation.groups import MOST_GROUPS, Groups, divide, suppress
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.subgroups import by_subgroup

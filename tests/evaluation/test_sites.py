@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.meta_analysis import combine_effects
 
 from invented_evidence import invent_held_out, invent_sites
-from kmm.data.cohort import Labels
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation.headline import judge, lead_over
 from kmm.evaluation.meta_analysis import random_effects
 from kmm.evaluation.sites import summarise

@@ -10,7 +10,7 @@ from lifelines.utils import concordance_index
 from sklearn import metrics as sk
 
 from invented_evidence import invent_held_out
-from kmm.data.cohort import Labels
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation.calibration import calibration_bins
 from kmm.evaluation.decision import net_benefit
 from kmm.evaluation.discrimination import harrell_c

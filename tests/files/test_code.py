@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 
 import kmm
-from cohorts import finish, start
-from kmm.data import cache
-from kmm.data.features import extract
-from kmm.files.code import code_digest
+from invented_cohorts import finish, start
+from kmm.base import cache
+from kmm.base.code import code_digest
+from kmm.features.vector_store import extract
 from pretrained_references import records
 
 ROOT = Path(__file__).parents[2]
 ENCODER = """
 import numpy as np
-from kmm.plugin import Plugin
+from kmm.base.plugin import Plugin
 from {helper} import FACTOR
 
 class Scaled(Plugin):
@@ -64,13 +64,13 @@ def test_code_without_a_file_is_never_taken_as_unchanged():
 CHANGES = """
 import sys, kmm
 from pathlib import Path
-from cohorts import visits
-from kmm.data import cache
+from invented_cohorts import visits
+from kmm.base import cache
 from kmm.runs import provenance
-from kmm.data import reading
+from kmm.model import sourcing
 provenance.backend.name = str
 recipe = kmm.Recipe(data={}, outcome={"column": "event"}, inputs={"clinical": kmm.Table(columns=["marker"])})
-cohort = reading.read(reading.located(recipe, visits(20)), visits(20))
+cohort = sourcing.read(sourcing.located(recipe, visits(20)), visits(20))
 for path in [None, *sys.argv[1:]]:
     if path:
         Path(path).write_text(Path(path).read_text() + " ")

@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 import kmm
-from cohorts import fitted, small_recipe, visits
+from invented_cohorts import fitted, small_recipe, visits
 from kmm_text.word_pieces import WordPieces
 from pretrained_references import film, records, reference
 

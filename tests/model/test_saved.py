@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import kmm
-from cohorts import fitted, small_recipe, visits
-from kmm.model.archive import read_state, write_state
+from invented_cohorts import fitted, small_recipe, visits
+from kmm.base.archive import read_state, write_state
 
 
 @pytest.fixture(scope="module")

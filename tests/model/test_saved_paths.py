@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import kmm
-from cohorts import fitted, small_recipe
-from kmm import registry
-from kmm.data.reading import as_saved
-from kmm.model.archive import read_state, write_state
+from invented_cohorts import fitted, small_recipe
+from kmm.base import registry
+from kmm.base.archive import read_state, write_state
+from kmm.model.sourcing import as_saved
 from kmm.toolkit.settings import Folder, Location
 
 NOW = pd.Timestamp("2020-01-01 12:00")

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 import pytest
 
 import kmm
-from kmm.registry import lookup
+from kmm.base.registry import lookup
 from kmm.toolkit.layers import keras
 
 PRETRAINED = {"bert": {"weights": "google/bert_uncased_L-2_H-128_A-2"}, "densenet": {"size": 32}}

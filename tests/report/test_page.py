@@ -10,8 +10,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from invented_evidence import invent_evidence
-from kmm.data.cohort import Exclusion
-from kmm.data.records import TEXT, Records
+from kmm.base.text import TEXT
+from kmm.cohorts.cohort import Exclusion
+from kmm.cohorts.records import Records
 from kmm.report.description import missingness, table_one
 from kmm.report.page import write_report
 

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import expit, logit
 
 from invented_evidence import invent_evidence, invent_sites
-from kmm.data.audit import ALLOWED, LATE
-from kmm.data.cohort import Labels
+from kmm.cohorts.audit.audit import ALLOWED, LATE
+from kmm.cohorts.cohort import Labels
 from kmm.evaluation.held_out import NETWORK_ALONE, PUBLISHED
 from kmm.report.performance import Performance
 from kmm.report.verdict import verdict

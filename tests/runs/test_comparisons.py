@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import kmm
-from cohorts import small_recipe, visits
+from invented_cohorts import small_recipe, visits
 
 TABLE = {"inputs__note": None}
 

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 import kmm
-from cohorts import small_recipe, visits
+from invented_cohorts import small_recipe, visits
 
 
 def test_the_classifier_works_in_cross_val_score():

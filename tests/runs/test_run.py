@@ -8,12 +8,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import kmm
-from cohorts import small_recipe, visits
+from invented_cohorts import small_recipe, visits
+from kmm.base.snapshots import Snapshots
 from kmm.cli.main import main
+from kmm.network import backend
 from kmm.runs.experiment import Experiment
 from kmm.runs.workspace import Workspace
-from kmm.training import backend
-from kmm.training.snapshots import Snapshots
 
 FULL = {"evaluate": {"folds": 3, "baselines": True, "explain": True, "subgroups": ["ward"]}}
 

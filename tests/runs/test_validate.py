@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import kmm
-from cohorts import small_recipe, visits
+from invented_cohorts import small_recipe, visits
 from kmm.cli.commands import validate_command
 
 WIDE = ["marker", *(f"x{number}" for number in range(300))]

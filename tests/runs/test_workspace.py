@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import kmm
-from kmm.files.writing import write_text
+from kmm.base.writing import write_text
 from kmm.runs.workspace import Workspace
 
 

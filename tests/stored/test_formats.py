@@ -1,6 +1,6 @@
 """Run folders saved in each format open whole, and their models give the risks that they gave then.
 
-A folder here is never regenerated. A new format adds folders, from `visits` in tests/cohorts.py.
+A folder here is never regenerated. A new format adds folders, from `visits` in tests/invented_cohorts.py.
 """
 
 from pathlib import Path

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kmm.data.audit_counts import Rows
-from kmm.data.cohort import Labels
-from kmm.data.repeats import PatientColumn
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
+from kmm.cohorts.audit.counts import Rows
+from kmm.cohorts.cohort import Labels
+from kmm.cohorts.repeats import PatientColumn
 from kmm.files.numbers import spell
 from kmm.files.table import RawTable, read_table
 from kmm.runs.starter.columns import Guess, guess

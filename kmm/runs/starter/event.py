@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.files.column import NO, YES, Column
 from kmm.files.table import read_table
-from kmm.roles import FEW_PATIENTS
 from kmm.runs.starter.vocabulary import DID_NOT_HAPPEN, HAPPENED, NEGATION, UNKNOWN, is_only, words
 
 _MOST_LISTED = 12

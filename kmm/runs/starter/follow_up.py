@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmm.data.audit_counts import ranked_auroc
+from kmm.cohorts.audit.counts import ranked_auroc
 from kmm.runs.starter.vocabulary import (
     BASELINE,
     DAYS,

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kmm.data.audit import examine_column
-from kmm.data.audit_counts import Rows, ranked_auroc
-from kmm.data.audit_predictors import PREDICTS
+from kmm.cohorts.audit.audit import examine_column
+from kmm.cohorts.audit.counts import Rows, ranked_auroc
+from kmm.cohorts.audit.predictors import PREDICTS
 from kmm.files.table import RawTable
 from kmm.runs.starter.columns import Guess
 from kmm.runs.starter.follow_up import ends_together, named_as_follow_up, names_time_of

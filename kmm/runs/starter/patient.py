@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from kmm.data.repeats import PatientColumn, patient_columns
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
+from kmm.cohorts.repeats import PatientColumn, patient_columns
 from kmm.files.table import RawTable
 from kmm.runs.starter.columns import Guess
 from kmm.runs.starter.vocabulary import PATIENT, is_only

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import yaml
 
-from kmm.errors import KmmError
+from kmm.base.errors import KmmError
 from kmm.files.column import YES
 from kmm.files.numbers import spell
 from kmm.runs.starter.choices import Choices

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import kmm
-from kmm.model.examples import LENGTHS, records
+from kmm.testing.examples import LENGTHS, records
 from kmm_defaults.standard import Standard
 
 

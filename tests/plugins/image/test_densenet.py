@@ -6,7 +6,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 import kmm
-from kmm.data.features import extract
+from kmm.features.vector_store import extract
 from kmm_image.densenet import DenseNet
 from kmm_image.pixels import Pixels
 from pretrained_references import DENSENET, check_fine_tuning, film, records, reference

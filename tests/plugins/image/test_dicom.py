@@ -11,9 +11,9 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 import kmm
-from cohorts import finish, start
+from invented_cohorts import finish, start
 from invented_dicom import dicom, table
-from kmm_image.reading import read_image
+from kmm_image.decoding import read_image
 from pretrained_references import film
 
 GREY = film(0)

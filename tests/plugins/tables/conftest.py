@@ -1,6 +1,6 @@
 import pytest
 
-from kmm.registry import create
+from kmm.recipe.creation import create
 from kmm.toolkit.sources import Request
 
 

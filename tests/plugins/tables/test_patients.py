@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import kmm
-from kmm.data import reading
+from kmm.model import sourcing
 
 
 def stays(count=150, seed=0):
@@ -36,7 +36,7 @@ def recipe_of(data=(), columns=("a", "h", "w", "p"), **evaluate):
 
 
 def cohort_of(recipe, frame):
-    return reading.read(reading.located(recipe, None), frame)
+    return sourcing.read(sourcing.located(recipe, None), frame)
 
 
 def same_groups(first, second):
@@ -81,7 +81,7 @@ def test_the_order_of_the_rows_changes_nothing(dropped):
     frame, recipe, orders = stays().drop(columns=dropped), recipe_of(), []
     for data in (frame, frame.sample(frac=1, random_state=0)):
         cohort = cohort_of(recipe, data)
-        order = reading.canonical_order(recipe, cohort)
+        order = sourcing.canonical_order(recipe, cohort)
         orders.append(
             (data.iloc[order][["a", "h", "w", "p"]].to_numpy().tolist(), cohort.take(order).patients.tolist())
         )

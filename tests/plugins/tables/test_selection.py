@@ -3,8 +3,8 @@
 import pytest
 
 import kmm
-from cohorts import small_recipe, visits
-from kmm.data import reading
+from invented_cohorts import small_recipe, visits
+from kmm.model import sourcing
 
 AGE = {"x": kmm.Table(columns=["age"])}
 ROWS = (
@@ -71,4 +71,4 @@ def test_a_range_of_dates_is_read_from_yaml_and_included_patients_are_not_saved(
     recipe = small_recipe().override(["data.include={seen: {max: 2020-01-31}, patient: [p00001, p00002]}"])
     cohort = kmm.cohort(kmm.Recipe.from_yaml(recipe.to_yaml()), visits().assign(seen="2020-01-31 10:00"))
     assert set(cohort.samples["patient"]) == {"p00001", "p00002"}
-    assert "p0000" not in reading.as_saved(recipe).to_yaml() + str(cohort.flow)
+    assert "p0000" not in sourcing.as_saved(recipe).to_yaml() + str(cohort.flow)

@@ -6,8 +6,8 @@ import pyreadstat
 import pytest
 
 import kmm
-from kmm.data import reading
-from kmm.registry import create
+from kmm.model import sourcing
+from kmm.recipe.creation import create
 
 SAMPLES = "id,patient,at|" + "|".join(f"{n},p{n},2024-03-10 12:00" for n in range(10))
 LABS = "id,time,code,value|" + "|".join(f"{n},2024-03-{9 + n % 2 * 2:02},crp,{n}.5" for n in range(10))
@@ -21,12 +21,12 @@ def trained(files, tmp_path):
     def train(spec, data=KEYS, graph=None, **tables):
         files(**{"samples": SAMPLES, "long": LABS} | tables)
         recipe = kmm.Recipe(data={"samples": "samples.csv", **data}, outcome={"column": "id"}, inputs={"x": spec})
-        recipe = reading.located(recipe.override({"graph": graph}), tmp_path)
-        saved = reading.as_saved(recipe.override(reading.read(recipe).settled))
+        recipe = sourcing.located(recipe.override({"graph": graph}), tmp_path)
+        saved = sourcing.as_saved(recipe.override(sourcing.read(recipe).settled))
 
         def read_new(changes=(), purpose="predict", **tables):
             files(**tables)
-            return reading.read_new(saved.override(changes), tmp_path, purpose)
+            return sourcing.read_new(saved.override(changes), tmp_path, purpose)
 
         read_new.recipe = saved
         return read_new

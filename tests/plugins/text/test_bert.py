@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kmm
-from kmm.data.features import extract
+from kmm.features.vector_store import extract
 from kmm_text.bert import Bert
 from kmm_text.bert_files import BertFiles
 from kmm_text.word_pieces import WordPieces

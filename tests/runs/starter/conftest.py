@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import kmm
+from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
-from kmm.registry import create
 from kmm.toolkit.sources import Request
 
 

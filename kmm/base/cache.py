@@ -1,0 +1,95 @@
+"""The cache folder. It holds patient data, so only its owner can enter it."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from kmm.base.code import CORE, code_digest
+from kmm.base.writing import atomic, writing
+
+# kmm makes and clears these folders, named with `kmm-` in front, and touches nothing else, wherever KMM_CACHE points.
+AREAS = ("cohorts", "features", "weights", "digests", "compiled")
+_WORTH_REMEMBERING = 8 << 20
+# These parts of kmm only use what is cached, so a change to them leaves it valid.
+_READERS = [CORE / part for part in ("cli", "evaluation", "report", "runs")]
+
+
+def root() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kmm"
+    return Path(os.environ.get("KMM_CACHE") or default).expanduser().absolute()
+
+
+def _place(name: str) -> Path:
+    return root() / f"kmm-{name}"
+
+
+def area(name: str) -> Path:
+    """Return one of `AREAS`, created with owner-only permissions."""
+    folder = _place(name)
+    with writing(folder):
+        root().mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def digest(value: object) -> str:
+    """Return the SHA-256 of anything that JSON can hold; paths and dates count as their text."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file's content. A large file is read again only when the file system says it changed."""
+    stat = path.stat()
+    memo = None
+    if stat.st_size >= _WORTH_REMEMBERING:
+        memo = area("digests") / digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+        if memo.exists():
+            return memo.read_text()
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    if memo:
+        with atomic(memo, private=True) as scratch:
+            scratch.write_text(found)
+    return found
+
+
+def cached_folder(name: str, key: object, build: Callable[[Path], None], made_by: Sequence[object] = ()) -> Path:
+    """Return the entry for `key` in the area `name`; `build(folder)` fills it if no run has finished doing so.
+
+    The entry also depends on the code of the package that defines `build`, and of each class or function in `made_by`.
+    """
+    maker = build.func if isinstance(build, partial) else build
+    entry = area(name) / digest([key, code_digest([maker, *made_by], without=_READERS)])[:32]
+    if entry.exists():
+        return entry
+    with FileLock(entry.with_suffix(".lock"), mode=0o600):
+        if not entry.exists():
+            scratch = entry.with_suffix(".partial")
+            shutil.rmtree(scratch, ignore_errors=True)
+            try:
+                with writing(entry):
+                    scratch.mkdir(mode=0o700)
+                    build(scratch)
+                    for path in scratch.rglob("*"):
+                        path.chmod(0o700 if path.is_dir() else 0o600)
+                    scratch.rename(entry)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+    return entry
+
+
+def usage() -> dict[str, int]:
+    """Return the bytes that each area takes."""
+    return {name: sum(path.stat().st_size for path in _place(name).rglob("*") if path.is_file()) for name in AREAS}
+
+
+def clear() -> None:
+    for name in AREAS:
+        if _place(name).exists():
+            shutil.rmtree(_place(name))

@@ -1,0 +1,139 @@
+"""Names to classes. A plugin is imported only when something names it."""
+
+import importlib.util
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kmm.base.errors import KmmError, suggest
+from kmm.base.plugin import Plugin
+
+P = TypeVar("P", bound=type[Plugin])
+_classes: dict[str, type[Plugin]] = {}
+
+
+def register(name: str) -> Callable[[P], P]:
+    """Return a class decorator that makes a plugin known to recipes as `name`."""
+
+    def decorate(cls: P) -> P:
+        if not (isinstance(cls, type) and issubclass(cls, Plugin)):
+            raise KmmError(f"{name!r} must subclass kmm.Encoder, kmm.Fusion, kmm.Preparer or another plugin role.")
+        # Defining the same class again, as rerunning a notebook's cell does, replaces it.
+        owners = {_path(cls), _path(_classes.get(name, cls))}
+        owners |= {e.value for e in _advertised().get(name, []) if e.module.split(".")[0] != _top(cls)}
+        if len(owners) > 1:
+            raise KmmError(f"Two plugins are named {name!r}: {' and '.join(sorted(owners))}. Rename one.")
+        cls.plugin_name = name
+        _classes[name] = cls
+        if announce := getattr(cls, "on_register", None):
+            announce()
+        return cls
+
+    return decorate
+
+
+def lookup(name: str, role: str | None = None) -> Any:
+    """Return the class registered as `name`, importing it if need be."""
+    entries = _advertised().get(name, [])
+    if len(entries) > 1:
+        raise KmmError(f"The packages {' and '.join(map(_package, entries))} both offer {name!r}. Uninstall one.")
+    if name not in _classes and entries:
+        _load(entries[0])
+    if not knows(name) or name not in _classes:
+        raise KmmError(
+            f"There is no {role or 'plugin'} named {name!r}. {suggest(name, names())} "
+            "If it is your own, install its package or pass --plugin FILE.py."
+        )
+    found = _classes[name]
+    if role and found.role != role:
+        raise KmmError(f"{name!r} has the role {found.role}, but this place needs the role {role}. See `kmm list`.")
+    return found
+
+
+def knows(name: str) -> bool:
+    """Whether any package offers `name`. The plugin itself is not imported."""
+    if name not in _classes and name not in _advertised():
+        _load_modules()
+    return name in _classes or name in _advertised()
+
+
+def names() -> list[str]:
+    """Every name that is advertised or registered. Nothing is imported."""
+    return sorted({*_advertised(), *_classes})
+
+
+def catalogue() -> tuple[dict[str, Any], list[str]]:
+    """Import every plugin. Return the classes by name, and a sentence for each that is broken."""
+    broken = []
+    for entries in _advertised().values():
+        try:
+            lookup(entries[0].name) if entries[0].attr else _load(entries[0])
+        except KmmError as error:
+            broken.append(str(error))
+    return dict(sorted(_classes.items())), broken
+
+
+def package_of(name: str) -> str:
+    """The package, or the loose file, that provides a plugin."""
+    if entries := _advertised().get(name):
+        return _package(entries[0])
+    top = _top(lookup(name))
+    owners = [e for entries in _advertised().values() for e in entries if e.module.split(".")[0] == top]
+    return _package(owners[0]) if owners else Path(getattr(sys.modules.get(top), "__file__", None) or top).name
+
+
+def load_file(path: str | Path) -> None:
+    """Run a loose Python file, so that the plugins in it register themselves."""
+    path = Path(path).resolve()
+    spec = importlib.util.spec_from_file_location(f"_kmm_file_{path.stem}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise KmmError(f"--plugin {path}: there is no such Python file.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise KmmError(f"--plugin {path} failed to load: {type(error).__name__}: {error}") from error
+
+
+@cache
+def _advertised() -> dict[str, list[EntryPoint]]:
+    found = defaultdict(list)
+    for entry in entry_points(group="kmm.plugins"):
+        found[entry.name].append(entry)
+    return dict(found)
+
+
+def _load(entry: EntryPoint) -> None:
+    try:
+        loaded = entry.load()
+    except Exception as error:
+        cause = error if isinstance(error, KmmError) else f"{type(error).__name__}: {error}"
+        raise KmmError(f"The plugin {entry.name!r} of the package {_package(entry)} failed to load: {cause}") from error
+    if entry.attr and entry.name not in _classes:
+        register(entry.name)(loaded)
+
+
+def _load_modules() -> None:
+    """Import the entry points that name a whole module, since only that shows which plugins they hold."""
+    for entries in _advertised().values():
+        for entry in entries:
+            if not entry.attr:
+                with suppress(KmmError):
+                    _load(entry)
+
+
+def _package(entry: EntryPoint) -> str:
+    return entry.dist.name if entry.dist else entry.module
+
+
+def _path(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
+
+
+def _top(cls: type) -> str:
+    return cls.__module__.split(".")[0]

@@ -1,0 +1,1 @@
+"""The cohort and its records, its splits, and the checks on them."""

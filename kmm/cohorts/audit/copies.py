@@ -1,0 +1,50 @@
+"""The outcome among the inputs, under any name or coding."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kmm.cohorts.audit.counts import Column, Rows
+from kmm.cohorts.records import Records
+
+MOST_LEVELS = 50
+# A column is refused only if shuffled outcomes would fit it this rarely.
+CHANCE = 1e-5
+_SCREENED = 500
+
+
+def copy_problem(column: Column, blank_is_a_value: bool = False) -> str | None:
+    """Say how `column` gives the outcome away, if it does so without exception."""
+    if column.against_time[1]:
+        return f"{column.title} is the outcome's follow-up time, perhaps in another unit"
+    if len(column.levels) > MOST_LEVELS:
+        return None
+    counts, weighted = column.marks.counts, column.marks.weighted
+    if counts[-1].all() or not blank_is_a_value:
+        counts, weighted = counts[:-1], weighted[:-1]
+    if counts.all(axis=1).any() or not counts.sum(axis=0).all() or 2 * counts.sum() < len(column.codes):
+        return None
+    shares = weighted.sum(axis=0) / weighted.sum()
+    if np.minimum((shares ** weighted.sum(axis=1, keepdims=True)).sum(axis=1), 1).prod() > CHANCE:
+        return None
+    return f"{column.title} is a copy of the outcome, since its value gives the outcome in all {counts.sum():,.0f} rows"
+
+
+def suspects(records: Records, rows: Rows) -> Iterator[Column]:
+    """Yield those parts of a text, events or vectors input that look like a copy on a few of its records."""
+    if records.kind not in ("text", "events", "vectors") or records.frame.empty:
+        return
+    owners = records.owners
+    sides = [np.flatnonzero(rows.labels.event[owners] == side) for side in (0, 1)]
+    few = np.sort(np.concatenate([side[:: len(side) // _SCREENED + 1] for side in sides]))
+    screened = rows.take(owners[few])
+    if records.kind == "vectors":
+        positions = records.frame["row"].to_numpy()
+        for number, values in enumerate(np.asarray(records.matrix[positions[few]]).T):
+            if copy_problem(Column("", values, screened)):
+                whole = np.asarray(records.matrix[positions])[:, number]
+                yield Column(f"number {number + 1} of the vectors", whole, rows.take(owners))
+    else:
+        name = "text" if records.kind == "text" else "code"
+        if copy_problem(Column("", records.frame[name].take(few), screened)):
+            yield Column(f"the {name}", records.frame[name], rows.take(owners))

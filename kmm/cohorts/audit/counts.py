@@ -1,0 +1,140 @@
+"""How the outcome is spread over the rows that have a value, code or word."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import xlogy
+
+from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.cohort import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The outcome and the patient of some samples, or of their records."""
+
+    labels: Labels
+    patients: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Rows:
+        return Rows(self.labels.take(rows), self.patients[rows])
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What each row adds to four counts: rows without and with the event, then the same as independent evidence.
+
+        A patient's rows with one outcome count as one piece of evidence, since they may well repeat each other.
+        """
+        event = self.labels.event.astype(np.int64)
+        group = 2 * self.patients + event
+        sides = np.eye(2)[event]
+        return np.hstack([sides, sides / np.bincount(group)[group, None]])
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.units.sum(axis=0)
+
+
+class Marks:
+    """Marks that rows may have, such as values, codes or words.
+
+    Attributes:
+        counts: For each mark, its rows without and with the event. `totals` is the same for all rows.
+        weighted: The same as independent evidence. `weighted_totals` is the same for all rows.
+    """
+
+    def __init__(self, rows: Rows, held: Any) -> None:
+        """`held` is a sparse boolean `(rows, marks)` matrix."""
+        self.rows, self.held = rows, held
+        self.counts, self.weighted = np.hsplit(held.T @ rows.units, 2)
+        self.totals, self.weighted_totals = np.split(rows.totals, 2)
+
+    @classmethod
+    def one_each(cls, rows: Rows, codes: np.ndarray, marks: int) -> Self:
+        return cls(rows, incidence(np.arange(len(codes) + 1), codes, marks))
+
+    def shared(self, mark: int) -> bool:
+        """Whether enough patients have the mark for it to be named."""
+        # A patient adds at most 1 to each weighted count, which settles most cases without a look at the rows.
+        if self.weighted[mark].max() >= FEW_PATIENTS:
+            return True
+        return len(np.unique(self.rows.patients[self.held[:, [mark]].nonzero()[0]])) >= FEW_PATIENTS
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        """The share of rows with the event that have each mark, less the share of the others."""
+        return self.counts @ (np.array([-1, 1]) / np.maximum(self.totals, 1))
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """The log-likelihood ratio against independence. Chance exceeds `x` less than about once in `exp(x)` times."""
+        others = np.maximum(self.weighted_totals - self.weighted, 0)
+        return _log_likelihood(self.weighted) + _log_likelihood(others) - _log_likelihood(self.weighted_totals)
+
+    def contrast(self, mark: int, marked: str) -> str:
+        """Compare the samples that have a mark, which `marked` describes, with the rest."""
+        inside, outside = self.counts[mark], self.totals - self.counts[mark]
+        return (
+            f"{inside[1]:,.0f} of the {inside.sum():,.0f} samples {marked} have the outcome, "
+            f"against {outside[1]:,.0f} of the other {outside.sum():,.0f}."
+        )
+
+
+def _log_likelihood(counts: np.ndarray) -> np.ndarray:
+    total = counts.sum(axis=-1)
+    return xlogy(counts, counts).sum(axis=-1) - xlogy(total, total)
+
+
+def auroc(counts: np.ndarray) -> float:
+    """`counts` holds the rows without and with the event at each score, from the lowest."""
+    without, having = counts.T
+    return having @ (np.cumsum(without) - without / 2) / (having.sum() * without.sum())
+
+
+def ranked_auroc(scores: np.ndarray, events: np.ndarray) -> float:
+    """The same for one score and one event in each row."""
+    levels, codes = np.unique(scores, return_inverse=True)
+    return auroc(np.bincount(2 * codes + events, minlength=2 * len(levels)).reshape(-1, 2))
+
+
+def incidence(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
+    """Return the boolean matrix in which row `i` has the marks `codes[offsets[i]:offsets[i + 1]]`."""
+    held = sparse.csr_array((np.ones(len(codes), bool), codes, offsets), (len(offsets) - 1, marks), copy=True)
+    held.sum_duplicates()
+    return held
+
+
+class Column:
+    """One value for each of `rows`. `title` names it in a sentence.
+
+    Attributes:
+        levels: The distinct values, ascending if they are numbers.
+        codes: Each row's position in `levels`. A missing value comes after them all.
+        marks: A mark for each level, and a last one for the missing.
+    """
+
+    def __init__(self, title: str, values: Any, rows: Rows) -> None:
+        self.title, self.rows, self.numeric = title, rows, pd.api.types.is_numeric_dtype(values)
+        codes, self.levels = pd.factorize(values, sort=self.numeric)
+        self.codes = np.where(codes < 0, len(self.levels), codes)
+        self.marks = Marks.one_each(rows, self.codes, len(self.levels) + 1)
+
+    @cached_property
+    def against_time(self) -> tuple[float, bool]:
+        """The size of the rank correlation with the follow-up time, and whether the two are in exactly one order."""
+        time, present = self.rows.labels.time, self.codes < len(self.levels)
+        if time is None or not self.numeric or len(self.levels) < 2 or present.sum() < 12:
+            return 0, False
+        time, codes = time[present], self.codes[present]
+        if np.ptp(time) == 0:
+            return 0, False
+        correlation = pd.DataFrame({"time": time, "codes": codes}).rank().corr().iloc[0, 1]
+        codes = codes if correlation > 0 else -codes
+        in_order = abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, time))]) >= 0).all()
+        return abs(correlation), bool(in_order)

@@ -1,0 +1,170 @@
+"""What a source is asked for and what it returns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from kmm.cohorts.records import Records
+
+if TYPE_CHECKING:
+    from kmm.recipe.inputs import Input
+
+_INTEGER = r"0|[1-9][0-9]{0,17}"
+
+
+def all_integers(ids: pd.Series) -> bool:
+    """Whether identifiers can be integers without losing anything, such as a leading zero."""
+    return bool(ids.str.fullmatch(_INTEGER).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What a source must read.
+
+    Attributes:
+        folder: Where relative paths start.
+        samples: A file or frame that replaces the recipe's samples. Image paths then resolve beside that file.
+        inputs: The recipe's inputs.
+        attributes: Columns wanted beside the inputs: the split, subgroups and graph features.
+        outcome: The outcome's columns. They are read into `attributes` unless `purpose` is `predict`.
+        purpose: To `predict` or `evaluate` with a saved model, an input may be missing altogether. To `predict`, no
+            outcome is needed, and no sample is excluded for a reason that only training has.
+        refuse: Whether new data that are unlike the training data are refused. If not, they are read and counted.
+        features: The attributes that the model itself reads, whose types must be the same in new data.
+    """
+
+    folder: Path
+    inputs: Mapping[str, Input]
+    samples: Path | pd.DataFrame | None = None
+    attributes: tuple[str, ...] = ()
+    outcome: tuple[str, ...] = ()
+    purpose: str = "train"
+    refuse: bool = True
+    features: tuple[str, ...] = ()
+
+
+class Exclusion(NamedTuple):
+    """A line of the flow table. A rule that excludes nobody still has its line."""
+
+    reason: str
+    samples: int
+
+
+class Notice(NamedTuple):
+    """A finding for the audit that only the source can make. `input` is empty if it concerns none in particular."""
+
+    check: str
+    input: str
+    finding: str
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """One row per prediction, in the input's order.
+
+    Attributes:
+        samples: `id` and `patient` as text; `time`, the prediction time, where known; `row`, the line of `origin`.
+        attributes: The requested columns: float64 for numbers, datetime64 for dates, `TEXT` otherwise.
+        inputs: Each input's records.
+        origin: The file that the samples came from, for messages.
+        flow: The samples that each rule excluded, in order.
+        counts: Records dropped, filled or cut short, such as `{"films: taken after the prediction time": 3}`.
+        late: For each input, how many records were dated after the prediction time and therefore withheld.
+        statements: Sentences for the report: how the outcome was defined, and when each record counts as available.
+        warnings: Sentences about leaks that the recipe chose to allow. The audit repeats them.
+        files: The SHA-256 of each table that was read, by name.
+        scores: Attributes that hold a clinical score, by the score's name. Each becomes a baseline.
+        named_patients: False when `patient` is only the row number, which names nobody outside this file.
+        simulated: Whether the data are invented. kmm sets this from the simulator's marker file.
+        settled: What reading for training made of all that the recipe left open, by dotted place in the recipe, such as
+            `{"inputs.labs.time": "drawn_at"}`. It is written into the run's recipe and the model, so that new data
+            are read in the same way.
+        integer_ids: Whether the training samples' ids were integers, if that is known.
+        notices: Signs that something was read otherwise than its owner meant. The audit repeats them.
+        value_labels: For an attribute whose codes have labels, as in an SPSS file, each code's label.
+    """
+
+    samples: pd.DataFrame
+    attributes: pd.DataFrame
+    inputs: Mapping[str, Records]
+    origin: str = "the data"
+    flow: tuple[Exclusion, ...] = ()
+    counts: Mapping[str, int] = field(default_factory=dict)
+    late: Mapping[str, int] = field(default_factory=dict)
+    statements: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    scores: Mapping[str, str] = field(default_factory=dict)
+    named_patients: bool = True
+    simulated: bool = False
+    settled: Mapping[str, Any] = field(default_factory=dict)
+    integer_ids: bool | None = None
+    notices: tuple[Notice, ...] = ()
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    @cached_property
+    def patients(self) -> np.ndarray:
+        """Each sample's patient as a number from 0."""
+        return pd.factorize(self.samples["patient"])[0]
+
+    @property
+    def shown_ids(self) -> pd.Series:
+        """The ids for the caller. One is an integer if it reads as one and training's did, whatever the others are."""
+        ids = self.samples["id"]
+        if self.integer_ids is False:
+            return ids
+        if all_integers(ids):
+            return ids.astype("int64")
+        if self.integer_ids is None:
+            return ids
+        return pd.Series([int(text) if re.fullmatch(_INTEGER, text) else text for text in ids], ids.index, object)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            samples=self.samples.take(rows).reset_index(drop=True),
+            attributes=self.attributes.take(rows).reset_index(drop=True),
+            inputs={name: records.take(rows) for name, records in self.inputs.items()},
+        )
+
+    def place(self, sample: int, column: str) -> str:
+        """Name a cell for a message."""
+        row = f"row {self.samples['row'].iloc[sample]}" if "row" in self.samples else f"sample {sample + 1}"
+        return f"{self.origin}, {row}, column {column!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The outcome as numbers: `event` is 0 or 1. Time to event adds each sample's follow-up `time` and the `horizon`.
+
+    `counts` says, for the report, what reading them merged.
+    """
+
+    event: np.ndarray
+    time: np.ndarray | None = None
+    horizon: float | None = None
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.event)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, event=self.event[rows], time=None if self.time is None else self.time[rows])
+
+    def until_horizon(self) -> Self:
+        """The same labels with follow-up censored at the horizon. A yes-or-no outcome stays as it is."""
+        if self.time is None or self.horizon is None:
+            return self
+        event = np.where(self.time <= self.horizon, self.event, 0).astype(self.event.dtype)
+        return replace(self, event=event, time=np.minimum(self.time, self.horizon))

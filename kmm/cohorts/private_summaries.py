@@ -1,0 +1,66 @@
+"""Summaries of a measurement that are no single patient's own value, so that they may be saved and shown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kmm.base.privacy import FEW_PATIENTS
+
+
+def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """Return each quantile as a value that five patients have, or else as the mean of five patients' nearest values.
+
+    `values` has no gaps, and `patients` says whose each is. With fewer than five patients the result is NaN.
+
+    >>> shared_quantiles(np.array([1.0, 2, 2, 2, 4, 8, 16]), np.array([0, 1, 1, 1, 2, 3, 4]), [0.5])
+    array([6.2])
+    """
+    order = np.argsort(values)
+    values, patients = values[order], patients[order]
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf, append=np.inf))
+    places = np.searchsorted(starts, np.multiply(shares, len(values) - 1), side="right") - 1
+    return np.array([_around(values, patients, starts, place) for place in places.tolist()])
+
+
+def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Replace each value by the mean over a run of neighbouring values that five patients or more have together.
+
+    A value that five patients have stays. A mixed run at either end takes its neighbour's mean, so slips do no harm.
+
+    >>> blurred(np.array([0.0, 0, 0, 0, 0, 1, 2, 3, 4, 10, 20, 20, 20, 20, 20]), np.arange(15))[4:11]
+    array([ 0.,  4.,  4.,  4.,  4.,  4., 20.])
+    """
+    distinct, codes = np.unique(values, return_inverse=True)
+    pairs = np.unique(codes.astype(np.int64) << 32 | np.unique(patients, return_inverse=True)[1])
+    owners, starts = (pairs & 0xFFFFFFFF).tolist(), np.searchsorted(pairs >> 32, np.arange(len(distinct) + 1)).tolist()
+    runs: list[slice] = []
+    holders: set[int] = set()
+    first = 0
+    for place in range(len(distinct)):
+        own = owners[starts[place] : starts[place + 1]][:FEW_PATIENTS]
+        holders.update(own)
+        if len(holders) >= FEW_PATIENTS:
+            runs.append(slice(place if len(own) == FEW_PATIENTS else first, place + 1))
+            first, holders = place + 1, set()
+    if len(runs) > 2:
+        runs = [run for run in runs if run.stop - run.start == 1 or run not in (runs[0], runs[-1])]
+    means = np.array([distinct[run].mean() for run in runs] or [np.nan])
+    return means[np.searchsorted((means[1:] + means[:-1]) / 2, values)]
+
+
+def _around(values: np.ndarray, patients: np.ndarray, starts: np.ndarray, place: int) -> float:
+    """Take in distinct values, from the one at `place` outwards on both sides, until five patients are reached."""
+    holders: set[int] = set()
+    taken = []
+    for distance in range(len(starts)):
+        for near in dict.fromkeys((place - distance, place + distance)):
+            if not 0 <= near < len(starts) - 1:
+                continue
+            own = set(patients[starts[near] : starts[near + 1]].tolist())
+            if len(own) >= FEW_PATIENTS:
+                return float(values[starts[near]])
+            holders |= own
+            taken.append(float(values[starts[near]]))
+            if len(holders) >= FEW_PATIENTS:
+                return sum(taken) / len(taken)
+    return np.nan

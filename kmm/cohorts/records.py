@@ -1,0 +1,98 @@
+"""One input's raw data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from kmm.base.text import TEXT
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Items that belong to samples: sample `i` owns `offsets[i]:offsets[i + 1]`, oldest first, and may own none."""
+
+    offsets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each item's sample."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @staticmethod
+    def offsets_of(lengths: Any) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+    def positions(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of these samples' items, and the offsets that divide them."""
+        starts = self.offsets[samples]
+        lengths = self.offsets[samples + 1] - starts
+        offsets = self.offsets_of(lengths)
+        return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1]), offsets
+
+
+@dataclass(frozen=True, eq=False)
+class Records(Ragged):
+    """One row of `frame` per record. A sample with no record lacks the input.
+
+    The frame's columns depend on the kind:
+
+    - `table`: the user's own, float64 for numbers and `TEXT` for categories, NaN where missing. With `history`, a
+      sample's earlier rows come before its own.
+    - `events`: `day` (float32 calendar days before the prediction day, which is 0; NaN for what holds on every day),
+      `code` (category) and `value` (float32; NaN for an event that merely happened).
+    - `text`: `text`, never blank.
+    - `image`: `path`, absolute.
+    - `vectors`: `row`, the vector's position in `matrix`, and `item`, which numbers the sample's notes or films from
+      0, since one note gives a vector per chunk.
+
+    `counts` says what a preparer dropped, filled or cut short in making these records.
+    """
+
+    kind: str
+    frame: pd.DataFrame
+    matrix: Any = None
+    counts: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, kind: str, frame: pd.DataFrame, owners: Any, samples: int, matrix: Any = None) -> Self:
+        """Group `frame` by `owners`, each record's sample number. A sample's records keep their order."""
+        owners = np.asarray(owners, np.int64)
+        if (owners[1:] < owners[:-1]).any():
+            frame = frame.take(np.argsort(owners, kind="stable"))
+        return cls(cls.offsets_of(np.bincount(owners, minlength=samples)), kind, frame.reset_index(drop=True), matrix)
+
+    def take(self, samples: np.ndarray) -> Self:
+        """Return these samples' records."""
+        positions, offsets = self.positions(samples)
+        return replace(self, offsets=offsets, frame=self.frame.take(positions).reset_index(drop=True))
+
+    def hashes(self) -> np.ndarray:
+        """Hash each sample's records, whatever the columns' order, the text's case or an image's folder."""
+        frame = self.frame
+        if self.kind == "image":
+            frame = frame["path"].str.replace(r".*[/\\]", "", regex=True).to_frame()
+        elif self.kind == "vectors" and len(frame):
+            frame = pd.DataFrame(self.matrix[frame["row"].to_numpy()][:, :8])
+        total = np.zeros(len(frame), np.uint64)
+        for name in sorted(frame):
+            values = frame[name].str.lower() if frame[name].dtype == TEXT else frame[name]
+            total = total * np.uint64(1_000_003) + pd.util.hash_pandas_object(values, index=False).to_numpy()
+        mixed = pd.util.hash_array(total)  # so that values cannot cancel in a sample's sum
+        return np.diff(np.append(np.uint64(0), mixed.cumsum())[self.offsets])
+
+    def where(self, keep: np.ndarray) -> Self:
+        """Return the same samples with only the records that `keep` marks."""
+        offsets = self.offsets_of(keep)[self.offsets]
+        return replace(self, offsets=offsets, frame=self.frame[keep].reset_index(drop=True))

@@ -1,0 +1,136 @@
+"""Finding one patient's rows where no column names patients: they share values that strangers would not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from kmm.cohorts.cells import Cells, pairs_within
+from kmm.cohorts.stable_keys import Key, KeySearch, combined
+
+# Groups of more rows than this are more often sites than patients.
+_MANY_ROWS = 20
+_FEWEST_COPIED = 20
+_FEW_YEARS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class RepeatedRows:
+    """Each row's group as a number, and a sentence on what groups share, which quotes no cell."""
+
+    groups: np.ndarray
+    why: str
+
+
+def repeats_in(cells: Cells) -> RepeatedRows | None:
+    """Search for keys, the sets of columns that stay the same within a patient, and group the rows that match.
+
+    The groups are in the order of the rows of `cells`.
+    """
+    if not (cells.distinct < len(cells)).any():
+        return None
+    search = KeySearch(cells)
+    matches = {key: _matching(search, key) for key in search.measured_keys()}
+    matches |= {key: groups for key in search.wide_keys() if (groups := _copies(search, key)) is not None}
+    matches = matches or {key: _matching(search, key) for key in search.precise_keys()[:1]}
+    people = {key: groups for key, groups in matches.items() if _are_people(search, groups)}
+    if not people:
+        return None
+    shared = cells.listed(min(people, key=lambda key: people[key].max()))
+    return RepeatedRows(joined(*people.values()), f"they have the same {shared}, which strangers would rarely have")
+
+
+def joined(*groupings: np.ndarray) -> np.ndarray:
+    """Return the groups in which rows stay together if any of the groupings has them together."""
+    count = len(groupings[0])
+    numbered = [np.unique(groups, return_index=True, return_inverse=True) for groups in groupings]
+    leaders = np.concatenate([firsts[groups] for _, firsts, groups in numbered])
+    rows = np.tile(np.arange(count), len(groupings))
+    return connected_components(coo_array((np.ones(len(rows)), (rows, leaders)), (count, count)), directed=False)[1]
+
+
+def alone(groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the groups, numbered from 0, with each of the marked rows in a group of its own."""
+    return pd.factorize(np.where(rows, -1 - np.arange(len(groups)), groups))[0]
+
+
+def could_be_people(cells: Cells, stable: np.ndarray, likeness: np.ndarray, sizes: np.ndarray) -> bool:
+    """Tell patients from sites, doctors and products, whose rows have stable values too.
+
+    `likeness` says how far each column's agreement within groups goes from chance (0) to always (1).
+    """
+    if cells.personal.any():
+        # A ward may be of one sex, but hardly of one age; and over many years a patient's age changes.
+        ages, sexes = (likeness[cells.personal & ((cells.distinct > 4) == age)] for age in (True, False))
+        return bool((sexes >= 0.7).all() and (ages >= (0.15 if len(sexes) else 0.3)).all())
+    if (sizes**2).sum() / sizes.sum() <= _MANY_ROWS:
+        return True
+    measured = stable & (cells.kinds == "number") & (cells.distinct >= min(len(sizes) / 3, 30))
+    if measured.sum() >= 2 and any(_like_ages(cells.values[column]) for column in np.flatnonzero(measured)):
+        return True
+    return bool(measured.sum() >= 3 and stable.mean() >= 0.6)
+
+
+def _like_ages(values: np.ndarray) -> bool:
+    low, high = np.nanquantile(values, [0.05, 0.95])
+    return bool(15 <= low <= high - 15 and high <= 100)
+
+
+def _matching(search: KeySearch, key: Key) -> np.ndarray:
+    """Group the rows that match in a key, apart from those whose values are common enough for strangers."""
+    codes = search.cells.codes[list(key)]
+    groups = combined(codes)
+    if len(key) == 1:
+        return alone(groups, np.isnan(search.cells.values[key[0]]))
+    rare = search.rare(key, codes, groups.max() + 1)
+    # Where nearly everyone repeats, values are common because one patient has many rows, not because strangers do.
+    if np.mean(rare & (np.bincount(groups)[groups] > 1)) > 0.6:
+        rare |= ~np.isnan(search.cells.values[list(key)]).any(axis=0)
+    return alone(groups, ~rare)
+
+
+def _copies(search: KeySearch, key: Key) -> np.ndarray | None:
+    """Group rows by a key of any kind if most combinations repeat. Among strangers, most rare ones occur once."""
+    cells, columns = search.cells, list(key)
+    groups = combined(cells.codes[columns])
+    sizes = np.bincount(groups)
+    if len(sizes) < _FEWEST_COPIED or np.mean(sizes > 1) < 0.6 or (sizes**2).sum() / sizes.sum() > _MANY_ROWS:
+        return None
+    if ((cells.kinds[columns] == "prose") & (cells.distinct[columns] > len(sizes) / 2)).any():
+        return groups
+    telling = _without_lookups(cells, search.underived(key), len(sizes))
+    rare = search.rare(telling, cells.codes[telling], 10 * len(sizes))
+    return groups if len(telling) > 2 and np.mean(rare & (sizes[groups] > 1)) > 0.6 else None
+
+
+def _without_lookups(cells: Cells, columns: list[int], combinations: int) -> list[int]:
+    """Leave out what a coarse column fixes, as a hospital fixes its region and its beds."""
+    kept: list[int] = []
+    for column in columns:
+        coarse = [other for other in kept if 2 * cells.distinct[other] < combinations]
+        if all(combined(cells.codes[[other, column]]).max() >= cells.distinct[other] for other in coarse):
+            kept.append(column)
+    return kept
+
+
+def _close_in_age(ages: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    """How much more often than strangers these pairs are within a few years, from 0 to 1."""
+    observed, chance = (
+        np.mean(np.abs(ages[first] - other) <= _FEW_YEARS) for other in (ages[second], ages[second[::-1]])
+    )
+    return float((observed - chance) / max(1 - chance, 0.1))
+
+
+def _are_people(search: KeySearch, groups: np.ndarray) -> bool:
+    sizes = np.bincount(groups)
+    observed, _ = search.agreement(np.arange(len(groups)), groups)
+    likeness = (observed - search.chance) / (1 - search.chance)
+    first, second = pairs_within(groups, 2000)
+    for column in np.flatnonzero(search.cells.personal & search.fine) if len(first) else ():
+        ages = search.cells.values[column]  # patients grow older
+        likeness[column] = max(likeness[column], _close_in_age(ages, first, second))
+    return (sizes > 1).sum() >= 2 and could_be_people(search.cells, likeness > 0.5, likeness, sizes[sizes > 1])

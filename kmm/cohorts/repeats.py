@@ -1,0 +1,191 @@
+"""Finding repeated patients by content: the column that names them, and rows that belong together without one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kmm.cohorts.cells import Cells, cells_of, evidence, pairs_within
+from kmm.cohorts.repeated_rows import RepeatedRows, alone, could_be_people, joined, repeats_in
+from kmm.files.table import RawTable
+
+_FEWEST_PATIENTS = 5
+_MOST_CANDIDATES = 24
+_MOST_PAIRS = 2000
+_STABLE, _CONSTANT = 0.5, 0.95
+
+
+@dataclass(frozen=True)
+class PatientColumn:
+    """A column whose values seem to name patients. `why` quotes no cell. One that is not `certain` may name wards."""
+
+    name: str
+    why: str
+    certain: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    """Each row's group by what was known and by `column`, and the `repeats` that join those groups further."""
+
+    groups: np.ndarray
+    column: PatientColumn | None
+    repeats: RepeatedRows | None
+
+
+def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[PatientColumn]:
+    """Return the columns that name repeated patients, best first. `skip` must hold the outcome's columns.
+
+    >>> import pandas as pd
+    >>> from kmm.toolkit.sources import read_table
+    >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
+    >>> [column.name for column in patient_columns(read_table(pd.concat([people, people])))]
+    ['nr']
+    """
+    return patient_columns_in(cells_of(table, skip))
+
+
+def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows | None:
+    """Group the rows that share values which strangers would not. `skip` must hold the outcome's columns.
+
+    >>> import pandas as pd
+    >>> from kmm.toolkit.sources import read_table
+    >>> people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "c"])
+    >>> len(set(repeated_rows(read_table(pd.concat([people, people]))).groups))
+    60
+    """
+    cells = cells_of(table, skip)
+    repeats = repeats_in(cells)
+    return repeats and replace(repeats, groups=repeats.groups[np.argsort(cells.positions)])
+
+
+def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> Patients:
+    """Join the `known` groups of rows, numbered from 0, wherever a column or their values show one patient.
+
+    >>> import pandas as pd
+    >>> from kmm.toolkit.sources import read_table
+    >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
+    >>> find_patients(read_table(pd.concat([people, people])), [], np.arange(120)).column.name
+    'nr'
+    """
+    everyone = cells_of(table, skip)
+    groups, chosen = known[everyone.positions], None
+    while True:
+        # One row stands for each group, so that only what is not yet known counts as a repeat.
+        _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+        cells = everyone if len(firsts) == len(everyone) else everyone.take(firsts)
+        best = next((column for column in patient_columns_in(cells) if column.certain), None)
+        if best is None or everyone.names.count(best.name) > 1:
+            break
+        values = everyone.values[place := everyone.names.index(best.name)]
+        groups, chosen = joined(groups, alone(everyone.codes[place], np.isnan(values))), best
+    groups = groups[np.argsort(everyone.positions)]
+    if repeats := repeats_in(cells):
+        among_all = np.arange(len(groups)) + len(cells)
+        among_all[cells.positions] = repeats.groups
+        repeats = replace(repeats, groups=joined(groups, among_all))
+    return Patients(groups, chosen, repeats)
+
+
+def patient_columns_in(cells: Cells) -> list[PatientColumn]:
+    judged = {column: verdict for column in _candidates(cells) if (verdict := _judge(cells, column))}
+
+    def merit(column: int) -> tuple[bool, int, bool]:
+        """A patient's column holds more rows together than that of their stays, and a number beats a name."""
+        holds = sum(_holds_together(cells, column, other) for other in judged if judged[other].certain)
+        return judged[column].certain, holds, cells.kinds[column] == "number"
+
+    return [judged[column] for column in sorted(judged, key=merit, reverse=True)]
+
+
+def _holds_together(cells: Cells, column: int, other: int) -> bool:
+    """Say whether `other` only divides the groups of `column`, and more than a few namesakes would."""
+    first, second = pairs_within(cells.codes[other], _MOST_PAIRS)
+    together = np.mean(cells.codes[column, first] == cells.codes[column, second])
+    return bool(together > 0.99 and cells.distinct[other] > 1.3 * cells.distinct[column])
+
+
+def _candidates(cells: Cells) -> list[int]:
+    repeating = (cells.distinct >= _FEWEST_PATIENTS) & (cells.distinct <= len(cells) - 3) & ~cells.personal
+    possible = np.flatnonzero(repeating & np.isin(cells.kinds, ["number", "label"]))
+    values = cells.values[possible]
+    fractional = (values > np.floor(values)).any(axis=1)
+    columns = possible[~fractional & (np.isnan(values).mean(axis=1) < 0.5)].tolist()
+    if len(columns) <= _MOST_CANDIDATES:
+        return columns
+    by_row, weights = np.ascontiguousarray(cells.codes[:, :5000].T), np.log(cells.distinct, dtype=np.float32)
+
+    def first_look(column: int) -> float:
+        first, second = pairs_within(by_row[:, column], 12)
+        return float(((by_row[first] == by_row[second]).sum(axis=0) >= 0.7 * max(len(first), 3)) @ weights)
+
+    return sorted(columns, key=first_look, reverse=True)[:_MOST_CANDIDATES]
+
+
+def _judge(cells: Cells, column: int) -> PatientColumn | None:
+    """Compare rows of one value with rows of neighbouring values, which share whatever merely goes with the column."""
+    rows = np.flatnonzero(~np.isnan(cells.values[column]))
+    levels, firsts, groups, sizes = np.unique(
+        cells.values[column, rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    if (sizes > 1).sum() < 3 or len(sizes) < _FEWEST_PATIENTS or sizes.max() > max(0.1, 2 / len(sizes)) * len(rows):
+        return None
+    first, second = pairs_within(groups, _MOST_PAIRS)
+    # Which of its neighbours a row is compared with changes from pair to pair.
+    step = np.resize([1, -1, 2, -2], len(first))
+    neighbours = firsts[(groups[first] + step) % len(sizes)]
+    own = cells.values[:, rows[first]]
+    within, between = np.abs(own - cells.values[:, rows[second]]), np.abs(own - cells.values[:, rows[neighbours]])
+    likeness, bits = _likeness(within, between, cells.kinds == "number")
+    # Labels that go one to one with the column, and copies of it, are only other names for it.
+    aliases = np.isin(cells.kinds, ["label", "prose"]) & (cells.distinct > max(len(sizes) / 2, 10))
+    aliases |= (own == own[column]).mean(axis=1) > 0.2
+    beyond_chance = bits * (~np.isnan(within)).sum(axis=1) > np.log2(len(cells.names)) + 14
+    stable = (likeness >= _STABLE) & beyond_chance & ~aliases
+    if not stable.any() or not could_be_people(cells, stable, likeness, sizes):
+        return None
+    measured = stable & np.isin(cells.kinds, ["number", "date"]) & (cells.distinct >= min(20, len(sizes) / 2))
+    telling = (stable & cells.personal).any() or (measured.any() and bits[stable].sum() >= 3) or stable.sum() >= 3
+    telling |= (likeness[stable] >= _CONSTANT).sum() >= 2 and len(sizes) >= 50 and sizes.mean() <= 6
+    if not telling or (cells.kinds[column] == "number" and _like_a_measurement(levels, likeness[stable].max())):
+        return None
+    why = (
+        f"its {len(sizes):,} values repeat over {len(rows):,} rows, and rows with one value agree in "
+        f"{cells.listed(np.flatnonzero(stable))} far more often than other rows do"
+    )
+    certain = stable.sum() > 1 or (stable & cells.personal).any() or likeness[stable].max() >= _CONSTANT
+    return PatientColumn(cells.names[column], why, bool(certain))
+
+
+def _likeness(within: np.ndarray, between: np.ndarray, numeric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for each column, how far agreement within groups goes from chance (0) to always (1), and its evidence.
+
+    Numbers also agree if they are closer than most neighbours are, since ages and weights drift.
+    """
+    known_within, known_between = (np.maximum((~np.isnan(gaps)).sum(axis=1), 1) for gaps in (within, between))
+    close = np.nan_to_num(np.sort(between, axis=1)[np.arange(len(between)), known_between // 4])
+    likeness, bits = np.zeros(len(within)), np.zeros(len(within))
+    for tolerance in (0.0, np.where(numeric, close, 0)[:, None]):
+        observed = (within <= tolerance).sum(axis=1) / known_within
+        chance = ((between <= tolerance).sum(axis=1) + 1) / (known_between + 2)
+        likeness = np.maximum(likeness, (observed - chance) / (1 - chance))
+        bits = np.maximum(bits, evidence(observed, chance))
+    return likeness, bits
+
+
+def _like_a_measurement(levels: np.ndarray, likeness: float) -> bool:
+    """A measurement in whole numbers repeats with its patient too. But it bunches, and strangers share its values.
+
+    `likeness` is that of the most stable other column.
+    """
+    span = levels[-1] - levels[0] + 1
+    if levels[-1] < 300:  # small numbers name patients only if they count them
+        counted = len(levels) == span or (0 <= levels[0] <= 10 and len(levels) >= span / 2)
+        return bool(not counted or likeness < (_STABLE if levels[0] in (0, 1) and span >= 20 else _CONSTANT))
+    regular = np.unique(np.diff(levels), return_counts=True)[1].max() / (len(levels) - 1)
+    if levels[-1] >= 100_000 or regular >= 0.9:
+        return False
+    evenly = regular >= 0.5 or np.ptp(np.quantile(levels, [0.25, 0.75])) >= 0.4 * span
+    return likeness < _CONSTANT or not (evenly or (likeness > 0.995 and len(levels) >= 100))

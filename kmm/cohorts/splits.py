@@ -1,0 +1,190 @@
+"""Which patients are held out, and which of the rest are for validation. No patient is ever on two sides."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kmm.base.errors import KmmError
+from kmm.cohorts.cohort import Cohort, Labels
+from kmm.files.numbers import spell
+from kmm.recipe.blocks import Evaluate, Train
+
+TRAIN, VALIDATION, UNUSED = -1, -2, -3
+MOST_SITES = 100
+ENOUGH_FOR_ONE_SPLIT = 50_000
+_SIDES = {"train": TRAIN, "training": TRAIN, "test": 0, "held_out": 0, "testing": 0}
+_SIDES |= dict.fromkeys(("validation", "valid", "val", "tuning"), VALIDATION)
+
+
+class Split(NamedTuple):
+    """Row numbers of the samples to fit on, and of other patients' samples to choose settings on."""
+
+    train: np.ndarray
+    validation: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """`of` holds each sample's fold, from 0, or the side that it is always on: TRAIN, VALIDATION or UNUSED.
+
+    `sites` names each fold's site, when sites are held out.
+    """
+
+    of: np.ndarray
+    statement: str
+    counts: dict[str, int] = field(default_factory=dict)
+    sites: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return int(self.of.max()) + 1
+
+    def test(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.of == fold)
+
+    def development(self, fold: int, patients: np.ndarray) -> np.ndarray:
+        """The samples that fit the model for this fold: those of every patient who is not held out in it."""
+        return np.flatnonzero(~np.isin(patients, patients[self.test(fold)]) & (self.of != UNUSED))
+
+
+def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
+    """Divide a cohort in the way that the recipe's `evaluate` block asks."""
+    if settings.split:
+        folds = _supplied(cohort, settings.split)
+    elif settings.site:
+        folds = _by_site(cohort, settings.site)
+    elif settings.time:
+        folds = _by_time(cohort, settings.time, settings.test_from)
+    elif share := settings.holdout or (0.2 if not settings.folds and len(cohort) >= ENOUGH_FOR_ONE_SPLIT else None):
+        chosen = _choose(cohort.patients, labels.event, share, settings.seed)
+        statement = f"A random {share:.0%} of patients, stratified by outcome, were held out."
+        folds = Folds(np.where(chosen, 0, TRAIN), statement)
+    else:
+        count = settings.folds or 5
+        if (patients := cohort.patients.max() + 1) < count:
+            raise KmmError(f"evaluate.folds is {count}, but there are only {patients} patients. Use fewer folds.")
+        statement = f"Patients were divided into {count} folds, stratified by outcome, and each was held out in turn."
+        folds = Folds(_deal(cohort.patients, labels.event, count, settings.seed), statement)
+    require_both_classes(labels.event[folds.of >= 0], "the held-out samples")
+    for fold in range(len(folds)):
+        rows = folds.development(fold, cohort.patients)
+        require_both_classes(labels.event[rows[folds.of[rows] != VALIDATION]], "the training samples")
+    return folds
+
+
+def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, supplied: np.ndarray) -> list[Split]:
+    """Return a split of the training side for each bag. `supplied` marks validation samples that the user chose."""
+    patients, labels = pd.factorize(patients)[0], labels.until_horizon()
+    if supplied.any():
+        require_both_classes(labels.event[supplied], "the validation samples")
+        chosen = [supplied] * settings.bags
+    elif settings.bags == 1:
+        chosen = [_choose(patients, labels.event, settings.validation, settings.seed)]
+    else:
+        parts = max(settings.bags, round(1 / settings.validation))
+        dealt = _deal(patients, labels.event, parts, settings.seed)
+        chosen = [dealt == bag for bag in range(settings.bags)]
+    if any(rows.all() or not rows.any() or np.ptp(labels.event[~rows]) == 0 for rows in chosen):
+        raise KmmError(
+            f"The training side has {patients.max() + 1} patients and {labels.event.sum()} events: too few to set "
+            "some aside for validation. Use more data."
+        )
+    return [Split(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in chosen]
+
+
+def require_both_classes(events: np.ndarray, which: str) -> None:
+    if not 0 < events.sum() < len(events):
+        raise KmmError(
+            f"The outcome has one class only: {events.sum()} of {which} ({len(events)}) have the event. "
+            "Check the outcome's column and its `positive` value, and that each side of the split has both classes."
+        )
+
+
+def _ranks(patients: np.ndarray, events: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rank each sample's patient by events, then samples, then chance: any regular pick from that is stratified."""
+    sizes = np.bincount(patients)
+    order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(patients, events)))
+    return np.argsort(order)[patients]
+
+
+def _deal(patients: np.ndarray, events: np.ndarray, count: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    ranks = _ranks(patients, events, rng)
+    ranks = ranks.max() - ranks  # from the top, so that the patients with events fill whole rounds
+    return rng.permuted(np.tile(np.arange(count), (ranks.max() // count + 1, 1)), axis=1).ravel()[ranks]
+
+
+def _choose(patients: np.ndarray, events: np.ndarray, share: float, seed: int) -> np.ndarray:
+    ranks = _ranks(patients, events, np.random.default_rng(seed))
+    return np.floor((ranks + 1) * share + 0.5) > np.floor(ranks * share + 0.5)
+
+
+def _complete(cohort: Cohort, column: str) -> pd.Series:
+    values = cohort.attributes[column]
+    if len(missing := np.flatnonzero(values.isna())):
+        raise KmmError(
+            f"{cohort.place(missing[0], column)}: every sample needs a value here, and {len(missing)} lack one."
+        )
+    return values
+
+
+def _folded(values: pd.Series) -> pd.Series:
+    return values.astype("string").str.casefold()
+
+
+def _supplied(cohort: Cohort, column: str) -> Folds:
+    sides = _folded(_complete(cohort, column)).map(_SIDES)
+    if len(unknown := np.flatnonzero(sides.isna())):
+        raise KmmError(f"{cohort.place(unknown[0], column)}: should be train, validation or test.")
+    of = sides.to_numpy(int)
+    if not (of == 0).any() or not (of == TRAIN).any():
+        raise KmmError(f"evaluate.split: the column {column!r} needs both train and test rows.")
+    astride = pd.Series(of).groupby(cohort.patients).transform("nunique").to_numpy() > 1
+    if astride.any():
+        raise KmmError(
+            f"{cohort.place(int(astride.argmax()), column)}: this patient is on two sides of the split "
+            f"({len(set(cohort.patients[astride]))} such patients), which would leak. Keep each patient's samples on "
+            "one side, or use evaluate: {folds: 5}. If kmm took different people for one, set data.strangers to true."
+        )
+    return Folds(of, f"The column {column} said which patients were held out.")
+
+
+def _by_site(cohort: Cohort, column: str) -> Folds:
+    values = _complete(cohort, column)
+    of, sites = pd.factorize(values if values.dtype.kind == "f" else _folded(values), sort=True)
+    if not 2 <= len(sites) <= MOST_SITES:
+        raise KmmError(f"evaluate.site: {column!r} should hold 2 to {MOST_SITES} sites, but holds {len(sites)}.")
+    visits = pd.Series(of).groupby(cohort.patients).transform("nunique").to_numpy()
+    counts = {
+        "samples of patients seen at several sites, not trained on while one was held out": int((visits > 1).sum())
+    }
+    spellings = values.map(spell) if values.dtype.kind == "f" else values.astype("string")
+    names = tuple(spelled.mode().iloc[0] for _, spelled in spellings.groupby(of))
+    return Folds(of, f"Each of the {len(sites)} sites in the column {column} was held out in turn.", counts, names)
+
+
+def _by_time(cohort: Cohort, column: str, start: str | None) -> Folds:
+    values = _complete(cohort, column)
+    if values.dtype.kind not in "Mfi":
+        raise KmmError(f"evaluate.time: the column {column!r} should hold dates or numbers.")
+    if start is None:
+        cut = values.groupby(cohort.patients).min().quantile(0.8, interpolation="higher")
+    else:
+        try:
+            cut = pd.to_datetime(start, format="ISO8601") if values.dtype.kind == "M" else float(start)
+        except ValueError:
+            raise KmmError(f"evaluate.test_from is {start!r}. Write a date as 2020-01-31, or a number.") from None
+    late = (values >= cut).to_numpy()
+    # Dropping the earlier samples of patients who came back would select the training samples by their future.
+    returning = late & np.isin(cohort.patients, cohort.patients[~late])
+    of = np.where(returning, UNUSED, np.where(late, 0, TRAIN))
+    if late.all() or not (of == 0).any():
+        raise KmmError(f"evaluate.time: no patient is first seen on one side of the cut in {column!r}. Move test_from.")
+    since = "the latest fifth of patients" if start is None else f"patients first seen from {start} on"
+    counts = {"later samples of training patients, neither trained on nor tested": int(returning.sum())}
+    return Folds(
+        of, f"By the column {column}, {since} were held out, and only earlier samples were trained on.", counts
+    )

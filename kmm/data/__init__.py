@@ -1,1 +1,0 @@
-"""Cohorts and their inputs, from raw records to padded batches."""

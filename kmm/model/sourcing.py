@@ -1,0 +1,155 @@
+"""Asking a recipe's source for its cohort."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from kmm.base.errors import KmmError
+from kmm.base.registry import lookup
+from kmm.cohorts.cohort import Cohort, Request, all_integers
+from kmm.files.header import header_key
+from kmm.recipe.component import plain
+from kmm.recipe.creation import create
+from kmm.recipe.locations import Location, detached, detached_pattern
+from kmm.recipe.recipe import Recipe
+
+Data: TypeAlias = str | Path | pd.DataFrame | None
+# A simulator leaves this file in its folder, and whatever is read from there is labelled as simulated.
+SIMULATED = "simulated.json"
+
+
+def located(recipe: Recipe, data: Data) -> Recipe:
+    """Return the recipe with the place of its data written in. A DataFrame has no place and is passed beside it."""
+    folder = Path(recipe.data.get("folder") or "").expanduser()
+    changes: dict[str, str] = {}
+    if data is not None and not isinstance(data, pd.DataFrame):
+        path = _existing(data)
+        if path.is_dir():
+            folder = path
+            if PurePath(recipe.data.get("samples") or "").is_absolute():
+                changes["samples"] = PurePath(recipe.data["samples"]).name
+        else:
+            _require_samples(recipe)
+            changes["samples"] = str(path)
+            folder = folder if "folder" in recipe.data else path.parent
+    document = recipe.to_dict()
+    return Recipe.from_dict(document | {"data": document["data"] | changes | {"folder": str(folder.absolute())}})
+
+
+def portable(recipe: Recipe) -> Recipe:
+    """Return the recipe without the place of its data, so that a model never reads its training files again.
+
+    Samples and patients that it includes or excludes by name are left out too.
+    """
+    document = recipe.to_dict()
+    keys = {header_key(document["data"].get(key) or "") for key in ("id", "patient")}
+    for setting in ("include", "exclude"):
+        if choices := document["data"].get(setting):
+            document["data"][setting] = {
+                name: values for name, values in choices.items() if header_key(name) not in keys
+            }
+    folder = Path(document["data"].pop("folder", None) or "")
+    for spec in document["inputs"].values():
+        if "pattern" in spec:
+            listed_in = folder / (spec.get("file") or recipe.data.get("samples") or "_")
+            spec["pattern"] = detached_pattern(spec["pattern"], listed_in.parent)
+        if "file" in spec:
+            spec["file"] = detached(spec["file"], Location)
+    for name, parameter in lookup(recipe.source.name).parameters().items():
+        if name in document["data"]:
+            annotation = Location if name == "samples" else parameter.annotation
+            document["data"][name] = detached(document["data"][name], annotation)
+    return Recipe.from_dict(document)
+
+
+def as_saved(recipe: Recipe) -> Recipe:
+    """Return the recipe as a model holds it, both on saving and on loading, since older files kept paths to data."""
+    recipe = portable(recipe)
+    settings = lookup(recipe.source.name).saved_settings(plain(recipe.source.settings))
+    data = {"source": recipe.source.name} | settings
+    return Recipe.from_dict(recipe.to_dict() | {"data": data})
+
+
+def read(recipe: Recipe, frame: Data = None) -> Cohort:
+    """Read the training cohort of a located recipe, from `frame` if that is a DataFrame."""
+    samples = frame if isinstance(frame, pd.DataFrame) else None
+    return _read(recipe, Path(recipe.data["folder"]), samples, "train")
+
+
+def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
+    """The columns that the recipe needs beside its inputs and its outcome."""
+    settings = recipe.evaluate
+    names: list[str | None] = [] if recipe.graph is None or recipe.graph.features == "own" else [*recipe.graph.features]
+    if not isinstance(settings.baselines, bool):  # to predict too: an older model may hold a comparator in its blend
+        names += [column for baseline in settings.baselines for column in create(baseline).columns]
+    if purpose != "predict":
+        names += [*settings.subgroups, *settings.subsets]
+    if purpose == "train":
+        names += [settings.split, settings.site, settings.time]
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
+    """Read samples for a saved model. Relative paths start in the folder given, or beside the file given."""
+    if isinstance(data, pd.DataFrame):
+        return _read(recipe, Path(recipe.data.get("folder") or Path.cwd()), data, purpose)
+    path = _existing(data)
+    if path.is_dir():
+        return _read(recipe, path, None, purpose)
+    below = PurePath(recipe.data.get("samples") or "_").parent.parts  # the folders that the recipe's samples lay in
+    alike = path.parent.parts[len(path.parent.parts) - len(below) :] == below
+    return _read(recipe, path.parents[len(below) if alike else 0], path, purpose)
+
+
+def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
+    """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
+    keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
+    if "id" in create(recipe.source).parameters() and not recipe.data.get("id"):  # ids are row numbers: go by content
+        keys["id"] = sum(
+            (records.hashes() for records in cohort.inputs.values()),
+            create(recipe.target).labels(cohort).event.astype(np.uint64),
+        )
+        if not cohort.named_patients:  # patients are called by a row number too
+            keys["patient"] = keys["id"].groupby(cohort.patients).transform("sum")
+    return keys.sort_values(["patient", "id"]).index.to_numpy()
+
+
+def natural(ids: pd.Series) -> pd.Series:
+    """Return identifiers as integers if that loses nothing, such as a leading zero."""
+    return ids.astype("int64") if all_integers(ids) else ids
+
+
+def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
+    if samples is not None:
+        _require_samples(recipe)
+    wanted, outcome = attributes(recipe, purpose), create(recipe.target).columns
+    refuse, features = recipe.checks == "refuse", attributes(recipe, "predict")
+    request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse, features)
+    cohort = create(recipe.source).read(request)
+    if purpose == "train":
+        pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run
+    if not len(cohort):
+        rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
+        raise KmmError(f"{cohort.origin} gives no samples.{f' Excluded: {rules}.' if rules else ''}")
+    origin = (folder / (recipe.data.get("samples") or "_")).parent
+    invented = not isinstance(samples, pd.DataFrame) and (origin / SIMULATED).exists()
+    return replace(cohort, simulated=cohort.simulated or invented)
+
+
+def _existing(data: object) -> Path:
+    if not isinstance(data, str | PurePath):
+        raise KmmError(f"The data should be a file, a folder or a pandas DataFrame, not {type(data).__name__}.")
+    if not (path := Path(data).expanduser().absolute()).exists():
+        raise KmmError(f"The data {path} do not exist. Check the path.")
+    return path
+
+
+def _require_samples(recipe: Recipe) -> None:
+    if "samples" not in create(recipe.source).parameters():
+        raise KmmError(f"The source {recipe.source.name} reads a folder of files. Give that folder as the data.")

@@ -1,0 +1,1 @@
+"""All of Keras. Importing this package, or its `backend`, imports none of it."""

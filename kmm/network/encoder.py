@@ -1,0 +1,125 @@
+"""The roles that are Keras layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from kmm.base.plugin import Plugin
+from kmm.network.backend import import_keras
+from kmm.recipe.component import Component, plain
+
+import_keras()
+import keras  # noqa: E402
+
+
+class _Layer(Plugin, keras.layers.Layer):
+    """A plugin that is a layer. Masks are passed explicitly, so Keras's implicit ones are switched off."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_masking = True
+
+    @classmethod
+    def on_register(cls) -> None:
+        keras.saving.register_keras_serializable("kmm", cls.plugin_name)(cls)
+
+    @property
+    def sizes(self) -> Mapping[str, Any]:
+        """The `sizes` of the prepared input, such as its vocabulary's. They are known from `build` on."""
+        return vars(self).get("_sizes", {})
+
+    def bind(self, name: str, sizes: Mapping[str, Any]) -> Self:
+        """Give the layer its place in a network."""
+        self.name = name
+        object.__setattr__(self, "_sizes", MappingProxyType(dict(sizes)))
+        return self
+
+    def build(self, input_shape: Any) -> None:
+        """Override this to create weights that depend on the input's shape. Sublayers build themselves."""
+
+    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "settings": plain(self.all_settings()), "sizes": plain(self.sizes)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config["settings"]).bind(config["name"], config["sizes"])
+
+
+class Encoder(_Layer):
+    """Turns one input into tokens: `call(tokens, mask)` returns `(tokens, mask)`.
+
+    Tokens are `(batch, length, width)`, oldest first, and the boolean mask `(batch, length)` marks the real ones, which
+    come before any padding. Pooled output has length 1. An absent input is fully masked and stays so. The length
+    varies between batches, and what lies under the mask must never reach a real token.
+
+    Attributes:
+        accepts: The form that `call` takes by position. Only the first of a chain can take another than `tokens`.
+        needs: What it takes from the recipe's graph, by name.
+        whole_graph: Whether it passes hidden states between samples, which means one batch an epoch on one device.
+        backends: The backends that it runs on, if not all.
+        portable: The encoder to use instead on the other backends.
+    """
+
+    role = "encoder"
+    accepts: ClassVar[str] = "tokens"
+    whole_graph: ClassVar[bool] = False
+    backends: ClassVar[tuple[str, ...] | None] = None
+    portable: ClassVar[str | None] = None
+    needs: Sequence[str] = ()
+
+    def preparers(self) -> Sequence[Component | str]:
+        """The preparers that lead from raw records to the form that it accepts, if the kind's default ones do not."""
+        return ()
+
+
+class Pretrained(Encoder):
+    """An encoder with published weights, whose `trainable` setting says where it runs.
+
+    Frozen, it runs outside the network through `extract`, once for each note or film, and the result is cached.
+    Trainable, it is an ordinary encoder that loads its weights in `build`.
+
+    Attributes:
+        reads: The kind of input that `extract` takes: `text` or `image`.
+        limit: The most vectors that a sample keeps, counted from its newest record; `None` keeps all.
+    """
+
+    reads: ClassVar[str]
+    limit: int | None = None
+
+    @property
+    def width(self) -> int:
+        """The length of a vector, known without loading the weights."""
+        raise NotImplementedError
+
+    def checkpoint(self) -> dict[str, str]:
+        """Return the weights' `name`, their `sha256` and the `corpus` that they were trained on.
+
+        The hash must cover every file that the encoder reads: a saved model, frozen or fine-tuned, refuses any other.
+        """
+        raise NotImplementedError
+
+    def check(self, paths: Sequence[str]) -> None:
+        """Raise `KmmError` for an image that `extract` could not read. `kmm validate` calls this."""
+
+    def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
+        """Yield a float32 `(vectors, width)` array for each text or image path, in order.
+
+        Rows past `limit` are only counted, so they need not be computed.
+        """
+        raise NotImplementedError
+
+
+class Fusion(_Layer):
+    """Joins the inputs: `call(tokens, masks)` takes two dictionaries by input name and returns `(batch, width)`.
+
+    The inputs may differ in length and width, and any or all of them may be fully masked.
+    """
+
+    role = "fusion"

@@ -1,0 +1,151 @@
+"""Assembling a recipe's encoders and fusion into a keras.Model, and running it."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kmm.base.cache import digest
+from kmm.base.registry import lookup
+from kmm.cohorts.prepared import Prepared
+from kmm.features.chain import chains_of
+from kmm.network import devices
+from kmm.network.batching import Batcher, ahead, input_key
+from kmm.network.encoder import Pretrained, keras
+from kmm.recipe.component import plain
+from kmm.recipe.creation import create
+from kmm.recipe.recipe import Recipe
+
+Layout = dict[str, dict[str, Any]]
+Weights = list[np.ndarray]
+_WHOLE_GRAPH_BATCH = 8192
+# Up to about here, an array is not worth sharing among all cores.
+_FEW_VALUES = 1 << 19
+
+
+def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
+    """Return, as JSON, all that the network's shape takes from the prepared inputs."""
+
+    def specs(arrays: Mapping[str, Any]) -> list[list[Any]]:
+        return [[name, [int(n) for n in array.shape[1:]], np.dtype(array.dtype).name] for name, array in arrays.items()]
+
+    return {
+        name: {
+            "arrays": specs(found.arrays),
+            "named": specs({**found.extras, **found.shared}),
+            "sizes": plain(found.sizes),
+        }
+        for name, found in inputs.items()
+    }
+
+
+def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
+    """Return a model from a dictionary of padded arrays to scores of shape `(batch, 1)`."""
+    inputs, tokens, masks = {}, {}, {}
+
+    def entry(name: str, array: str, shape: Sequence[int], dtype: str) -> Any:
+        key = input_key(name, array)
+        inputs[key] = keras.Input((None, *shape), dtype=dtype, name=key)
+        return inputs[key]
+
+    for name, chain in chains_of(recipe).items():
+        arrays = [entry(name, *spec) for spec in layout[name]["arrays"]]
+        named = {spec[0]: entry(name, *spec) for spec in layout[name]["named"]}
+        mask = entry(name, "mask", (), "bool")
+        for number, step in enumerate(chain.encode):
+            encoder = create(step).bind(input_key(name, f"{step.name}_{number}"), layout[name]["sizes"])
+            encoded, mask = encoder(*arrays, mask=mask, **named)
+            arrays, named = [encoded], {}
+        tokens[name], masks[name] = arrays[0], mask
+    fused = create(recipe.fusion).bind("fusion", {})(tokens, masks)
+    scores = keras.layers.Dense(1, dtype="float32", name="score")(fused)
+    return keras.Model(inputs, scores, name="network")
+
+
+class Network:
+    """An assembled model on the current devices. Folds and bags of one shape share it, and so its compiled steps."""
+
+    def __init__(self, recipe: Recipe, layout: Layout, mixed: bool = False) -> None:
+        self.recipe, self.layout, self.devices, self._mixed = recipe, layout, devices.current(), mixed
+        steps = [step for spec in recipe.inputs.values() for step in spec.encode or ()]
+        self.whole_graph = any(lookup(step.name).whole_graph for step in steps)
+        self.model = self.fresh(recipe.train.seed)
+        self._loaded: Weights | None = None
+        self._untouched = True
+
+    def fresh(self, seed: int) -> keras.Model:
+        """Return another model of this shape, initialised from `seed`."""
+        with self.devices.scope(), _seeded(seed), _policy("mixed_bfloat16" if self._mixed else "float32"):
+            return assemble(self.recipe, self.layout)
+
+    def initialised(self, seed: int) -> keras.Model:
+        """As `fresh`, for reading only. It spares building a model while this network's own still has that start."""
+        return self.model if self._untouched and seed == self.recipe.train.seed else self.fresh(seed)
+
+    def load(self, weights: Weights | None) -> None:
+        """Make `weights` the model's own. `None` declares that training is about to change them."""
+        if weights is not None and weights is not self._loaded:
+            with self.devices.scope():
+                self.model.set_weights(weights)
+        self._loaded, self._untouched = weights, False
+
+    def is_small(self, tokens: float) -> bool:
+        """Whether a batch of this many tokens makes only small arrays. Those inside a pretrained network never are."""
+        if any(isinstance(layer, Pretrained) for layer in self.model.layers):
+            return False
+        outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
+        return tokens * max(math.prod(filter(None, output.shape[2:])) for output in outputs) <= _FEW_VALUES
+
+    def scores(self, inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
+        """Return the score of each of these samples."""
+        size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
+        scores = np.empty(rows.max() + 1)
+        batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
+        for batch, arrays in ahead(batches) if len(rows) > size else batches:
+            scores[batch] = self._predict(arrays)[: len(batch), 0]
+        return scores[rows]
+
+    @cached_property
+    def _predict(self) -> Callable[[Any], np.ndarray]:
+        return self.devices.predictor(self.model)
+
+
+class Networks:
+    """The networks that one recipe has needed so far, by shape."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._built: dict[str, Network] = {}
+
+    def get(self, layout: Layout, mixed: bool = False) -> Network:
+        key = digest([layout, mixed, id(devices.current())])
+        if key not in self._built:
+            self._built[key] = Network(self._recipe, layout, mixed)
+        return self._built[key]
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Keras draws each initialiser's and dropout's seed from Python's generator, which is put back afterwards."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before)
+
+
+@contextmanager
+def _policy(name: str) -> Iterator[None]:
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)

@@ -1,1 +1,0 @@
-"""The one fit path, its devices and its snapshots."""

@@ -1,0 +1,92 @@
+"""Invented samples with a planted truth, and small recipes for them."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+
+import kmm
+
+_FILLER = ["chest", "film", "lungs", "heart", "view", "today", "stable", "compared", "line", "bones"]
+
+
+def visits(count=400, seed=0):
+    """`marker` and the word "effusion" raise the risk; `noise` and `ward` do not. Most patients come twice."""
+    rng = np.random.default_rng(seed)
+    marker, effusion = rng.normal(size=count), rng.random(count) < 0.4
+    risk = 1 / (1 + np.exp(2 - 1.6 * marker - 2.5 * effusion))
+    notes = [
+        " ".join(rng.permutation([*rng.choice(_FILLER, rng.integers(2, 9)), *["effusion"] * int(e)])) for e in effusion
+    ]
+    patients = np.arange(count) * 3 // 5
+    frame = pd.DataFrame(
+        {
+            "visit": [f"v{number:05}" for number in range(count)],
+            "patient": [f"p{number:05}" for number in patients],
+            "marker": marker.round(3),
+            "noise": rng.normal(size=count).round(3),
+            "ward": rng.choice(["east", "west", "north"], count),
+            "note": notes,
+            "event": (rng.random(count) < risk).astype(int),
+            "risk": risk,
+            "side": np.where(patients % 4 == 0, "test", "train"),
+        }
+    )
+    frame.loc[rng.random(count) < 0.05, "noise"] = np.nan
+    frame.loc[rng.random(count) < 0.05, "note"] = None
+    return frame
+
+
+def small_recipe(**changes):
+    """Keys of `changes` are dotted paths with double underscores for the dots."""
+    recipe = kmm.Recipe(
+        name="small",
+        data={"id": "visit", "patient": "patient"},
+        outcome={"column": "event"},
+        inputs={
+            "clinical": kmm.Table(columns=["marker", "noise", "ward"], encode=[]),
+            "note": kmm.Text(column="note", encode=[{"embedding": {"width": 8}}, {"pool": {"how": "max"}}]),
+        },
+        fusion={"concat": {"units": [8], "dropout": 0.1}},
+        train=kmm.Train(epochs=6, learning_rate=0.03, batch_size=32, bags=1, blend=False, average=None),
+        evaluate=kmm.Evaluate(split="side", baselines=False, explain=False),
+    )
+    return recipe.override({key.replace("__", "."): value for key, value in changes.items()})
+
+
+def fitted(recipe, data):
+    """The first fold's model and its test cohort, without a folder or a report."""
+    from kmm.base.snapshots import Snapshots
+    from kmm.features.extraction import Extraction
+    from kmm.model.fitting import Procedure
+    from kmm.runs.checking import check
+
+    checked = check(recipe, data, {})
+    extraction = Extraction(checked.recipe, baselines=True)
+    cohort = extraction(checked.cohort, cache=True)
+    rows, splits = checked.training_side(0)
+    procedure = Procedure(checked.recipe, extraction.checkpoints())
+    model = procedure.fit(cohort.take(rows), checked.labels.take(rows), splits, Snapshots(), {}, True).model
+    return model, cohort.take(checked.folds.test(0))
+
+
+def start(*arguments, cwd=None, **environment):
+    """Start Python in a new process."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], cwd=cwd, env=os.environ | environment, **pipes)
+
+
+def finish(process):
+    """Wait for a process that should succeed, and return its two outputs."""
+    try:
+        out, err = process.communicate(timeout=500)
+    finally:
+        process.kill()
+    assert process.returncode == 0, err
+    return out, err
+
+
+def command(*arguments, **options):
+    return finish(start("-m", "kmm", *arguments, **options))

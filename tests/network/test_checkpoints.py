@@ -1,0 +1,134 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import huggingface_hub
+import msgpack
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import kmm
+from kmm.network import checkpoints
+from kmm.network.checkpoints import Checkpoint
+
+WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+@pytest.fixture(autouse=True)
+def hub(tmp_path, monkeypatch):
+    """A stand-in for the Hub, which is unreachable until a test gives it `files`."""
+    hub = SimpleNamespace(files=None, asked=[])
+    repository = tmp_path / "hub" / "models--some--model"
+
+    def model_info(name, timeout):
+        hub.asked.append(name)
+        if hub.files is None:
+            raise TimeoutError
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in hub.files])
+
+    def download(name, file):
+        hub.asked.append(file)
+        for path, text in ((repository / "refs/main", "abc"), (repository / "snapshots/abc" / file, "{}")):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        return path
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub, "model_info", model_info)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return hub
+
+
+def read(path):
+    return Checkpoint.find(str(path)).tensors("dense.weight", str)
+
+
+def test_downloads_only_what_it_needs_and_never_asks_again(hub):
+    hub.files = ["config.json", "flax_model.msgpack", "pytorch_model.bin", "tf_model.h5", "vocab.txt"]
+    for _ in range(2):
+        found = Checkpoint.find("some/model", ["config.json", "vocab.txt"], ["tokenizer_config.json"])
+        assert found.weights.name == "flax_model.msgpack"
+    assert hub.asked == ["some/model", "config.json", "vocab.txt", "flax_model.msgpack"]
+
+
+def test_the_offline_way_in_the_message_works(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(kmm.KmmError, match="hf download some/model --local-dir some/model"):
+        Checkpoint.find("some/model")
+    (tmp_path / "some/model").mkdir(parents=True)
+    save_file({"dense.weight": WEIGHT}, tmp_path / "some/model/model.safetensors")
+    assert read("some/model")["dense.weight"].tolist() == WEIGHT.tolist()
+    assert hub.asked == ["some/model"]
+
+
+def test_a_missing_folder_is_not_looked_for_on_the_hub(hub, tmp_path):
+    with pytest.raises(kmm.KmmError, match="no folder of weights"):
+        Checkpoint.find(str(tmp_path / "absent"))
+    assert not hub.asked
+
+
+def test_flax_weights_get_pytorchs_names_and_layout_and_are_converted_once(tmp_path, monkeypatch):
+    def leaf(array):
+        return msgpack.ExtType(1, msgpack.packb((array.shape, array.dtype.name, array.tobytes())))
+
+    tree = {"bert": {"dense": {"kernel": leaf(WEIGHT.T)}, "words": {"embedding": leaf(WEIGHT)}}}
+    (tmp_path / "flax_model.msgpack").write_bytes(msgpack.packb(tree))
+    for _ in range(2):
+        assert read(tmp_path)["dense.weight"].tolist() == read(tmp_path)["words.weight"].tolist() == WEIGHT.tolist()
+        monkeypatch.setattr(checkpoints, "_read_flax", None)
+
+
+def test_pytorch_files_give_tensors_and_nothing_else(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    networks = {
+        "module.encoder_k.dense.weight": torch.zeros(2, 3),
+        "module.encoder_q.dense.weight": torch.tensor(WEIGHT),
+    }
+    torch.save({"epoch": 3, "state_dict": networks}, tmp_path / "moco.pth.tar")
+    assert read(tmp_path)["dense.weight"].tolist() == WEIGHT.tolist()
+    torch.save({"dense.weight": torch.tensor(WEIGHT), "options": SimpleNamespace()}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(kmm.KmmError, match="something other than weights"):
+        read(tmp_path)
+    monkeypatch.setattr(checkpoints, "_has_torch", lambda: False)
+    with pytest.raises(kmm.KmmError, match="pip install torch"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["tf_model.h5"], "no weights that can be read.*save_pretrained"),
+        (["model-1.safetensors", "model-2.safetensors"], "several files"),
+        (["model.safetensors"], r"model\.safetensors is damaged"),
+        (["flax_model.msgpack"], r"flax_model\.msgpack is damaged"),
+    ],
+)
+def test_unusable_files_are_named(tmp_path, files, message):
+    for file in files:
+        (tmp_path / file).write_text("not weights")
+    with pytest.raises(kmm.KmmError, match=message):
+        read(tmp_path)
+
+
+def test_missing_and_misshapen_tensors_are_errors(tmp_path):
+    save_file({"dense.weight": WEIGHT}, tmp_path / "model.safetensors")
+    with pytest.raises(kmm.KmmError, match=r"lacks the tensor dense\.bias"):
+        read(tmp_path)["dense.bias"]
+    with pytest.raises(kmm.KmmError, match="does not fit"):
+        read(tmp_path).assign(np.zeros((4, 4)), "dense.weight")
+
+
+def test_the_hash_follows_the_content_of_every_file_and_not_the_place(tmp_path):
+    def sha256(folder):
+        return Checkpoint.find(str(tmp_path / folder), ["config.json"]).sha256
+
+    (tmp_path / "a").mkdir()
+    save_file({"dense.weight": WEIGHT}, tmp_path / "a/model.safetensors")
+    (tmp_path / "a/config.json").write_text("{}")
+    for copy in "bcd":
+        shutil.copytree(tmp_path / "a", tmp_path / copy)
+    (tmp_path / "c/config.json").write_text(json.dumps({"changed": True}))
+    save_file({"dense.weight": WEIGHT + 1}, tmp_path / "d/model.safetensors")
+    assert sha256("a") == sha256("b")
+    assert len({sha256(folder) for folder in "acd"}) == 3
