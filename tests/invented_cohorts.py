@@ -50,7 +50,7 @@ def small_recipe(**changes):
             "note": kmm.Text(column="note", encode=[{"embedding": {"width": 8}}, {"pool": {"how": "max"}}]),
         },
         fusion={"concat": {"units": [8], "dropout": 0.1}},
-        train=kmm.Train(epochs=6, learning_rate=0.03, batch_size=32, bags=1, blend=False, average=None),
+        train=kmm.Train(epochs=6, learning_rate=0.03, batch_size=32, bags=1, blend=False, average=None, l2=0),
         evaluate=kmm.Evaluate(split="side", baselines=False, explain=False),
     )
     return recipe.override({key.replace("__", "."): value for key, value in changes.items()})
@@ -58,18 +58,17 @@ def small_recipe(**changes):
 
 def fitted(recipe, data):
     """The first fold's model and its test cohort, without a folder or a report."""
-    from kmm.base.snapshots import Snapshots
-    from kmm.features.extraction import Extraction
-    from kmm.model.fitting import Procedure
-    from kmm.runs.checking import check
 
-    checked = check(recipe, data, {})
-    extraction = Extraction(checked.recipe, baselines=True)
-    cohort = extraction(checked.cohort, cache=True)
-    rows, splits = checked.training_side(0)
-    procedure = Procedure(checked.recipe, extraction.checkpoints())
-    model = procedure.fit(cohort.take(rows), checked.labels.take(rows), splits, Snapshots(), {}, True).model
-    return model, cohort.take(checked.folds.test(0))
+    fit, test = fitted_with_baselines(recipe, data)
+    return fit.model, test
+
+
+def fitted_with_baselines(recipe, data):
+    from kmm.runs.checking import check
+    from kmm.runs.training import Training
+
+    training = Training(check(recipe, data))
+    return training.fit(0), training.cohort.take(training.checked.folds.test(0))
 
 
 def start(*arguments, cwd=None, **environment):

@@ -12,6 +12,7 @@ class Plugin:
     """Remembers the arguments that it was made with, so that any plugin object can be written into a recipe."""
 
     role: ClassVar[str]
+    other_roles: ClassVar[tuple[str, ...]] = ()
     plugin_name: ClassVar[str]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:

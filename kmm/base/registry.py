@@ -50,7 +50,7 @@ def lookup(name: str, role: str | None = None) -> Any:
             "If it is your own, install its package or pass --plugin FILE.py."
         )
     found = _classes[name]
-    if role and found.role != role:
+    if role and role not in (found.role, *found.other_roles):
         raise KmmError(f"{name!r} has the role {found.role}, but this place needs the role {role}. See `kmm list`.")
     return found
 

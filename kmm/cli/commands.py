@@ -8,6 +8,7 @@ from pathlib import Path
 import kmm
 from kmm.base.errors import KmmError
 from kmm.base.writing import require_own, write_csv
+from kmm.recipe.components import check_names
 from kmm.recipe.documents import assignment
 
 
@@ -54,8 +55,11 @@ def run_command(options: Namespace) -> object:
 
 
 def predict_command(options: Namespace) -> object:
-    require_own(out := Path(options.out), "id,risk,flags", "id,risk,spread,flags", "id,risk", "id,risk,spread")
-    risks = _model(options).predict(options.data)
+    model = _model(options)
+    columns = ",".join(["id", *model.outcome.prediction_columns])
+    headers = [columns + spread + flags for spread in ("", ",spread") for flags in ("", ",flags")]
+    require_own(out := Path(options.out), *headers)
+    risks = model.predict(options.data)
     write_csv(out, risks, private=True)
     return f"{len(risks)} risks written to {out}"
 
@@ -123,8 +127,6 @@ def cache_command(options: Namespace) -> object:
 
 
 def _recipe(options: Namespace) -> kmm.Recipe:
-    from kmm.model.resolution import check_names
-
     recipe = kmm.Recipe.load(options.recipe).override(options.set)
     check_names(recipe)
     return recipe

@@ -146,21 +146,33 @@ class Cohort:
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The outcome as numbers: `event` is 0 or 1. Time to event adds each sample's follow-up `time` and the `horizon`.
+    """The outcome as numbers, with one entry for each sample.
 
-    `counts` says, for the report, what reading them merged.
+    Attributes:
+        event: 0 or 1. For an outcome with more classes, the class's number from 0. Splits are stratified by it.
+        time: For time to event, the length of follow-up.
+        horizon: For time to event, the time by which risk is reported.
+        counts: What reading them merged, for the report.
+        values: Anything else that an outcome's targets are made of, with a row for each sample.
+
+    Example:
+        >>> labels = Labels(np.array([1, 1, 0]), time=np.array([3.0, 9.0, 4.0]), horizon=5)
+        >>> labels.until_horizon().event
+        array([1, 0, 0])
     """
 
     event: np.ndarray
     time: np.ndarray | None = None
     horizon: float | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
+    values: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.event)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, event=self.event[rows], time=None if self.time is None else self.time[rows])
+        time, values = (None if column is None else column[rows] for column in (self.time, self.values))
+        return replace(self, event=self.event[rows], time=time, values=values)
 
     def until_horizon(self) -> Self:
         """The same labels with follow-up censored at the horizon. A yes-or-no outcome stays as it is."""

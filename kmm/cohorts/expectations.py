@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.levels import common_levels
 from kmm.cohorts.records import Records
-from kmm.cohorts.scales import Scale, learn_scale
+from kmm.cohorts.scales import learn_scale
 from kmm.recipe.recipe import Recipe
 
 # The graph's features reach the model too, so they are treated as one more input.
@@ -82,19 +81,6 @@ def as_checked(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     if name != GRAPH:
         return frame
     return frame.apply(lambda values: values if values.dtype.kind in "fiub" else values.str.casefold())
-
-
-def expectations_from_profile(profile: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> Expectations:
-    """What can be told from the means, variances and commonest levels, which are all that older models hold."""
-    expectations: Expectations = {name: {} for name in profile}
-    for name, variables in profile.items():
-        for column, summary in variables.items():
-            if sum(summary.get("levels", {}).values()) > 0.999:
-                expectations[name][column] = {"levels": sorted(summary["levels"]), "rare": 0.0}
-            elif summary.get("variance"):
-                mean, reach = summary["mean"], 10 * summary["variance"] ** 0.5
-                expectations[name][column] = {"scale": list(Scale(mean - reach, mean + reach, 0, 0, mean, 0, 0))}
-    return expectations
 
 
 def _of_column(values: pd.Series, patients: np.ndarray) -> Expected:

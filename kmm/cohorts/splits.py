@@ -96,9 +96,9 @@ def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, sup
 
 
 def require_both_classes(events: np.ndarray, which: str) -> None:
-    if not 0 < events.sum() < len(events):
+    if len(np.unique(events)) < 2:
         raise KmmError(
-            f"The outcome has one class only: {events.sum()} of {which} ({len(events)}) have the event. "
+            f"The outcome has one class only: {np.count_nonzero(events)} of {which} ({len(events)}) have the event. "
             "Check the outcome's column and its `positive` value, and that each side of the split has both classes."
         )
 

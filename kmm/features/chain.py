@@ -9,52 +9,78 @@ from typing import Any
 
 from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
+from kmm.features.needs import has_network
 from kmm.recipe.component import Component
 from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
 from kmm.recipe.recipe import Recipe
+from kmm.roles.encoding import EncodingStep, Extractor
 
 
 @dataclass(frozen=True)
 class Chain:
-    """An input's way into the fusion: a `frozen` pretrained encoder, if any, the preparers, the trained encoders."""
+    """An input's way to the learners: a pretrained encoder, if any, the preparers, and the encoders that train.
+
+    Attributes:
+        pretrained: The encoder with published weights that heads it, frozen or not.
+        frozen: The same if it runs before the preparers; otherwise it is the first of `encode`.
+        needs: What its first trained encoder takes from the graph.
+    """
 
     frozen: Component | None
     prepare: tuple[Component, ...]
     encode: tuple[Component, ...]
     needs: tuple[str, ...] = ()
+    pretrained: Component | None = None
 
 
 def chains_of(recipe: Recipe) -> dict[str, Chain]:
     """Return each input's chain, in the order of their names, so that the recipe's order changes nothing."""
-    return {
-        name: complete(spec.kind, spec.prepare or (), spec.encode or ()) for name, spec in sorted(recipe.inputs.items())
-    }
+    way = complete if has_network(recipe) else complete_for_rows
+    return {name: way(spec.kind, spec.prepare or (), spec.encode or ()) for name, spec in sorted(recipe.inputs.items())}
 
 
-def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
-    """Return the chain with every missing step filled in: first from the encoder's own wishes, then by the bridges."""
+def complete_for_rows(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
+    """Return the chain of a model without a network, in which only a frozen encoder has a part."""
+    steps, encode = [Component.of(step) for step in prepare], [Component.of(step) for step in encode]
+    frozen = None
+    if encode and kind != "vectors" and isinstance(head := create(encode[0], EncodingStep), Extractor):
+        if head.trainable:
+            raise KmmError(f"only the network can fine-tune {encode[0].name}. Freeze it, or add network to learners.")
+        frozen = encode[0]
+    if not steps and (bridge := lookup("defaults").row_bridges.get("vectors" if frozen else kind)):
+        steps = [Component(bridge)]
+    return complete(kind, steps, [frozen] if frozen else [], to_tokens=False)
+
+
+def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any], to_tokens: bool = True) -> Chain:
+    """Return the chain with every missing step filled in: first from the encoder's own wishes, then by the bridges.
+
+    Without `to_tokens`, it ends with the last of `prepare`.
+    """
     prepare, encode = [Component.of(step) for step in prepare], [Component.of(step) for step in encode]
     bridges = lookup("defaults").bridges
     preparers = [lookup(step.name, "preparer") for step in prepare]
-    head = create(encode[0], "encoder") if encode else None
-    frozen, form = None, kind
+    head = create(encode[0], EncodingStep) if encode else None
+    pretrained, frozen, form = None, None, kind
 
-    if kind == "vectors" and hasattr(head, "reads"):  # its work was done elsewhere
-        if head.trainable:  # type: ignore[union-attr]
-            raise KmmError(f"{encode[0].name} cannot be fine-tuned on precomputed vectors.")
-        return complete(kind, prepare, encode[1:])
-    if head is not None and getattr(head, "reads", None) and not head.trainable:
-        if head.reads != kind:
-            raise KmmError(f"{encode[0].name} reads {head.reads}, but this input's kind is {kind}.")
-        frozen, form = encode.pop(0), "vectors"
-        head = create(encode[0], "encoder") if encode else None
+    if isinstance(head, Extractor):
+        if kind == "vectors":  # its work was done elsewhere
+            if head.trainable:
+                raise KmmError(f"{encode[0].name} cannot be fine-tuned on precomputed vectors.")
+            return complete(kind, prepare, encode[1:])
+        pretrained = encode[0]
+        if not head.trainable:
+            if head.reads != kind:
+                raise KmmError(f"{encode[0].name} reads {head.reads}, but this input's kind is {kind}.")
+            frozen, form = encode.pop(0), "vectors"
+            head = create(encode[0], EncodingStep) if encode else None
 
     pending = list(zip(prepare, preparers, strict=True))
     wished = [Component.of(step) for step in (head.preparers() if head is not None else ())]
     wanted = "tokens" if head is None else head.accepts
     steps: list[Component] = []
-    while pending or form != wanted:
+    while pending or (to_tokens and form != wanted):
         if pending and pending[0][1].takes == form:
             step = pending.pop(0)[0]
         elif fitting := [step for step in wished if lookup(step.name).takes == form and step not in steps]:
@@ -71,7 +97,7 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
         form = lookup(step.name).gives
 
     for previous, step in pairwise(encode):
-        encoder = create(step, "encoder")
+        encoder = create(step, EncodingStep)
         if encoder.needs:
             raise KmmError(
                 f"{step.name} cannot follow {previous.name}: its neighbours' values are computed before training, so "
@@ -82,4 +108,4 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:
             raise KmmError(
                 f"{step.name} takes {origin}{encoder.accepts}, so it must come first, not after {previous.name}."
             )
-    return Chain(frozen, tuple(steps), tuple(encode), () if head is None else tuple(head.needs))
+    return Chain(frozen, tuple(steps), tuple(encode), () if head is None else tuple(head.needs), pretrained)

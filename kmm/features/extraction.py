@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from kmm.base.errors import KmmError
-from kmm.base.registry import lookup
 from kmm.cohorts.cohort import Cohort
 from kmm.features.chain import chains_of
+from kmm.features.needs import forms_taken
+from kmm.features.vector_store import extract
 from kmm.recipe.component import Component
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
+from kmm.roles.encoding import Extractor
 
-if TYPE_CHECKING:
-    from kmm.network.encoder import Pretrained
+# The name, hash and corpus of each input's published weights.
+Checkpoints = Mapping[str, Mapping[str, str]]
 
 
 def vectors_key(name: str) -> str:
@@ -24,26 +25,27 @@ def vectors_key(name: str) -> str:
 
 
 class Extraction:
-    """A recipe's frozen encoders. Baselines cannot read pixels, so a fine-tuned image encoder is also run frozen."""
+    """A recipe's frozen encoders. Only the network reads pixels, so a fine-tuned image encoder is also run frozen."""
 
-    def __init__(self, recipe: Recipe, baselines: bool) -> None:
-        self._encoders: dict[str, Pretrained] = {}
-        self._published: dict[str, Pretrained] = {}
+    def __init__(self, recipe: Recipe) -> None:
+        self._encoders: dict[str, Extractor] = {}
+        self._published: dict[str, Extractor] = {}
         self.fine_tunes = False
+        beside_network = bool(forms_taken(recipe) - {"tokens"})
         for name, chain in chains_of(recipe).items():
-            head = chain.frozen or next(iter(chain.encode), None)
-            if head is None or not hasattr(lookup(head.name), "reads"):
+            if chain.pretrained is None:
                 continue
-            self._published[name] = create(Component(head.name, **{**head.settings, "trainable": False}))
+            frozen = Component(chain.pretrained.name, **{**chain.pretrained.settings, "trainable": False})
+            self._published[name] = create(frozen, Extractor)
             self.fine_tunes = self.fine_tunes or not chain.frozen
-            if chain.frozen or (baselines and recipe.inputs[name].kind == "image"):
+            if chain.frozen or (beside_network and recipe.inputs[name].kind == "image"):
                 self._encoders[name] = self._published[name]
 
     def checkpoints(self) -> dict[str, dict[str, str]]:
         """The name, hash and corpus of each input's published weights."""
         return {name: encoder.checkpoint() for name, encoder in self._published.items()}
 
-    def require(self, checkpoints: Mapping[str, Mapping[str, str]]) -> None:
+    def require(self, checkpoints: Checkpoints) -> None:
         """Refuse published files other than those that a model was trained on.
 
         A fine-tuned encoder brings its own weights, but reads its configuration and vocabulary from those files.
@@ -65,8 +67,6 @@ class Extraction:
     def __call__(self, cohort: Cohort, cache: bool) -> Cohort:
         if not self._encoders:
             return cohort
-        from kmm.features.vector_store import extract
-
         vectors = {
             vectors_key(name): extract(e, cohort.inputs[name], cache=cache) for name, e in self._encoders.items()
         }
@@ -77,7 +77,7 @@ def raw_inputs(recipe: Recipe, cohort: Cohort) -> Cohort:
     return replace(cohort, inputs={name: cohort.inputs[name] for name in recipe.inputs})
 
 
-def for_baselines(recipe: Recipe, cohort: Cohort) -> Cohort:
-    """The inputs as simple models take them: images as their vectors, all else raw."""
-    keys = {name: vectors_key(name) if spec.kind == "image" else name for name, spec in sorted(recipe.inputs.items())}
+def with_images_as_vectors(cohort: Cohort, names: Iterable[str]) -> Cohort:
+    """Return the cohort with these inputs alone: images as their vectors, all else raw."""
+    keys = {name: vectors_key(name) if cohort.inputs[name].kind == "image" else name for name in sorted(names)}
     return replace(cohort, inputs={name: cohort.inputs[key] for name, key in keys.items() if key in cohort.inputs})

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,7 @@ from kmm.base.terminal import progress
 from kmm.base.writing import atomic, writing
 from kmm.cohorts.prepared import Array
 from kmm.cohorts.records import Records
-
-if TYPE_CHECKING:
-    from kmm.network.encoder import Pretrained
+from kmm.roles.encoding import Extractor
 
 # Where an item's vectors start, and how many it has before any are cut.
 _ENTRY = np.dtype([("key", "S64"), ("start", "<i8"), ("count", "<i8")])
@@ -40,7 +38,7 @@ class _Kind(NamedTuple):
 _KINDS = {"text": _Kind("text", "notes", 400), "image": _Kind("path", "images", 1600)}
 
 
-def extract(encoder: Pretrained, records: Records, *, cache: bool = True) -> Records:
+def extract(encoder: Extractor, records: Records, *, cache: bool = True) -> Records:
     """Return the vectors of these notes or films. Without `cache`, nothing about them is written to disk.
 
     A sample keeps at most `encoder.limit` vectors: the first ones of its newest records. The matrix may also hold
@@ -87,7 +85,7 @@ def _newer(records: Records, counts: np.ndarray) -> np.ndarray:
     return total[records.offsets[records.owners + 1]] - total[1:]
 
 
-def _compute(encoder: Pretrained, kind: _Kind, items: Mapping[bytes, str], store: _Store) -> None:
+def _compute(encoder: Extractor, kind: _Kind, items: Mapping[bytes, str], store: _Store) -> None:
     """Add the items that `store` lacks. Their order rests on their content, so a resumed run makes the same blocks."""
     work = {key: len(item) if kind.column == "text" else 0 for key, item in items.items() if key not in store.entries}
     if not work:
@@ -187,7 +185,7 @@ class _Cached(_Store):
     A block's index appears, whole, after its rows are on disk. Rows that a killed run left without one are never used.
     """
 
-    def __init__(self, encoder: Pretrained) -> None:
+    def __init__(self, encoder: Extractor) -> None:
         super().__init__(encoder.width)
         settings = {name: value for name, value in encoder.all_settings().items() if name != "weights"}
         key = [encoder.plugin_name, encoder.checkpoint()["sha256"], settings, self.width]

@@ -1,14 +1,16 @@
-"""The whole procedure on one training side: prepare, train, fit the baselines, recalibrate, choose the threshold."""
+"""The whole procedure on one training side: prepare, fit the learners, calibrate, blend, choose the thresholds."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from kmm.base.cache import digest
+from kmm.base.errors import KmmError
 from kmm.base.snapshots import Snapshots
 from kmm.base.terminal import Stopwatch
 from kmm.cohorts.cohort import Cohort, Labels
@@ -16,139 +18,160 @@ from kmm.cohorts.expectations import learn_expectations
 from kmm.cohorts.profile import RECORDS, profile
 from kmm.cohorts.splits import Split
 from kmm.evaluation.threshold import choose_threshold
-from kmm.features.extraction import for_baselines
-from kmm.features.preparation import Memo, Preparation
-from kmm.model.calibration import Calibration, blend_weights, calibrate
-from kmm.model.model import Model, Rival
-from kmm.network import devices
-from kmm.network.loop import Trainer
-from kmm.network.network import Network, Networks, layout_of
-from kmm.recipe.component import plain
+from kmm.features.chain import chains_of
+from kmm.features.extraction import Checkpoints
+from kmm.features.preparation import FittedPreparers, Preparation, PreparedFeatures
+from kmm.model.blend import Member, fit_blend
+from kmm.model.model import Model
+from kmm.recipe.component import Component, plain
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
-from kmm.roles import Baseline, Outcome
+from kmm.roles.calibration import Calibration
+from kmm.roles.features import Features
+from kmm.roles.learner import Baseline, Epoch, Learner
+from kmm.roles.outcome import Outcome
 
 _RARELY_ABSENT = 0.05
 
 
+class FittedLearner(NamedTuple):
+    """A learner, and each validation sample's mean score over its fits that did not train on that sample."""
+
+    learner: Learner | Baseline
+    validation_scores: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSide:
+    """The samples that a model is fitted on, none of them held out.
+
+    Attributes:
+        splits: How they divide for validation, once for each bag.
+        preparers, learners: What has been fitted on them so far. A study's variants share these.
+    """
+
+    cohort: Cohort
+    labels: Labels
+    splits: Sequence[Split]
+    preparers: FittedPreparers = field(default_factory=dict)
+    learners: dict[str, FittedLearner] = field(default_factory=dict)
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        return np.unique(np.concatenate([split.train for split in self.splits]))
+
+    @property
+    def validation_rows(self) -> np.ndarray:
+        return np.unique(np.concatenate([split.validation for split in self.splits]))
+
+
 class Fitted(NamedTuple):
-    """`epochs` has a row for each epoch of each bag: bag, epoch, training loss, validation loss, seconds."""
+    """A model, the baselines that are only compared with it, and its learners' epochs."""
 
     model: Model
-    epochs: list[list[float]]
+    baselines: list[Member]
+    epochs: list[Epoch]
 
 
-@dataclass
-class Procedure:
-    """A resolved recipe's way of fitting. It keeps its compiled networks from one training side to the next."""
+class Fitter:
+    """A resolved recipe's way of fitting. Its learners keep what they compile from one training side to the next."""
 
-    recipe: Recipe
-    checkpoints: Mapping[str, Mapping[str, str]]
-    watch: Stopwatch = field(default_factory=Stopwatch)
+    def __init__(self, recipe: Recipe, checkpoints: Checkpoints, watch: Stopwatch | None = None) -> None:
+        assert recipe.learners is not None
+        self._recipe, self._checkpoints, self._watch = recipe, checkpoints, watch or Stopwatch()
+        self._parts = recipe.learners
+        self._unfitted = {part: new_learner(part, recipe) for part in (*recipe.learners, *recipe.baselines)}
 
-    def __post_init__(self) -> None:
-        self._networks = Networks(self.recipe)
-        self._trainers: dict[tuple[Network, int], Trainer] = {}
+    def prepare(self, side: TrainingSide) -> tuple[Outcome, Preparation]:
+        """Fit the outcome and the preparers on the training rows."""
+        outcome = create(self._recipe.target, Outcome)
+        outcome.fit(side.labels.take(side.training_rows))
+        return outcome, Preparation.fit(self._recipe, side.cohort.take(side.training_rows), side.preparers)
 
-    def fit(
-        self, cohort: Cohort, labels: Labels, splits: Sequence[Split], saved: Snapshots, memo: Memo, compare: bool
-    ) -> Fitted:
-        """Fit on `cohort`, which holds no held-out sample. Baselines are fitted to `compare` with, or to blend."""
-        recipe = self.recipe
-        training = np.unique(np.concatenate([split.train for split in splits]))
-        memo = memo.setdefault(digest([split.validation.tolist() for split in splits]), {})
-        with self.watch.stage("prepare"):
-            outcome = create(recipe.target)
-            outcome.fit(labels.take(training))
-            trained_on = cohort.take(training)
-            preparation = Preparation.fit(recipe, trained_on, memo)
-            draws = preparation.transform(cohort)
-            layout = layout_of(draws[0])
-
-        with self.watch.stage("train"):
-            trainer = self._trainer(self._networks.get(layout, devices.current().mixed), outcome, len(splits[0].train))
-            bags = [trainer.fit(draws, labels, split, n, saved.at(f"bag {n}")) for n, split in enumerate(splits)]
-            network, own = self._networks.get(layout), []
-            for bag, split in zip(bags, splits, strict=True):
-                network.load(bag.weights)
-                own.append(np.mean([network.scores(draw, split.validation) for draw in draws], axis=0))
-
-        with self.watch.stage("baselines"):
-            wanted = compare or recipe.train.blend
-            baselines = self._baselines(cohort, labels, outcome, splits, memo) if wanted else []
-
-        rows = np.unique(np.concatenate([split.validation for split in splits]))
-        validation = labels.take(rows)
-        scores = _pooled(own, splits, rows) - np.log(recipe.train.positive_weight)
-        line = calibrate(outcome, validation, scores) if recipe.train.calibrate else Calibration()
-        columns, rivals, comparators = [line(scores)], [], []
-        for baseline, split_scores in baselines:
-            pooled = _pooled(split_scores, splits, rows)
-            rival = Rival(baseline, calibrate(outcome, validation, pooled))
-            if baseline.comparator:
-                comparators.append(rival)
+    def fit(self, side: TrainingSide, snapshots: Snapshots, with_baselines: bool) -> Fitted:
+        recipe, labels = self._recipe, side.labels.take(side.validation_rows)
+        with self._watch.stage("prepare"):
+            outcome, preparation = self.prepare(side)
+        features = PreparedFeatures(preparation, side.cohort)
+        parts, baselines = {}, []
+        for component in self._unfitted if with_baselines else self._parts:
+            learner, scores = self._fit_learner(component, features, outcome, side, snapshots)
+            as_trained = learner.takes == "tokens" and not recipe.train.calibrate
+            member = Member(learner, Calibration() if as_trained else outcome.calibrate(labels, scores))
+            if component in self._parts:
+                parts[member] = scores
             else:
-                rivals.append(rival)
-                columns.append(rival.calibration(pooled))
-        blend, final = columns[0], Calibration()
-        if recipe.train.blend and rivals:
-            shares = [1, *(rival.baseline.steadiness for rival in rivals)]
-            weights = blend_weights(outcome, validation, np.stack(columns, axis=1), shares)
-            rivals = [rival._replace(weight=float(weight)) for rival, weight in zip(rivals, weights[1:], strict=True)]
-            blend = np.stack(columns, axis=1) @ weights
-            final = calibrate(outcome, validation, blend)
+                baselines.append(member)
 
-        described = profile(trained_on, recipe.inputs)
+        described = profile(side.cohort.take(side.training_rows), recipe.inputs)
+        usual_inputs = [name for name, summary in described.items() if summary[RECORDS]["missing"] < _RARELY_ABSENT]
+        blend = fit_blend(outcome, labels, parts, usual_inputs)
+        raw_scores = dict(zip(blend.members, parts.values(), strict=True))
+        predictions = outcome.predict(blend.scores(raw_scores, blend.lacking(features)[side.validation_rows]))
+        views = outcome.views(labels)
         model = Model(
             recipe=recipe,
             outcome=outcome,
             preparation=preparation,
-            layout=layout,
-            bags=[bag.weights for bag in bags],
-            network_calibration=line._replace(intercept=float(line(-np.log(recipe.train.positive_weight)))),
-            rivals=rivals + comparators,
-            calibration=final,
-            threshold=choose_threshold(validation, outcome.risk(final(blend))),
+            blend=blend,
+            thresholds={name: choose_threshold(view.labels, view.risks(predictions)) for name, view in views.items()},
             profile=described,
-            expectations=learn_expectations(recipe, cohort),
-            usual_inputs=[name for name, found in described.items() if found[RECORDS]["missing"] < _RARELY_ABSENT],
-            checkpoints=self.checkpoints,
-            simulated=cohort.simulated,
-            networks=self._networks,
+            expectations=learn_expectations(recipe, side.cohort),
+            checkpoints=self._checkpoints,
+            simulated=side.cohort.simulated,
         )
-        return Fitted(model, [[n, e + 1, *row] for n, bag in enumerate(bags) for e, row in enumerate(bag.epochs)])
+        learners = [member.learner for member in (*parts, *baselines) if isinstance(member.learner, Learner)]
+        return Fitted(model, baselines, [epoch for learner in learners for epoch in learner.epochs])
 
-    def _trainer(self, network: Network, outcome: Outcome, samples: int) -> Trainer:
-        # Only weight averaging depends on the steps in an epoch; rounding them lets folds share a compiled step.
-        steps = 2 ** round(np.log2(max(samples / self.recipe.train.batch_size, 1))) if self.recipe.train.average else 1
-        key = (network, 1 if network.whole_graph else steps)
-        if key not in self._trainers:
-            # A network has one optimiser at a time.
-            self._trainers = {other: kept for other, kept in self._trainers.items() if other[0] is not network}
-            self._trainers[key] = Trainer(network, outcome, key[1])
-        return self._trainers[key]
+    def _fit_learner(
+        self, component: Component, features: Features, outcome: Outcome, side: TrainingSide, snapshots: Snapshots
+    ) -> FittedLearner:
+        learner = copy(self._unfitted[component])
+        if isinstance(learner, Learner):
+            learner.snapshots = snapshots
+        if learner.takes == "tokens":
+            with self._watch.stage("train"):
+                return fit_learner(learner, features, side.labels, outcome, side.splits)
+        key = digest([self._rows_recipe(), plain(component)])
+        if key not in side.learners:
+            # Bags that share supplied validation samples differ only in their seed, which only the network has.
+            distinct = list({split.validation.tobytes(): split for split in side.splits}.values())
+            with self._watch.stage("baselines"):
+                side.learners[key] = fit_learner(learner, features, side.labels, outcome, distinct)
+        return side.learners[key]
 
-    def _baselines(
-        self, cohort: Cohort, labels: Labels, outcome: Outcome, splits: Sequence[Split], memo: Memo
-    ) -> list[tuple[Baseline, list[np.ndarray]]]:
-        simple = for_baselines(self.recipe, cohort)
-        specs = {
-            name: spec.to_plain()
-            | {"prepare": None, "encode": plain(spec.encode[:1]) if spec.kind == "image" else None}  # type: ignore[index]
-            for name, spec in self.recipe.inputs.items()
+    def _rows_recipe(self) -> object:
+        """All of the recipe that decides the rows of features."""
+        return {
+            name: self._recipe.inputs[name].to_plain() | {"encode": plain(chain.pretrained)}
+            for name, chain in chains_of(self._recipe).items()
         }
-        # Bags that share supplied validation samples differ only in their seed, which no baseline has.
-        distinct = list({split.validation.tobytes(): split for split in splits}.values())
-        found = []
-        for component in self.recipe.evaluate.baselines or ():  # type: ignore[union-attr]
-            if (key := digest([specs, plain(component)])) not in memo:
-                baseline = create(component)
-                memo[key] = baseline, baseline.fit(simple, labels, outcome, distinct)
-            found.append(memo[key])
-        return found
 
 
-def _pooled(scores: Sequence[np.ndarray], splits: Sequence[Split], rows: np.ndarray) -> np.ndarray:
-    """Each validation sample's mean score over the fits that did not train on it."""
-    samples = np.concatenate([split.validation for split in splits[: len(scores)]])
-    return np.bincount(samples, np.concatenate(scores))[rows] / np.bincount(samples)[rows]
+def new_learner(component: Component, recipe: Recipe) -> Learner | Baseline:
+    """Return an unfitted learner or baseline of a resolved recipe."""
+    learner: Learner | Baseline = create(component, "learner")
+    if isinstance(learner, Learner):
+        learner.follow(recipe)
+    return learner
+
+
+def fit_learner(
+    learner: Learner | Baseline, features: Features, labels: Labels, outcome: Outcome, splits: Sequence[Split]
+) -> FittedLearner:
+    """Fit a learner, and pool its splits' validation scores in the order of the rows."""
+    if isinstance(learner, Baseline):
+        by_split = learner.fit(features.cohort, labels, outcome, splits)
+    else:
+        by_split = learner.fit(features, labels, outcome, splits)
+    if [np.size(scores) for scores in by_split] != [len(split.validation) * outcome.width for split in splits]:
+        raise KmmError(
+            f"{learner.plugin_name}.fit must return, for each split, a (validation samples, {outcome.width}) array."
+        )
+    scores = np.concatenate([np.reshape(scores, (-1, outcome.width)) for scores in by_split])
+    if not np.isfinite(scores).all():
+        raise KmmError(f"{learner.plugin_name}.fit gave a score that is missing or infinite.")
+    _, sample, fits = np.unique(
+        np.concatenate([split.validation for split in splits]), return_inverse=True, return_counts=True
+    )
+    return FittedLearner(learner, np.stack([np.bincount(sample, column) / fits for column in scores.T], axis=1))

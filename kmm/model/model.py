@@ -3,44 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from kmm.base.errors import KmmError
 from kmm.base.terminal import log
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.expectations import Expectations
 from kmm.cohorts.profile import Profile
 from kmm.cohorts.screening import screen
-from kmm.features.extraction import Extraction, for_baselines
-from kmm.features.preparation import Preparation
-from kmm.model.calibration import Calibration
-from kmm.model.resolution import settled_by_state
+from kmm.evaluation.view import Predictions
+from kmm.features.extraction import Checkpoints, Extraction
+from kmm.features.preparation import Preparation, PreparedFeatures
+from kmm.model.blend import Blend, Member
 from kmm.model.sourcing import Data, read_new
+from kmm.model.storing import write_model
 from kmm.recipe.recipe import Recipe
-from kmm.roles import Baseline, Outcome
-
-if TYPE_CHECKING:
-    from kmm.network.network import Layout, Networks, Weights
+from kmm.roles.outcome import Outcome
 
 
-class Rival(NamedTuple):
-    """A fitted baseline with its recalibration, and its weight in the model's blend."""
+class Scored(NamedTuple):
+    """A model's answers for some samples.
 
-    baseline: Baseline
-    calibration: Calibration
-    weight: float = 0.0
+    Attributes:
+        predictions: The outcome's columns, as means over the imputations.
+        members: The same from each learner that was asked for, by itself.
+        spread: The standard deviation of the first column between imputations, if there are several.
+        counts: What preparing and scoring the samples dropped, filled or cut short.
+    """
 
-
-class Risks(NamedTuple):
-    """The model's risks, the network's alone, their spread between imputations, and what preparing them counted."""
-
-    model: np.ndarray
-    network: np.ndarray
+    predictions: Predictions
+    members: Mapping[Member, Predictions]
     spread: np.ndarray | None
     counts: dict[str, int]
 
@@ -49,30 +47,29 @@ class Risks(NamedTuple):
 class Model:
     """A recipe with all that was fitted for it. `kmm.load` and `Run.model` return one.
 
+    Scoring changes nothing in it, so threads may share one. It can be pickled and copied, but is stored with `save`.
+
     Attributes:
         recipe: The fully resolved recipe.
-        threshold: The risk from which a sample counts as positive, chosen on validation patients.
+        outcome: The fitted outcome, which turns scores into predictions.
+        preparation: The fitted preparers and graph.
+        blend: The fitted learners, with their weights and calibrations.
+        thresholds: For each of the outcome's views, the risk from which a sample counts as positive.
+        profile: A summary of the training inputs, to measure shift and to explain.
         expectations: The levels and scales that new data are checked against.
-        usual_inputs: Those that few training samples lacked. Only the network has learned to do without one, through
-            input dropout, so it alone scores a sample that lacks one.
+        checkpoints: The name, hash and corpus of each input's published weights.
         simulated: Whether it was trained on invented data.
     """
 
     recipe: Recipe
     outcome: Outcome
     preparation: Preparation
-    layout: Layout
-    bags: Sequence[Weights]
-    network_calibration: Calibration
-    rivals: Sequence[Rival]
-    calibration: Calibration
-    threshold: float
+    blend: Blend
+    thresholds: Mapping[str, float]
     profile: Profile
     expectations: Expectations
-    usual_inputs: Sequence[str]
-    checkpoints: Mapping[str, Mapping[str, str]]
+    checkpoints: Checkpoints
     simulated: bool
-    networks: Networks = field(compare=False)
 
     def predict(self, data: Data) -> pd.DataFrame:
         """Score a file, a folder or a DataFrame laid out as the training data were. No outcome is needed.
@@ -82,9 +79,9 @@ class Model:
                 working directory.
 
         Returns:
-            A row for each sample, in the data's order: `id`, `risk`, `spread` if the recipe makes several imputations,
-            and `flags`, which names the columns in which the row lies outside what the model was trained on.
-            Its `attrs["counts"]` says, by column, what was converted, filled, dropped or flagged.
+            A row for each sample, in the data's order: `id`, the outcome's columns such as `risk`, `spread` if the
+            recipe makes several imputations, and `flags`, which names the columns in which the row lies outside what
+            the model was trained on. Its `attrs["counts"]` says, by column, what was converted, filled or dropped.
 
         Raises:
             KmmError: If the data cannot be read, or a whole column is unlike the training data's.
@@ -94,13 +91,13 @@ class Model:
             >>> risks[risks["flags"] != ""]  # doctest: +SKIP
         """
         cohort = self.read(data, "predict")
-        risks = self.risks(cohort)
-        predictions = pd.DataFrame({"id": cohort.shown_ids, "risk": risks.model})
-        if risks.spread is not None:
-            predictions["spread"] = risks.spread
+        scored = self.score(cohort)
+        predictions = pd.DataFrame({"id": cohort.shown_ids, **scored.predictions})
+        if scored.spread is not None:
+            predictions["spread"] = scored.spread
         predictions["flags"] = cohort.samples["flags"]
         late = {f"{name}: records after the prediction time, withheld": count for name, count in cohort.late.items()}
-        counts = {what: count for what, count in {**cohort.counts, **late, **risks.counts}.items() if count}
+        counts = {what: count for what, count in {**cohort.counts, **late, **scored.counts}.items() if count}
         for what, count in counts.items():
             log.info("%s: %d", what, count)
         predictions.attrs["counts"] = counts
@@ -108,27 +105,41 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model and, beside a graph model, its training samples' features, which are patient data."""
-        from kmm.model.saved import save
+        members = [
+            {"state": member.learner.state, "calibration": member.calibration, "weight": member.weight}
+            for member in self.blend.members
+        ]
+        fitted = {
+            "outcome": self.outcome.state,
+            "preparation": self.preparation.state,
+            "blend": vars(self.blend) | {"members": members},
+            "thresholds": self.thresholds,
+            "profile": self.profile,
+            "expectations": self.expectations,
+            "checkpoints": self.checkpoints,
+            "simulated": self.simulated,
+        }
+        write_model(Path(path), self.recipe, self.preparation.graph, fitted)
 
-        save(self, Path(path))
+    @property
+    def threshold(self) -> float:
+        """The risk from which a sample counts as positive, chosen on validation patients; with several, the first."""
+        return next(iter(self.thresholds.values()))
 
     @property
     def network(self) -> Any:
         """The trained `keras.Model`, from prepared arrays to scores before recalibration; with bags, the first."""
-        model = self.networks.get(self.layout).fresh(self.recipe.train.seed)
-        model.set_weights(self.bags[0])
-        return model
-
-    @property
-    def blended(self) -> bool:
-        return any(rival.weight for rival in self.rivals)
+        if self.blend.network is None:
+            raise KmmError("This model has no network. Add network to the recipe's learners, and train it again.")
+        learner: Any = self.blend.network.learner
+        return learner.keras_model()
 
     def read(self, data: Data, purpose: str, only: str | None = None) -> Cohort:
         """Read new samples, or `only` the one with that id, check them, and run the frozen encoders over them.
 
         The whole file is checked, since one row cannot show another unit. Vectors are not cached when predicting.
         """
-        cohort = screen(self.recipe, self.expectations, read_new(self._settled_recipe, data, purpose))
+        cohort = screen(self.recipe, self.expectations, read_new(self.recipe, data, purpose))
         if only is not None:
             cohort = cohort.take(np.flatnonzero(cohort.samples["id"] == only))
         if len(flagged := cohort.samples["flags"][cohort.samples["flags"] != ""]):
@@ -136,43 +147,39 @@ class Model:
             log.warning("%d of %d samples lie outside the training data, in: %s", len(flagged), len(cohort), columns)
         return self._extraction(cohort, cache=purpose != "predict")
 
-    def risks(self, cohort: Cohort) -> Risks:
-        draws = self.preparation.transform(cohort)
-        network, rows = self.networks.get(self.layout), np.arange(len(cohort))
-        scores = np.zeros((len(draws), len(cohort)))
-        for weights in self.bags:
-            network.load(weights)
-            scores += [network.scores(draw, rows) for draw in draws]
-        scores = self.network_calibration(scores / len(self.bags))
-        blend = scores * (1 - sum(rival.weight for rival in self.rivals))
-        for rival in self.rivals:
-            if rival.weight:
-                blend += rival.weight * self.rival_scores(rival, cohort)
-        unfamiliar = np.any([cohort.inputs[name].lengths == 0 for name in self.usual_inputs], axis=0)
-        risks = self.outcome.risk(np.where(unfamiliar, scores, self.calibration(blend)))
-        counts = {f"{name}: {what}": int(n) for name, found in draws[0].items() for what, n in found.counts.items()}
-        if self.blended:
-            counts["samples without a usual input, scored by the network alone"] = int(np.sum(unfamiliar))
-        spread = risks.std(axis=0, ddof=1) if len(draws) > 1 else None
-        return Risks(risks.mean(axis=0), self.outcome.risk(scores).mean(axis=0), spread, counts)
+    def score(self, cohort: Cohort, members: Sequence[Member] = ()) -> Scored:
+        """Score a cohort that `read` returned.
 
-    def rival_scores(self, rival: Rival, cohort: Cohort) -> np.ndarray:
-        return rival.calibration(rival.baseline.score(for_baselines(self.recipe, cohort)))
-
-    def rival_risks(self, rival: Rival, cohort: Cohort) -> np.ndarray:
-        """A baseline's own risks: recalibrated as the model's are, unless they were published as risks."""
-        published = rival.baseline.published_risks(cohort)
-        return self.outcome.risk(self.rival_scores(rival, cohort)) if published is None else published
-
-    @cached_property
-    def _settled_recipe(self) -> Recipe:
-        return settled_by_state(self.recipe, self.preparation.preparers, self.profile)
+        Args:
+            members: Learners whose own predictions are wanted too: the blend's, or baselines fitted beside it.
+        """
+        blend, features = self.blend, PreparedFeatures(self.preparation, cohort)
+        needed = [member for member in blend.members if member.weight or member is blend.network]
+        lacking = blend.lacking(features)
+        blended: list[Predictions] = []
+        own: dict[Member, list[Predictions]] = {member: [] for member in members}
+        for imputed in features.imputations:
+            raw_scores = {member: member.raw_scores(imputed) for member in dict.fromkeys([*needed, *members])}
+            blended.append(self.outcome.predict(blend.scores(raw_scores, lacking)))
+            for member in members:
+                own[member].append(self.outcome.predict(member.calibration(raw_scores[member])))
+        first = next(iter(blended[0]))
+        spread = np.std([imputed[first] for imputed in blended], axis=0, ddof=1) if len(blended) > 1 else None
+        counts = features.counts() | {"samples without a usual input, scored by the network alone": int(lacking.sum())}
+        return Scored(_mean(blended), {member: _mean(own[member]) for member in members}, spread, counts)
 
     @cached_property
     def _extraction(self) -> Extraction:
-        extraction = Extraction(self.recipe, baselines=bool(self.rivals))
+        extraction = Extraction(self.recipe)
         extraction.require(self.checkpoints)
         return extraction
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_extraction"}
+
     def __repr__(self) -> str:
         return f"<kmm.Model {self.recipe.name!r} on {', '.join(self.recipe.inputs)}>"
+
+
+def _mean(imputations: Sequence[Predictions]) -> Predictions:
+    return {column: np.mean([imputed[column] for imputed in imputations], axis=0) for column in imputations[0]}

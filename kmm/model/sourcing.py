@@ -18,6 +18,9 @@ from kmm.recipe.component import plain
 from kmm.recipe.creation import create
 from kmm.recipe.locations import Location, detached, detached_pattern
 from kmm.recipe.recipe import Recipe
+from kmm.roles.learner import Scorer
+from kmm.roles.outcome import Outcome
+from kmm.roles.source import Source
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
 # A simulator leaves this file in its folder, and whatever is read from there is labelled as simulated.
@@ -86,8 +89,8 @@ def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
     """The columns that the recipe needs beside its inputs and its outcome."""
     settings = recipe.evaluate
     names: list[str | None] = [] if recipe.graph is None or recipe.graph.features == "own" else [*recipe.graph.features]
-    if not isinstance(settings.baselines, bool):  # to predict too: an older model may hold a comparator in its blend
-        names += [column for baseline in settings.baselines for column in create(baseline).columns]
+    scorers = (*(recipe.learners or ()), *recipe.baselines)
+    names += [column for scorer in scorers for column in create(scorer, Scorer).columns]
     if purpose != "predict":
         names += [*settings.subgroups, *settings.subsets]
     if purpose == "train":
@@ -107,14 +110,21 @@ def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
     return _read(recipe, path.parents[len(below) if alike else 0], path, purpose)
 
 
+def with_outcome_settled(recipe: Recipe, cohort: Cohort) -> Recipe:
+    """Return the recipe with the settings that its outcome takes from the training data, if it still lacks them."""
+    settled = create(recipe.target, Outcome).settle(cohort)
+    changes = {f"outcome.{key}": value for key, value in settled.items() if recipe.outcome.get(key) is None}
+    return recipe.override(changes) if changes else recipe
+
+
 def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
     """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
     keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
-    if "id" in create(recipe.source).parameters() and not recipe.data.get("id"):  # ids are row numbers: go by content
-        keys["id"] = sum(
-            (records.hashes() for records in cohort.inputs.values()),
-            create(recipe.target).labels(cohort).event.astype(np.uint64),
-        )
+    if "id" in create(recipe.source, Source).parameters() and not recipe.data.get(
+        "id"
+    ):  # ids are row numbers: go by content
+        events = create(with_outcome_settled(recipe, cohort).target, Outcome).labels(cohort).event
+        keys["id"] = sum((records.hashes() for records in cohort.inputs.values()), events.astype(np.uint64))
         if not cohort.named_patients:  # patients are called by a row number too
             keys["patient"] = keys["id"].groupby(cohort.patients).transform("sum")
     return keys.sort_values(["patient", "id"]).index.to_numpy()
@@ -128,10 +138,10 @@ def natural(ids: pd.Series) -> pd.Series:
 def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
     if samples is not None:
         _require_samples(recipe)
-    wanted, outcome = attributes(recipe, purpose), create(recipe.target).columns
+    wanted, outcome = attributes(recipe, purpose), create(recipe.target, Outcome).columns
     refuse, features = recipe.checks == "refuse", attributes(recipe, "predict")
     request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse, features)
-    cohort = create(recipe.source).read(request)
+    cohort = create(recipe.source, Source).read(request)
     if purpose == "train":
         pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run
     if not len(cohort):
@@ -151,5 +161,5 @@ def _existing(data: object) -> Path:
 
 
 def _require_samples(recipe: Recipe) -> None:
-    if "samples" not in create(recipe.source).parameters():
+    if "samples" not in create(recipe.source, Source).parameters():
         raise KmmError(f"The source {recipe.source.name} reads a folder of files. Give that folder as the data.")

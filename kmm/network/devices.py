@@ -141,6 +141,16 @@ def use(count: int | str = 1, hosts: Hosts | None = None, precision: str = "auto
         _in_use.pop()
 
 
+@contextmanager
+def without_keras() -> Iterator[Devices]:
+    """Work on the CPU with no backend, as a model of regression or trees alone does."""
+    _in_use.append(Devices())
+    try:
+        yield _in_use[-1]
+    finally:
+        _in_use.pop()
+
+
 def forward(build: Callable[[], Any]) -> Callable[[Any], np.ndarray]:
     """Build a model on the current devices, and return a function that runs a batch of any size through it.
 

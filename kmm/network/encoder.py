@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
-
-import numpy as np
+from typing import Any, Self
 
 from kmm.base.plugin import Plugin
 from kmm.network.backend import import_keras
-from kmm.recipe.component import Component, plain
+from kmm.recipe.component import plain
+from kmm.roles.encoding import EncodingStep, Extractor
 
 import_keras()
 import keras  # noqa: E402
@@ -52,7 +51,7 @@ class _Layer(Plugin, keras.layers.Layer):
         return cls(**config["settings"]).bind(config["name"], config["sizes"])
 
 
-class Encoder(_Layer):
+class Encoder(_Layer, EncodingStep):
     """Turns one input into tokens: `call(tokens, mask)` returns `(tokens, mask)`.
 
     Tokens are `(batch, length, width)`, oldest first, and the boolean mask `(batch, length)` marks the real ones, which
@@ -67,19 +66,8 @@ class Encoder(_Layer):
         portable: The encoder to use instead on the other backends.
     """
 
-    role = "encoder"
-    accepts: ClassVar[str] = "tokens"
-    whole_graph: ClassVar[bool] = False
-    backends: ClassVar[tuple[str, ...] | None] = None
-    portable: ClassVar[str | None] = None
-    needs: Sequence[str] = ()
 
-    def preparers(self) -> Sequence[Component | str]:
-        """The preparers that lead from raw records to the form that it accepts, if the kind's default ones do not."""
-        return ()
-
-
-class Pretrained(Encoder):
+class Pretrained(Encoder, Extractor):
     """An encoder with published weights, whose `trainable` setting says where it runs.
 
     Frozen, it runs outside the network through `extract`, once for each note or film, and the result is cached.
@@ -89,31 +77,6 @@ class Pretrained(Encoder):
         reads: The kind of input that `extract` takes: `text` or `image`.
         limit: The most vectors that a sample keeps, counted from its newest record; `None` keeps all.
     """
-
-    reads: ClassVar[str]
-    limit: int | None = None
-
-    @property
-    def width(self) -> int:
-        """The length of a vector, known without loading the weights."""
-        raise NotImplementedError
-
-    def checkpoint(self) -> dict[str, str]:
-        """Return the weights' `name`, their `sha256` and the `corpus` that they were trained on.
-
-        The hash must cover every file that the encoder reads: a saved model, frozen or fine-tuned, refuses any other.
-        """
-        raise NotImplementedError
-
-    def check(self, paths: Sequence[str]) -> None:
-        """Raise `KmmError` for an image that `extract` could not read. `kmm validate` calls this."""
-
-    def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
-        """Yield a float32 `(vectors, width)` array for each text or image path, in order.
-
-        Rows past `limit` are only counted, so they need not be computed.
-        """
-        raise NotImplementedError
 
 
 class Fusion(_Layer):

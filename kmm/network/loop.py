@@ -12,13 +12,11 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.terminal import Stopwatch, progress
 from kmm.cohorts.cohort import Labels
 from kmm.cohorts.splits import Split
-from kmm.features.preparation import Inputs
-from kmm.model.calibration import calibrate
 from kmm.network.batching import Batcher, input_key
 from kmm.network.devices import Batch
 from kmm.network.encoder import keras
-from kmm.network.network import Network, Weights
-from kmm.roles import Outcome
+from kmm.network.network import Inputs, Network, Weights
+from kmm.roles.outcome import Outcome
 
 
 class Trained(NamedTuple):
@@ -41,7 +39,7 @@ def compile_model(model: Any, network: Network, outcome: Outcome, steps: int, ad
     )
 
     def loss(targets: Any, scores: Any) -> Any:
-        return outcome.loss(targets, scores, keras.ops)[:, 0]
+        return keras.ops.reshape(outcome.loss(targets, scores, keras.ops), (-1,))
 
     model.compile(optimizer, loss, jit_compile=False)
 
@@ -123,7 +121,7 @@ class Trainer:
             latest = _read(model.variables)
             with self._network.devices.scope():
                 model.optimizer.finalize_variable_values(model.trainable_variables)
-        losses = self._outcome.loss(targets[rows], self._network.scores(inputs, rows)[:, None], np)[:, 0]
+        losses = self._outcome.loss(targets[rows], self._network.scores(inputs, rows), np).ravel()
         candidate = _read(model.weights)
         if self._settings.average:
             self._write(model.variables, latest)
@@ -135,7 +133,8 @@ class Trainer:
             own = _read(self._network.initialised(self._settings.seed + 1009 * bag).variables)
             self._starts[bag] = own + self._unused_optimizer
         bias = self._network.model.get_layer("score").bias
-        level = np.array([calibrate(self._outcome, labels, np.zeros(len(labels))).intercept], np.float32)
+        zeros = np.zeros((len(labels), self._outcome.width))
+        level = self._outcome.calibrate(labels, zeros)(zeros[0]).astype(np.float32)
         return [level if own is bias else value for own, value in zip(self._variables, self._starts[bag], strict=True)]
 
     def _write(self, variables: Sequence[Any], values: Sequence[Any]) -> None:

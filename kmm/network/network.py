@@ -18,10 +18,13 @@ from kmm.features.chain import chains_of
 from kmm.network import devices
 from kmm.network.batching import Batcher, ahead, input_key
 from kmm.network.encoder import Pretrained, keras
+from kmm.network.weight_names import weight_names
 from kmm.recipe.component import plain
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
+from kmm.roles.outcome import Outcome
 
+Inputs = dict[str, Prepared]
 Layout = dict[str, dict[str, Any]]
 Weights = list[np.ndarray]
 _WHOLE_GRAPH_BATCH = 8192
@@ -46,7 +49,7 @@ def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
 
 
 def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
-    """Return a model from a dictionary of padded arrays to scores of shape `(batch, 1)`."""
+    """Return a model from a dictionary of padded arrays to scores of shape `(batch, the outcome's width)`."""
     inputs, tokens, masks = {}, {}, {}
 
     def entry(name: str, array: str, shape: Sequence[int], dtype: str) -> Any:
@@ -64,7 +67,7 @@ def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
             arrays, named = [encoded], {}
         tokens[name], masks[name] = arrays[0], mask
     fused = create(recipe.fusion).bind("fusion", {})(tokens, masks)
-    scores = keras.layers.Dense(1, dtype="float32", name="score")(fused)
+    scores = keras.layers.Dense(create(recipe.target, Outcome).width, dtype="float32", name="score")(fused)
     return keras.Model(inputs, scores, name="network")
 
 
@@ -76,6 +79,7 @@ class Network:
         steps = [step for spec in recipe.inputs.values() for step in spec.encode or ()]
         self.whole_graph = any(lookup(step.name).whole_graph for step in steps)
         self.model = self.fresh(recipe.train.seed)
+        self.weight_names = weight_names(self.model)
         self._loaded: Weights | None = None
         self._untouched = True
 
@@ -103,12 +107,12 @@ class Network:
         return tokens * max(math.prod(filter(None, output.shape[2:])) for output in outputs) <= _FEW_VALUES
 
     def scores(self, inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
-        """Return the score of each of these samples."""
+        """Return the `(samples, width)` scores of these rows."""
         size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
-        scores = np.empty(rows.max() + 1)
+        scores = np.empty((rows.max() + 1, self.model.output.shape[-1]))
         batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
         for batch, arrays in ahead(batches) if len(rows) > size else batches:
-            scores[batch] = self._predict(arrays)[: len(batch), 0]
+            scores[batch] = self._predict(arrays)[: len(batch)]
         return scores[rows]
 
     @cached_property

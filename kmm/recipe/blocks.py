@@ -51,9 +51,9 @@ class Train(Block):
         average: Score and keep a moving average of the weights, over about this many epochs and at most a quarter
             of `epochs`.
         validation: The share of the training side's patients that choose the epoch, calibration and threshold.
-        bags: Fit this many networks, each with its own validation patients, and average them.
-        calibrate: Recalibrate on the validation patients.
-        blend: Average the network with the fitted baselines, by weights chosen on the validation patients.
+        bags: Fit each learner this many times, with other validation patients each time, and average the fits.
+        calibrate: Recalibrate the network on the validation patients. Other learners and a blend always are.
+        blend: In place of `learners`: `false` is the network alone, and `true` blends it with the baselines.
         seed: Seeds the validation patients, the weights, the batches and dropout.
     """
 
@@ -71,7 +71,7 @@ class Train(Block):
     validation: Share = 0.2
     bags: Annotated[int, Field(ge=1, le=50)] = 1
     calibrate: bool = True
-    blend: bool = False
+    blend: bool | None = None
     seed: Seed = 0
 
     @property

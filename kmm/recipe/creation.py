@@ -3,21 +3,41 @@
 import inspect
 from functools import cache
 from types import GenericAlias
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kmm.base.errors import KmmError, suggest
 from kmm.base.plugin import Plugin
 from kmm.base.registry import lookup
+from kmm.base.state import State
 from kmm.recipe.component import Component, plain
 from kmm.recipe.messages import describe
 
+Role = TypeVar("Role", bound=Plugin)
 
-def create(component: Any, role: str | None = None) -> Any:
-    """Return the plugin that a component describes, its settings checked against the constructor's types."""
+
+@overload
+def create(component: Any, role: type[Role]) -> Role: ...
+@overload
+def create(component: Any, role: str | None = None) -> Any: ...
+def create(component: Any, role: type[Plugin] | str | None = None) -> Any:
+    """Return the plugin that a component describes, its settings checked against the constructor's types.
+
+    Args:
+        component: A plugin's name, `{name: {settings}}`, a `Component` or a plugin object.
+        role: The base class that it must have, or that role's name.
+
+    Raises:
+        KmmError: If there is no such plugin in that role, or a setting is wrong.
+
+    Example:
+        >>> import kmm
+        >>> create({"binary": {"column": "died"}}, kmm.Outcome).columns
+        ('died',)
+    """
     component = Component.of(component)
-    cls = lookup(component.name, role)
+    cls = lookup(component.name, role.role if isinstance(role, type) else role)
     parameters = cls.parameters()
     problems = [
         f"{component.name} needs the setting {name!r}."
@@ -36,6 +56,18 @@ def create(component: Any, role: str | None = None) -> Any:
     if problems:
         raise KmmError(*problems)
     return cls(**settings)
+
+
+def restore(component: Any, role: type[Role], state: State) -> Role:
+    """Return a plugin as it was after fitting."""
+    plugin = create(component, role)
+    vars(plugin)["state"] = state
+    return plugin
+
+
+def in_full(component: Component) -> Any:
+    """Return a component as plain values, with every default written out."""
+    return Component(component.name, **plain(create(component).all_settings())).to_plain()
 
 
 @cache

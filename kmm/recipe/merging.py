@@ -18,9 +18,11 @@ def merge(base: Any, layer: Any, path: tuple[str, ...] = ()) -> Any:
         kept = ("folder",) if path == ("data",) else ("encode", "last") if layer.get("kind") == "vectors" else ()
         base = {key: base[key] for key in kept if isinstance(base, Mapping) and key in base}
     merged = dict(base)
-    rivals = ALTERNATIVES.get(path[0], ()) if len(path) == 1 else ()
-    if any(layer.get(key) is not None for key in rivals):
-        merged = {key: value for key, value in merged.items() if key not in rivals}
+    if not path:
+        merged = _without_other_blend(merged, layer)
+    alternatives = ALTERNATIVES.get(path[0], ()) if len(path) == 1 else ()
+    if any(layer.get(key) is not None for key in alternatives):
+        merged = {key: value for key, value in merged.items() if key not in alternatives}
     for key, value in layer.items():
         if value is None and path in (("inputs",), ("variants",)) and (base or path == ("inputs",)):
             if key not in merged:
@@ -31,6 +33,15 @@ def merge(base: Any, layer: Any, path: tuple[str, ...] = ()) -> Any:
         else:
             merged[key] = merge(merged.get(key), value, (*path, key))
     return merged
+
+
+def _without_other_blend(base: Document, layer: Mapping[str, Any]) -> Document:
+    """`learners` and `train.blend` say the same thing, so setting one drops the other that was inherited."""
+    if layer.get("learners") is not None and isinstance(base.get("train"), Mapping):
+        base = base | {"train": {key: value for key, value in base["train"].items() if key != "blend"}}
+    if isinstance(layer.get("train"), Mapping) and layer["train"].get("blend") is not None:
+        base = {key: value for key, value in base.items() if key != "learners"}
+    return base
 
 
 def as_layer(document: Document, key: str, value: Any) -> Document:

@@ -90,3 +90,16 @@ def _off(kind: type[Block], key: str) -> Any:
     if field is None or field.is_required() or type(None) in get_args(field.annotation):
         return None
     return False if isinstance(field.default, bool) else field.default
+
+
+def learners(value: Any, problems: list[str]) -> tuple[Component, ...] | None:
+    if value is None:
+        return None
+    try:
+        named = tuple(map(Component.of, value if isinstance(value, list | tuple) else [value]))
+    except ValueError as error:
+        problems.append(f"learners: each {error}.")
+        return None
+    if not named or len(set(named)) < len(named):
+        problems.append("learners: should name at least one learner, and none twice, as in [network, logistic].")
+    return named

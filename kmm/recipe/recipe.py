@@ -18,7 +18,20 @@ from kmm.recipe.documents import Document
 from kmm.recipe.inputs import Input
 from kmm.recipe.merging import as_layer, merge, override_study, variant_of
 
-KEYS = ("name", "data", "outcome", "inputs", "graph", "fusion", "train", "evaluate", "checks", "variants", "lead")
+KEYS = (
+    "name",
+    "data",
+    "outcome",
+    "inputs",
+    "graph",
+    "fusion",
+    "learners",
+    "train",
+    "evaluate",
+    "checks",
+    "variants",
+    "lead",
+)
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -30,6 +43,7 @@ class Recipe:
     Args:
         data: A source, or its settings with `source` (`tables` by default) and `folder`, where relative paths start.
         outcome: An outcome, or its settings with `kind` (`binary` by default).
+        learners: What the model is made of, such as `["logistic"]`. By default, the network and the baselines.
         checks: What the saved model does with new data that are unlike its training data: `refuse` them, or score
             them and `flag` the rows.
         variants: Makes this a study: overrides by name, all run on the same folds.
@@ -42,6 +56,7 @@ class Recipe:
     inputs: Mapping[str, Input]
     graph: Graph | None
     fusion: Component | None
+    learners: tuple[Component, ...] | None
     train: Train
     evaluate: Evaluate
     checks: str
@@ -57,6 +72,7 @@ class Recipe:
         data: Plugin | Mapping[str, Any] | None = None,
         graph: Graph | Mapping[str, Any] | None = None,
         fusion: Plugin | Component | str | Mapping[str, Any] | None = None,
+        learners: Iterable[Plugin | Component | str | Mapping[str, Any]] | None = None,
         train: Train | Mapping[str, Any] | None = None,
         evaluate: Evaluate | Mapping[str, Any] | None = None,
         checks: Literal["refuse", "flag"] | None = None,
@@ -71,12 +87,15 @@ class Recipe:
             inputs=parts.inputs(inputs, problems),
             graph=None if graph is None else parts.block("graph", Graph, graph, problems),
             fusion=parts.fusion(fusion, problems),
+            learners=parts.learners(learners, problems),
             train=parts.block("train", Train, train or {}, problems),
             evaluate=parts.block("evaluate", Evaluate, evaluate or {}, problems),
             checks=checks or "refuse",
             variants=parts.variants(variants or {}, problems),
             lead=lead,
         )
+        if self.learners and self.train and self.train.blend not in (None, len(self.learners) > 1):
+            problems.append("train.blend contradicts learners, which says what the model is made of. Remove it.")
         if self.checks not in ("refuse", "flag"):
             problems.append(f"checks: should be refuse or flag, not {checks!r}.")
         if lead is not None and str(lead) not in self.variants:
@@ -167,6 +186,11 @@ class Recipe:
     def target(self) -> Component:
         """The outcome's plugin."""
         return Component(self.outcome["kind"], **{k: v for k, v in self.outcome.items() if k != "kind"})
+
+    @property
+    def baselines(self) -> tuple[Component, ...]:
+        """The baselines that `evaluate` names, which is none where it only says `true` or `false`."""
+        return () if isinstance(self.evaluate.baselines, bool) else tuple(self.evaluate.baselines)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recipe) and self.to_dict() == other.to_dict()

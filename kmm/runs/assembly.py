@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmm.features.extraction import Extraction
-from kmm.features.preparation import Inputs, Preparation
+from kmm.base.errors import KmmError
+from kmm.features.needs import has_network
+from kmm.features.preparation import PreparedFeatures
 from kmm.model.sourcing import Data
 from kmm.network.batching import Batcher
 from kmm.network.encoder import keras
 from kmm.network.loop import compile_model
-from kmm.network.network import Network, layout_of
-from kmm.recipe.creation import create
+from kmm.network.network import Inputs, Network, layout_of
 from kmm.recipe.recipe import RecipeLike, as_recipe
 from kmm.runs.checking import check, check_recipes, each_variant
+from kmm.runs.training import Training
 
 
 class Assembly(NamedTuple):
@@ -31,14 +33,14 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     """Check and prepare the data as `kmm.run` does for its first fold, and stop before training."""
     variants = each_variant(as_recipe(recipe))
     check_recipes(variants)
-    checked = check(next(iter(variants.values())), data, {})
-    resolved = checked.recipe
-    cohort = Extraction(resolved, baselines=False)(checked.cohort, cache=True)
-    rows, splits = checked.training_side(0)
+    checked = check(next(iter(variants.values())), data)
+    resolved, training = checked.recipe, Training(checked)
+    if not has_network(resolved):
+        raise KmmError("This recipe has no network to assemble. Add network to its learners.")
+    cohort, (rows, splits) = training.cohort, checked.training_side(0)
     sides = rows[splits[0].train], rows[splits[0].validation], checked.folds.test(0)
-    outcome = create(resolved.target)
-    outcome.fit(checked.labels.take(sides[0]))
-    inputs = Preparation.fit(resolved, cohort.take(sides[0]), {}).transform(cohort)[0]
+    outcome, preparation = training.fitter.prepare(replace(training.side(0), splits=splits[:1]))
+    inputs = PreparedFeatures(preparation, cohort).tokens()
     network = Network(resolved, layout_of(inputs))
     size = len(cohort) if network.whole_graph else resolved.train.batch_size
     targets = outcome.targets(checked.labels)

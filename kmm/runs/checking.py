@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,50 @@ import pandas as pd
 
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
+from kmm.base.text import TEXT
 from kmm.base.writing import require_own, write_csv
 from kmm.cohorts.audit.audit import audit
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.cohorts.expectations import with_graph, with_levels
-from kmm.cohorts.splits import VALIDATION, Folds, Split, hold_out, require_both_classes, validation_splits
-from kmm.features.preparation import Memo
+from kmm.cohorts.splits import TRAIN, VALIDATION, Folds, Split, hold_out, require_both_classes, validation_splits
+from kmm.features.preparation import FittedPreparers
 from kmm.model import sourcing
-from kmm.model.resolution import check_backend, check_names, check_plugins, resolve
+from kmm.model.fitting import FittedLearner
+from kmm.model.resolution import check_backend, check_plugins, resolve
 from kmm.model.sourcing import Data
 from kmm.recipe.component import plain
+from kmm.recipe.components import check_names
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
+from kmm.roles.learner import Scorer
+from kmm.roles.outcome import Outcome
 from kmm.runs.rehearsal import rehearse, require_inputs
+
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    """A cohort with the inputs that it was read for, and the attributes whose types that settled."""
+
+    inputs: Mapping[str, Any]
+    features: set[str]
+    cohort: Cohort
+    order: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class SharedWork:
+    """What a study's variants need do only once. Each key is a digest of all that decides its entry.
+
+    Attributes:
+        reads: The cohorts that were read, for each source and outcome.
+        audits: The audit's findings.
+        preparers, learners: What has been fitted on each training side.
+    """
+
+    reads: dict[str, list[_Read]] = field(default_factory=dict)
+    audits: dict[str, pd.DataFrame] = field(default_factory=dict)
+    preparers: dict[str, FittedPreparers] = field(default_factory=dict)
+    learners: dict[str, dict[str, FittedLearner]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +96,7 @@ def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
     check_recipes(variants)
     if data is None and "folder" not in recipe.data:
         return pd.DataFrame(columns=["check", "input", "finding"])
-    checked = check_variants(variants, data, {})
+    checked = check_variants(variants, data, SharedWork())
     for name, variant in checked.items():
         try:
             rehearse(variant.recipe, variant.cohort, variant.training_side(0)[0])
@@ -89,20 +120,21 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
     """
     recipe = next(iter(each_variant(as_recipe(recipe)).values()))
     check_names(recipe)
-    found = sourcing.read(sourcing.located(recipe, data), data)
-    found = replace(found, samples=found.samples.assign(label=create(recipe.target).labels(found).event))
+    built = sourcing.read(sourcing.located(recipe, data), data)
+    outcome = create(sourcing.with_outcome_settled(recipe, built).target, Outcome)
+    built = replace(built, samples=built.samples.assign(label=outcome.labels(built).event))
     if out is not None:
-        inputs = [(name, r.kind, len(r.frame), int((r.lengths == 0).sum())) for name, r in found.inputs.items()]
+        inputs = [(name, r.kind, len(r.frame), int((r.lengths == 0).sum())) for name, r in built.inputs.items()]
         tables = {
-            "samples.csv": found.samples[["id", "patient", "label"]],
-            "flow.csv": pd.DataFrame([*found.flow, *found.counts.items()], columns=["reason", "count"]),
+            "samples.csv": built.samples[["id", "patient", "label"]],
+            "flow.csv": pd.DataFrame([*built.flow, *built.counts.items()], columns=["reason", "count"]),
             "inputs.csv": pd.DataFrame(inputs, columns=["input", "kind", "records", "absent"]),
         }
         for name, table in tables.items():
             require_own(Path(out, name), ",".join(table))
         for name, table in tables.items():
             write_csv(Path(out, name), table, private="id" in table)
-    return found
+    return built
 
 
 def each_variant(recipe: Recipe) -> dict[str, Recipe]:
@@ -117,9 +149,9 @@ def check_recipes(recipes: Mapping[str, Recipe], devices: int = 1) -> None:
         check_backend(recipe, devices)
 
 
-def check_variants(variants: Mapping[str, Recipe], data: Data, memo: Memo) -> dict[str, Checked]:
+def check_variants(variants: Mapping[str, Recipe], data: Data, shared: SharedWork) -> dict[str, Checked]:
     """Check each variant, and that all can be compared with the first."""
-    checked = {name: check(variant, data, memo) for name, variant in variants.items()}
+    checked = {name: check(variant, data, shared) for name, variant in variants.items()}
     lead, first = next(iter(checked.items()))
     for name, other in checked.items():
         if not _comparable(first, other):
@@ -139,85 +171,85 @@ def _comparable(first: Checked, other: Checked) -> bool:
     )
 
 
-def check(recipe: Recipe, data: Data, memo: Memo) -> Checked:
-    """Read, divide and audit the cohort. Variants that share `memo` read each input once."""
-    recipe = sourcing.located(recipe, data)
-    outcome = create(recipe.target)
-    found, order = _read(recipe, data, memo)
-    require_inputs(found)
-    labels = outcome.labels(found)
+def check(recipe: Recipe, data: Data, shared: SharedWork | None = None, held_out: bool = True) -> Checked:
+    """Read, divide and audit the cohort, and resolve the recipe. Without `held_out`, every sample is for training."""
+    recipe, shared = sourcing.located(recipe, data), shared or SharedWork()
+    cohort, order = _read(recipe, data, shared)
+    require_inputs(cohort)
+    recipe = sourcing.with_outcome_settled(recipe, cohort)
+    outcome = create(recipe.target, Outcome)
+    labels = outcome.labels(cohort)
     require_both_classes(labels.event, "the samples")
-    folds = hold_out(found, labels, recipe.evaluate)
-    _check_evaluation(recipe, found, labels)
-    key = digest(["audit", list(map(id, found.inputs.values())), plain(recipe.evaluate), plain(recipe.graph)])
-    if key not in memo:
-        audited = replace(found, inputs=with_graph(recipe, found))
-        memo[key] = audit(audited, labels, outcome_columns=outcome.columns, folds=folds.of)
-    rows = folds.development(0, found.patients)
-    first_side = found.take(rows)
-    recipe = with_levels(resolve(recipe, first_side, labels.take(rows)), first_side if len(folds) == 1 else found)
-    checked = Checked(recipe, found, order, labels, folds, memo[key])
+    folds = hold_out(cohort, labels, recipe.evaluate) if held_out else Folds(np.full(len(cohort), TRAIN), "")
+    _check_evaluation(recipe, cohort)
+    inputs = {name: spec.to_plain() | {"prepare": None, "encode": None} for name, spec in recipe.inputs.items()}
+    key = digest([recipe.data, recipe.outcome, inputs, plain(recipe.evaluate), plain(recipe.graph)])
+    if key not in shared.audits:
+        audited = replace(cohort, inputs=with_graph(recipe, cohort))
+        shared.audits[key] = audit_views(audited, labels, outcome, folds.of)
+    rows = folds.development(0, cohort.patients)
+    first_side = cohort.take(rows)
+    recipe = with_levels(resolve(recipe, first_side, labels.take(rows)), cohort if len(folds) > 1 else first_side)
+    checked = Checked(recipe, cohort, order, labels, folds, shared.audits[key])
     for fold in range(len(folds)):
         checked.training_side(fold)
     return checked
 
 
-def _check_evaluation(recipe: Recipe, found: Cohort, labels: Labels) -> None:
-    settings = recipe.evaluate
+def audit_views(cohort: Cohort, labels: Labels, outcome: Outcome, folds: np.ndarray) -> pd.DataFrame:
+    """Audit the cohort against each of the outcome's views. A finding of only some of several names its view."""
+    findings = {
+        name: list(audit(cohort, view.labels, outcome_columns=outcome.columns, folds=folds).itertuples(index=False))
+        for name, view in outcome.views(labels).items()
+        if np.ptp(view.labels.event)
+    }
+    rows = [
+        row
+        if all(row in others for others in findings.values())
+        else row._replace(finding=f"For {name}: {row.finding}")
+        for name, own in findings.items()
+        for row in own
+    ]
+    return pd.DataFrame(list(dict.fromkeys(rows)), columns=["check", "input", "finding"], dtype=TEXT)
+
+
+def _check_evaluation(recipe: Recipe, cohort: Cohort) -> None:
     problems = [
         f"evaluate.subsets: the column {name!r} should hold 0 and 1. For other groups, use evaluate.subgroups."
-        for name in settings.subsets
-        if not found.attributes[name].dropna().isin([0, 1]).all()
-    ]
-    problems += [
-        f"evaluate.baselines: {baseline.name} does not suit a {recipe.target.name} outcome. Set baselines to true."
-        for baseline in (() if isinstance(settings.baselines, bool) else settings.baselines)
-        if not create(baseline).suits(labels)
+        for name in recipe.evaluate.subsets
+        if not cohort.attributes[name].dropna().isin([0, 1]).all()
     ]
     if problems:
         raise KmmError(*problems)
-    for baseline in () if isinstance(settings.baselines, bool) else settings.baselines:
-        create(baseline).check(found)
+    for component in (*(recipe.learners or ()), *recipe.baselines):
+        create(component, Scorer).check(cohort)
 
 
-@dataclass(frozen=True, eq=False)
-class _Read:
-    """A cohort with the inputs that it was read for, and the attributes whose types that settled."""
-
-    inputs: Mapping[str, Any]
-    features: set[str]
-    cohort: Cohort
-    order: np.ndarray
-
-
-def _read(recipe: Recipe, data: Data, memo: Memo) -> tuple[Cohort, np.ndarray]:
-    def records(name: str) -> dict[str, Any]:
-        return recipe.inputs[name].to_plain() | {"prepare": None, "encode": None}
-
-    wanted = {name: records(name) for name in sorted(recipe.inputs)}
+def _read(recipe: Recipe, data: Data, shared: SharedWork) -> tuple[Cohort, np.ndarray]:
+    wanted = {name: spec.to_plain() | {"prepare": None, "encode": None} for name, spec in sorted(recipe.inputs.items())}
     attributes, features = set(sourcing.attributes(recipe)), set(sourcing.attributes(recipe, "predict"))
-    earlier: list[_Read] = memo.setdefault(digest(["cohort", recipe.data, recipe.outcome]), [])
+    earlier = shared.reads.setdefault(digest([recipe.data, recipe.outcome]), [])
     for read in earlier:
         same_inputs = all(read.inputs.get(name) == spec for name, spec in wanted.items())
         if same_inputs and attributes <= set(read.cohort.attributes) and features <= read.features:
-            return _only(read.cohort, set(read.inputs) - set(wanted)), read.order
-    found = sourcing.read(recipe, data)
-    same = [read.order for read in earlier if len(read.cohort) == len(found)]  # variants must get the same folds
-    order = same[0] if same else sourcing.canonical_order(recipe, found)
-    earlier.append(_Read(wanted, features, found.take(order), order))
+            return _without(read.cohort, set(read.inputs) - set(wanted)), read.order
+    cohort = sourcing.read(recipe, data)
+    same = [read.order for read in earlier if len(read.cohort) == len(cohort)]  # variants must get the same folds
+    order = same[0] if same else sourcing.canonical_order(recipe, cohort)
+    earlier.append(_Read(wanted, features, cohort.take(order), order))
     return earlier[-1].cohort, order
 
 
-def _only(found: Cohort, unwanted: set[str]) -> Cohort:
+def _without(cohort: Cohort, unwanted: set[str]) -> Cohort:
     return replace(
-        found,
-        inputs={name: records for name, records in found.inputs.items() if name not in unwanted},
-        late={name: count for name, count in found.late.items() if name not in unwanted},
-        counts={what: count for what, count in found.counts.items() if what.partition(":")[0] not in unwanted},
-        notices=tuple(notice for notice in found.notices if notice.input not in unwanted),
+        cohort,
+        inputs={name: records for name, records in cohort.inputs.items() if name not in unwanted},
+        late={name: count for name, count in cohort.late.items() if name not in unwanted},
+        counts={what: count for what, count in cohort.counts.items() if what.partition(":")[0] not in unwanted},
+        notices=tuple(notice for notice in cohort.notices if notice.input not in unwanted),
         settled={
             place: value
-            for place, value in found.settled.items()
+            for place, value in cohort.settled.items()
             if not place.startswith(tuple(f"inputs.{name}." for name in unwanted))
         },
     )

@@ -10,17 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from kmm.base.errors import KmmError
-from kmm.base.snapshots import Snapshots
-from kmm.cohorts.audit.audit import audit
-from kmm.cohorts.expectations import with_levels
-from kmm.cohorts.splits import TRAIN, validation_splits
-from kmm.features.extraction import Extraction
 from kmm.model import sourcing
-from kmm.model.resolution import resolve
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
-from kmm.runs.checking import check_recipes, each_variant
-from kmm.runs.rehearsal import require_inputs
+from kmm.roles.outcome import Outcome
+from kmm.runs.checking import check, check_recipes, each_variant
+from kmm.runs.training import Training
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -38,26 +33,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         """`y` has two classes, of which the later in sorted order is the event. It replaces the outcome's column."""
-        from kmm.model.fitting import Procedure
-
         self.classes_, events = np.unique(np.asarray(y), return_inverse=True)
         if not isinstance(X, pd.DataFrame) or len(self.classes_) != 2:
             raise KmmError("The classifier needs X as a DataFrame, and exactly two classes in y.")
         recipe = self._recipe()
         check_recipes({recipe.name: recipe})
-        outcome = create(recipe.target)
-        cohort = sourcing.read(recipe, X.assign(**{outcome.columns[0]: events}))
-        if selecting := [key for key in ("readmission", "include", "exclude") if recipe.data.get(key)]:
-            raise KmmError(f"The classifier takes every row of X with its y. Remove data.{selecting[0]}.")
-        cohort = cohort.take(sourcing.canonical_order(recipe, cohort))
-        require_inputs(cohort)
-        labels = outcome.labels(cohort)
-        audit(cohort, labels, outcome_columns=outcome.columns, folds=np.full(len(cohort), TRAIN))
-        recipe = with_levels(resolve(recipe, cohort, labels), cohort)
-        extraction = Extraction(recipe, baselines=recipe.train.blend)
-        splits = validation_splits(cohort.patients, labels, recipe.train, np.zeros(len(cohort), bool))
-        procedure = Procedure(recipe, extraction.checkpoints())
-        self.model_ = procedure.fit(extraction(cohort, cache=True), labels, splits, Snapshots(), {}, False).model
+        column = create(recipe.target, Outcome).columns[0]
+        checked = check(recipe, X.assign(**{column: events}), held_out=False)
+        if len(checked.cohort) != len(X) or (checked.labels.event != events[checked.order]).any():
+            raise KmmError(
+                "The classifier takes every row of X with its y. Remove the settings under data that select rows or "
+                "compute the outcome, such as include and exclude."
+            )
+        self.model_ = Training(checked).fit(None).model
         return self
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:

@@ -17,16 +17,18 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
-from kmm.cohorts.cohort import Cohort
-from kmm.evaluation.observed import happened
-from kmm.features.extraction import Extraction
-from kmm.features.preparation import Memo
-from kmm.model.fitting import Fitted, Procedure
+from kmm.features.needs import has_network
+from kmm.model.fitting import Fitted
 from kmm.network import devices
+from kmm.recipe.creation import create
+from kmm.report.wording import listed
+from kmm.roles.learner import Epoch
+from kmm.roles.outcome import Outcome
 from kmm.runs import scoring
-from kmm.runs.checking import Checked
+from kmm.runs.checking import Checked, SharedWork
 from kmm.runs.provenance import identity, provenance
-from kmm.runs.results import write_results
+from kmm.runs.results import Results, write_results
+from kmm.runs.training import Training
 from kmm.runs.workspace import Workspace
 
 
@@ -35,55 +37,48 @@ class Experiment:
 
     Args:
         out: The folder. By default it is named after the recipe and its identity, so that it is never another run's.
-        memo: Fitted preparers and baselines that a study's variants share.
+        shared: What a study's variants share.
     """
 
-    def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, memo: Memo | None = None) -> None:
-        self.checked, self.recipe, self._watch, self._memo = checked, checked.recipe, watch, memo
-        self._extraction = Extraction(self.recipe, baselines=bool(self.recipe.evaluate.baselines))
-        with watch.stage("features"):
-            self._checkpoints = self._extraction.checkpoints()
-        found = identity(self.recipe, checked.cohort, self._checkpoints)
-        self.workspace = Workspace(out or default_folder(self.recipe.name, found), found, devices.current().chief)
+    def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, shared: SharedWork | None = None) -> None:
+        self.checked, self.recipe, self._watch = checked, checked.recipe, watch
+        self._training = Training(checked, watch, shared)
+        own = identity(self.recipe, checked.cohort, self._training.checkpoints)
+        self.workspace = Workspace(out or default_folder(self.recipe.name, own), own, devices.current().chief)
 
     def run(self) -> None:
         for finding in self.checked.audit.itertuples():
             log.warning("Audit%s: %s", f" of {finding.input}" if finding.input else "", finding.finding)
         with self.workspace.claimed() as saved:
-            with self._watch.stage("features"):
-                cohort = self._extraction(self.checked.cohort, cache=True)
-                devices.current().wait_for_hosts()  # one that had them cached may be hours ahead
-            procedure = Procedure(self.recipe, self._checkpoints, self._watch)
+            cohort = self._training.cohort
+            devices.current().wait_for_hosts()  # one that had the features cached may be hours ahead
             count = len(self.checked.folds)
-            scored = [self._score(procedure, cohort, 0, saved, None)]
-            scored += [self._score(procedure, cohort, fold, saved, scored[0]) for fold in range(1, count)]
+            scored = [self._score(0, saved, None)]
+            scored += [self._score(fold, saved, scored[0]) for fold in range(1, count)]
             if count > 1:
-                self._keep(self._fit(procedure, cohort, None, saved.at("final model")), saved)
+                self._keep(self._fit(None, saved.at("final model")), saved)
             record = provenance(self.recipe, cohort) | {
                 "resumed_from": saved.found[-1] if saved.found else None,
-                "thresholds": [fold["threshold"] for fold in scored],
-                "epoch_seconds": [epoch[-1] for fold in scored for epoch in fold["epochs"]],
+                "thresholds": scoring.first_thresholds(scored),
+                "epoch_seconds": [Epoch(*epoch).seconds for fold in scored for epoch in fold["epochs"]],
             }
             self.workspace.publish(
                 lambda folder: self._write(folder, scored, saved, record),
                 lambda: record | {"seconds": self._watch.stages},
             )
 
-    def _fit(self, procedure: Procedure, cohort: Cohort, fold: int | None, saved: Snapshots) -> Fitted:
-        rows, splits = self.checked.training_side(fold)
-        log.info("%s: %s, %d samples", self.recipe.name, saved.place[0], len(rows))
-        side = digest(["fold", fold, self.recipe.data, self.recipe.outcome])
-        memo = {} if self._memo is None else self._memo.setdefault(side, {})
-        return procedure.fit(cohort.take(rows), self.checked.labels.take(rows), splits, saved, memo, fold is not None)
+    def _fit(self, fold: int | None, saved: Snapshots) -> Fitted:
+        log.info("%s: %s, %d samples", self.recipe.name, saved.place[0], len(self.checked.training_side(fold)[0]))
+        return self._training.fit(fold, saved)
 
-    def _score(self, procedure: Procedure, cohort: Cohort, fold: int, saved: Snapshots, first: State | None) -> State:
+    def _score(self, fold: int, saved: Snapshots, first: State | None) -> State:
         folds, place = self.checked.folds, saved.at(f"fold {fold}")
         if (state := place.read()) is None:
-            fitted = self._fit(procedure, cohort, fold, place)
+            fitted, rows = self._fit(fold, place), folds.test(fold)
             with self._watch.stage("evaluate"):
-                state = scoring.score(fitted.model, cohort, folds.test(fold), len(folds), first) | {
-                    "epochs": fitted.epochs
-                }
+                cohort, labels = self._training.cohort, self.checked.labels
+                state = scoring.score(fitted.model, fitted.baselines, cohort, labels, rows, len(folds), first)
+                state["epochs"] = fitted.epochs
             if len(folds) == 1:
                 self._keep(fitted, saved)
             place.write(state)
@@ -95,41 +90,48 @@ class Experiment:
 
     def _write(self, folder: Path, scored: list[State], saved: Snapshots, record: dict[str, Any]) -> None:
         checked = self.checked
-        curves = [(fold, *epoch[:4]) for fold, found in enumerate(scored) for epoch in found["epochs"]]
+        epochs = [(fold, *epoch) for fold, state in enumerate(scored) for epoch in state["epochs"]]
+        results = Results(
+            recipe=self.recipe,
+            cohort=replace(checked.cohort, counts={**checked.cohort.counts, **checked.folds.counts}),
+            labels=checked.labels,
+            views=create(self.recipe.target, Outcome).views(checked.labels),
+            order=checked.order,
+            scored=scored,
+            checkpoints=self._training.checkpoints,
+            design=list(self._design()),
+            audit=checked.audit,
+            provenance=record | {"seconds": dict(self._watch.stages)},
+            sites=checked.folds.sites,
+            sides=[self._sides(fold) for fold in range(len(checked.folds))],
+            curves=pd.DataFrame(epochs, columns=["fold", *Epoch._fields]).drop(columns="seconds"),
+        )
         with self._watch.stage("report"):
-            write_results(
-                folder,
-                self.recipe,
-                replace(checked.cohort, counts={**checked.cohort.counts, **checked.folds.counts}),
-                checked.labels,
-                checked.order,
-                scored,
-                self._checkpoints,
-                sites=checked.folds.sites,
-                design=list(self._design()),
-                sides=pd.DataFrame(self._sides(), columns=["fold", "side", "samples", "patients", "events"]),
-                audit=checked.audit,
-                curves=pd.DataFrame(curves, columns=["fold", "bag", "epoch", "train", "validation"]),
-                provenance=record | {"seconds": dict(self._watch.stages)},
-            )
+            write_results(folder, results)
         assert saved.folder is not None
         with writing(self.workspace.folder):
             for path in saved.folder.glob("model*.kmm"):
                 shutil.copy(path, folder)
 
     def _design(self) -> Iterator[str]:
-        train = self.recipe.train
+        recipe, train = self.recipe, self.recipe.train
+        learners, network = recipe.learners or (), has_network(recipe)
         yield self.checked.folds.statement
-        chosen = ["the decision threshold"]
-        chosen += ["the epoch"] * (train.keeps_best or train.patience is not None)
-        chosen += ["the recalibration"] * train.calibrate
-        chosen += ["the baselines' settings"] * bool(self.recipe.evaluate.baselines) + ["the blend"] * train.blend
+        choices = {
+            "the decision threshold": True,
+            "the epoch": network and (train.keeps_best or train.patience is not None),
+            "the recalibration": train.calibrate or not network,
+            "the other learners' settings" if network else "the learners' settings": (
+                not network or len(learners) > 1 or bool(recipe.baselines)
+            ),
+            "the blend": len(learners) > 1,
+        }
         yield (
             "Imputation, scaling, vocabularies and any graph were fitted on the training side alone. Validation "
-            f"patients from that side chose {', '.join(chosen[:-1]) + ' and ' * (len(chosen) > 1) + chosen[-1]}."
+            f"patients from that side chose {listed([choice for choice, made in choices.items() if made])}."
         )
         if train.bags > 1:
-            yield f"The network is the mean of {train.bags} fits, each validated on patients it did not train on."
+            yield f"Each learner is the mean of {train.bags} fits, each validated on patients it did not train on."
         if train.positive_weight != 1:
             yield f"Events had weight {train.positive_weight:g} in training, and the risks were corrected for that."
         if len(self.checked.folds) == 1:
@@ -137,15 +139,11 @@ class Experiment:
         else:
             yield "The saved model was fitted in the same way on all patients; the metrics describe that procedure."
 
-    def _sides(self) -> Iterator[tuple[int, str, int, int, int]]:
-        """With bags, the sides of the first."""
-        patients, events = self.checked.cohort.patients, happened(self.checked.labels)
-        for fold in range(len(self.checked.folds)):
-            rows, splits = self.checked.training_side(fold)
-            sides = rows[splits[0].train], rows[splits[0].validation], self.checked.folds.test(fold)
-            for side, found in zip(("train", "validation", "test"), sides, strict=True):
-                yield fold, side, len(found), len(np.unique(patients[found])), int(events[found].sum())
+    def _sides(self, fold: int) -> dict[str, np.ndarray]:
+        """The rows on each side of a fold; with bags, those of the first."""
+        rows, [first, *_] = self.checked.training_side(fold)
+        return {"train": rows[first.train], "validation": rows[first.validation], "test": self.checked.folds.test(fold)}
 
 
-def default_folder(name: str, found: object) -> Path:
-    return Path("runs", f"{re.sub(r'[^0-9A-Za-z_]+', '-', name).strip('-')[:60]}-{digest(found)[:8]}")
+def default_folder(name: str, identity: object) -> Path:
+    return Path("runs", f"{re.sub(r'[^0-9A-Za-z_]+', '-', name).strip('-')[:60]}-{digest(identity)[:8]}")

@@ -16,8 +16,8 @@ from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.records import Records
 from kmm.features.extraction import vectors_key
 from kmm.files.numbers import spell
+from kmm.model.loading import as_model
 from kmm.model.model import Model
-from kmm.model.saved import as_model
 from kmm.model.sourcing import Data
 from kmm.runs.perturbation import forms, with_records
 
@@ -49,7 +49,7 @@ def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
     questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
     copies = cohort.take(np.zeros(len(questions) + 1, int))
     stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}
-    risk, *others = model.risks(with_records(copies, stacked)).model
+    risk, *others = next(iter(model.score(with_records(copies, stacked)).predictions.values()))
 
     table = pd.DataFrame([(*q[:3], q.weight) for q in questions], columns=["input", "level", "part", "weight"])
     sums = table.assign(without=table["weight"] * others).groupby(["input", "level", "part"], sort=False).sum()

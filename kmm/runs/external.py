@@ -9,18 +9,18 @@ import numpy as np
 
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
-from kmm.cohorts.audit.audit import audit
 from kmm.cohorts.profile import profile, shift
 from kmm.cohorts.splits import require_both_classes
 from kmm.features.extraction import raw_inputs
+from kmm.model.loading import as_model
 from kmm.model.model import Model
-from kmm.model.saved import as_model
 from kmm.model.sourcing import Data, canonical_order
 from kmm.runs import scoring
+from kmm.runs.checking import audit_views
 from kmm.runs.experiment import default_folder
 from kmm.runs.folder import Run
 from kmm.runs.provenance import identity, provenance
-from kmm.runs.results import write_results
+from kmm.runs.results import Results, write_results
 from kmm.runs.workspace import Workspace
 
 _DESIGN = (
@@ -40,24 +40,29 @@ def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = Non
     labels = model.outcome.labels(cohort)
     require_both_classes(labels.event, "the samples")
     raw = raw_inputs(model.recipe, cohort)
-    findings = audit(raw, labels, outcome_columns=model.outcome.columns, folds=np.zeros(len(cohort), int))
-    found = identity(model.recipe, raw, model.checkpoints) | {
-        "model": digest([model.threshold, model.calibration, model.profile])
-    }
-    workspace = Workspace(Path(out or default_folder(f"{model.recipe.name}-outside", found)), found)
+    findings = audit_views(raw, labels, model.outcome, np.zeros(len(cohort), int))
+    record = provenance(model.recipe, replace(raw, simulated=raw.simulated or model.simulated))
+    own = identity(model.recipe, raw, model.checkpoints)
+    own["model"] = digest([model.thresholds, model.blend.calibration, model.profile])
+    workspace = Workspace(Path(out or default_folder(f"{model.recipe.name}-outside", own)), own)
     if workspace.holds_this_run(overwrite) and not overwrite:
         return Run(workspace.folder)
 
-    raw = replace(raw, simulated=raw.simulated or model.simulated)
-    scored = [scoring.score(model, cohort, np.arange(len(cohort)), folds=1)]
-    record = provenance(model.recipe, raw) | {"thresholds": [model.threshold]}
-    shifted = shift(model.profile, profile(raw, model.recipe.inputs, like=model.profile))
-    evidence = {"design": _DESIGN, "audit": findings, "shift": shifted, "provenance": record}
+    scored = [scoring.score(model, (), cohort, labels, np.arange(len(cohort)), folds=1)]
+    record["thresholds"] = scoring.first_thresholds(scored)
+    results = Results(
+        recipe=model.recipe,
+        cohort=replace(raw, simulated=record["simulated"]),
+        labels=labels,
+        views=model.outcome.views(labels),
+        order=order,
+        scored=scored,
+        checkpoints=model.checkpoints,
+        design=_DESIGN,
+        audit=findings,
+        provenance=record,
+        shift=shift(model.profile, profile(raw, model.recipe.inputs, like=model.profile)),
+    )
     with workspace.claimed():
-        workspace.publish(
-            lambda folder: write_results(
-                folder, model.recipe, raw, labels, order, scored, model.checkpoints, sites=(), **evidence
-            ),
-            lambda: record,
-        )
+        workspace.publish(lambda folder: write_results(folder, results), lambda: record)
     return Run(workspace.folder)

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from kmm.base.errors import KmmError
+from kmm.model.loading import load
 from kmm.model.model import Model
-from kmm.model.saved import load
 from kmm.model.sourcing import natural
 from kmm.recipe.recipe import Recipe
 

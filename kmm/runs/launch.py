@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kmm.base.terminal import Stopwatch, log
-from kmm.model.resolution import check_names
 from kmm.network import backend as backends
+from kmm.recipe.components import check_names
 from kmm.recipe.recipe import RecipeLike, as_recipe
 
 if TYPE_CHECKING:
@@ -48,26 +48,29 @@ def run(
     backends.choose(backend)
 
     # Imported here, so that a mistake in the recipe is reported before anything heavy loads.
-    from kmm.network.devices import use
+    from kmm.features.needs import needs_keras
+    from kmm.network.devices import use, without_keras
     from kmm.runs.checking import check, check_recipes, each_variant
     from kmm.runs.folder import Run, Study
 
     folder = None if out is None else Path(out).expanduser()
-    with use(devices, hosts, precision) as found:
-        check_recipes(each_variant(recipe), found.total)
+    variants = each_variant(recipe)
+    on_keras = hosts or devices != 1 or any(map(needs_keras, variants.values()))
+    with use(devices, hosts, precision) if on_keras else without_keras() as used:
+        check_recipes(variants, used.total)
         from kmm.runs.experiment import Experiment
         from kmm.runs.study import run_study
 
         watch.stages["start"] = watch.seconds
         if recipe.variants:
             folder = run_study(recipe, data, folder, overwrite)
-            return Study(folder) if found.chief else None
+            return Study(folder) if used.chief else None
         with watch.stage("cohort"):
-            checked = check(recipe, data, {})
+            checked = check(recipe, data)
         experiment = Experiment(checked, folder, watch)
         if experiment.workspace.holds_this_run(overwrite) and not overwrite:
             log.warning("This run has already finished in %s, and is not repeated.", experiment.workspace.folder)
             experiment.workspace.tidy()
         else:
             experiment.run()
-        return Run(experiment.workspace.folder) if found.chief else None
+        return Run(experiment.workspace.folder) if used.chief else None

@@ -13,12 +13,13 @@ from kmm.base.cache import digest
 from kmm.base.code import code_digest
 from kmm.base.registry import lookup
 from kmm.cohorts.cohort import Cohort
-from kmm.model.resolution import components
+from kmm.features.needs import needs_keras
 from kmm.model.sourcing import portable
 from kmm.network import backend, devices
+from kmm.recipe.components import components
 from kmm.recipe.recipe import Recipe
 
-FORMAT = 1
+FORMAT = 2
 
 
 def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
@@ -27,26 +28,29 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     images = [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths)]
     # All of kmm's own packages count, since its plugins use one another under names that no recipe shows.
     packages = {entry.module.split(".")[0] for entry in distribution("kmm").entry_points.select(group="kmm.plugins")}
-    plugins = [lookup(component.name) for _, component, _ in components(recipe)]
+    plugins = [lookup(named.component.name) for named in components(recipe)]
     code = [version("kmm"), code_digest([*map(import_module, ["kmm", *packages]), *plugins])]
     return {
         "recipe": digest([portable(recipe).to_dict(), recipe.data.get("include"), recipe.data.get("exclude")]),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
-        "backend": backend.name(),
+        "backend": backend.name() if needs_keras(recipe) else "none",
         "version of kmm or a plugin": digest(code),
     }
 
 
 def provenance(recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
-    packages = ("kmm", "keras", "numpy", "pandas", "scikit-learn", "lightgbm")
-    versions = {name: version(name) for name in packages} | {backend.name(): __import__(backend.name()).__version__}
+    versions = {name: version(name) for name in ("kmm", "numpy", "pandas", "scikit-learn", "lightgbm")}
+    backend_name, used = None, devices.Devices()
+    if needs_keras(recipe):
+        backend_name, used = backend.name(), devices.current()
+        versions |= {"keras": version("keras"), backend_name: import_module(backend_name).__version__}
     return {
         "format": FORMAT,
         "name": recipe.name,
         "simulated": cohort.simulated,
         "versions": {"python": platform.python_version(), **versions},
-        "backend": backend.name(),
-        "devices": devices.current().describe(),
+        "backend": backend_name,
+        "devices": used.describe(),
         "seed": recipe.train.seed,
         "input_hashes": dict(cohort.files),
         "resumed_from": None,

@@ -11,7 +11,7 @@ from kmm.base.errors import KmmError, suggest
 from kmm.recipe.component import plain
 from kmm.recipe.documents import shipped
 
-ROLES = ("source", "preparer", "encoder", "fusion", "outcome", "baseline", "simulator")
+ROLES = ("source", "preparer", "encoder", "fusion", "outcome", "learner", "baseline", "simulator")
 
 
 def listing() -> str:

@@ -7,8 +7,11 @@ from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.records import Records
 from kmm.features.chain import chains_of
 from kmm.features.extraction import Extraction
-from kmm.features.preparation import Preparation
+from kmm.features.preparation import Preparation, PreparedFeatures
+from kmm.model.fitting import new_learner
+from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
+from kmm.roles.learner import Learner, Scorer
 
 # A wrong setting shows on a few samples, and imputing all of them could take minutes.
 _SAMPLES = 300
@@ -41,15 +44,19 @@ def rehearse(recipe: Recipe, cohort: Cohort, training: np.ndarray) -> None:
 
     Frozen encoders are not run, so the inputs that pass through one are left out of the last two steps.
     """
-    from kmm.network.network import assemble, layout_of
-
-    extraction = Extraction(recipe, baselines=True)
+    extraction = Extraction(recipe)
     extraction.checkpoints()
     extraction.check(cohort)
     frozen = [name for name, chain in chains_of(recipe).items() if chain.frozen]
     if len(frozen) == len(recipe.inputs):
         return
-    recipe = recipe.override({f"inputs.{name}": None for name in frozen})
+    # An image that is fine-tuned has no vectors yet, which only the other learners would need.
+    network_alone = [part for part in recipe.learners or () if create(part, Scorer).takes == "tokens"]
+    changes = {"learners": network_alone or recipe.learners, "evaluate.baselines": False}
+    recipe = recipe.override(changes | {f"inputs.{name}": None for name in frozen})
     having = [training[cohort.inputs[name].lengths[training] > 0][:_SAMPLES] for name in recipe.inputs]
     few = cohort.take(np.unique(np.concatenate([training[:1], *having])))
-    assemble(recipe, layout_of(Preparation.fit(recipe, few, {}).transform(few)[0]))
+    features = PreparedFeatures(Preparation.fit(recipe, few, {}), few)
+    for component in recipe.learners or ():
+        if isinstance(learner := new_learner(component, recipe), Learner):
+            learner.rehearse(features)

@@ -12,67 +12,82 @@ from kmm.base.state import State
 from kmm.base.terminal import progress
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.comparison import paired_difference
-from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, NETWORK_ALONE, PUBLISHED, HeldOut
-from kmm.model.model import Model, Rival
+from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, PUBLISHED, HeldOut
+from kmm.evaluation.view import Predictions, View
+from kmm.model.blend import Member
+from kmm.model.model import Model
 from kmm.runs import perturbation
 
 # Importance is measured on at most this many held-out samples, over all folds.
 IMPORTANCE_SAMPLES = 3000
 
 
-def score(model: Model, cohort: Cohort, rows: np.ndarray, folds: int, first: State | None = None) -> State:
+def score(
+    model: Model,
+    baselines: Sequence[Member],
+    cohort: Cohort,
+    labels: Labels,
+    rows: np.ndarray,
+    folds: int,
+    first: State | None = None,
+) -> State:
     """Return all that the report needs about these held-out rows, in a form that a snapshot can hold.
 
-    Later folds measure the importance of the same variables as the `first`.
+    A blend's own learners are reported on beside the baselines. Later folds measure the importance of the same
+    variables as the `first`.
     """
     held = cohort.take(rows)
-    risks = model.risks(held)
-    rivals = {NETWORK_ALONE: risks.network} if model.blended else {}
-    comparators = {}
-    for rival in model.rivals:
-        title = _distinct(rival.baseline.title, [MODEL, NETWORK_ALONE, FLAG_ALL, *rivals])
-        rivals[title] = model.rival_risks(rival, held)
-        if rival.baseline.comparator:
-            lacking = held.attributes.reindex(columns=list(rival.baseline.columns)).isna().any(axis=1).to_numpy()
-            rivals[title] = np.where(lacking, np.nan, rivals[title])
-            risks.counts[f"{title}: missing, so left out of the comparison with it"] = int(lacking.sum())
-            comparators[title] = _kind_of_comparator(rival, held)
-    state: State = {"rows": rows, "risks": risks.model, "spread": risks.spread, "counts": risks.counts}
-    state |= {"rivals": rivals, "comparators": comparators, "threshold": model.threshold, "importance": []}
+    members = [*model.blend.members, *baselines] if len(model.blend.members) > 1 else baselines
+    scored = model.score(held, members)
+    counts, comparators = dict(scored.counts), {}
+    rivals: dict[str, Predictions] = {}
+    for member in members:
+        title = _distinct(member.learner.title, [MODEL, FLAG_ALL, *rivals])
+        rivals[title] = scored.members[member]
+        if member.learner.comparator:
+            [(column, mapped)] = rivals[title].items()
+            published = member.learner.published_risks(held)
+            lacking = held.attributes.reindex(columns=list(member.learner.columns)).isna().any(axis=1).to_numpy()
+            rivals[title] = {column: np.where(lacking, np.nan, mapped if published is None else published)}
+            counts[f"{title}: missing, so left out of the comparison with it"] = int(lacking.sum())
+            # Only a model of format 1 has one in its blend.
+            comparators[title] = BLENDED if member.weight else MAPPED if published is None else PUBLISHED
+    state: State = {"rows": rows, "predictions": scored.predictions, "spread": scored.spread, "counts": counts}
+    state |= {"rivals": rivals, "comparators": comparators, "thresholds": model.thresholds, "importance": []}
     if model.recipe.evaluate.explain:
         rng = np.random.default_rng(model.recipe.evaluate.seed)
         chosen = np.sort(rng.permutation(len(rows))[: IMPORTANCE_SAMPLES // folds])
-        sample = held.take(chosen)
+        sample, predictions = held.take(chosen), _take(scored.predictions, chosen)
         if first is None:
-            questions = []
+            questions, first_view = [], next(iter(model.outcome.views(labels).values()))
             for name in sorted(model.recipe.inputs):
-                variables, count = perturbation.variables(sample, name, risks.model[chosen])
+                variables, count = perturbation.variables(sample, name, first_view.risks(predictions))
                 questions += [(name, variable) for variable in ["", *variables]]
-                state["counts"][f"{name}: variables whose importance was not measured"] = count - len(variables)
+                counts[f"{name}: variables whose importance was not measured"] = count - len(variables)
         else:
-            questions = [(name, variable) for name, variable, _ in first["importance"]]
-        state["counts"]["held-out samples left out in measuring importance"] = len(rows) - len(chosen)
-        exchanged = _exchanged_risks(model, sample, risks.model[chosen], questions, rng.permutation(len(chosen)))
+            questions = [(answer["input"], answer["variable"]) for answer in first["importance"]]
+        counts["held-out samples left out in measuring importance"] = len(rows) - len(chosen)
+        exchanged = _exchanged(model, sample, predictions, questions, rng.permutation(len(chosen)))
         state |= {"explained": chosen, "importance": exchanged}
     return state
 
 
-def pool(
-    scored: Sequence[State], cohort: Cohort, labels: Labels, sites: Sequence[str] = ()
-) -> tuple[np.ndarray, HeldOut]:
-    """Return the held-out rows of all folds, and their predictions. `sites` names the folds, if they are sites."""
-    rows = np.concatenate([fold["rows"] for fold in scored])
-    sizes = [len(fold["rows"]) for fold in scored]
-    titles = dict.fromkeys(title for fold in scored for title in fold["rivals"])
-    return rows, HeldOut(
-        labels=labels.take(rows),
-        risks=np.concatenate([fold["risks"] for fold in scored]),
+def held_out_rows(scored: Sequence[State]) -> np.ndarray:
+    return np.concatenate([fold["rows"] for fold in scored])
+
+
+def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: Sequence[str] = ()) -> HeldOut:
+    """Return one view of all folds' held-out rows. `sites` names the folds, if they are sites."""
+    rows, sizes = held_out_rows(scored), [len(fold["rows"]) for fold in scored]
+    return HeldOut(
+        labels=view.labels.take(rows),
+        risks=np.concatenate([view.risks(fold["predictions"]) for fold in scored]),
         patients=cohort.patients[rows],
         folds=np.repeat(np.arange(len(scored)), sizes),
-        thresholds=np.repeat([fold["threshold"] for fold in scored], sizes),
-        # A fold whose blend gave the baselines no weight is its network alone.
+        thresholds=np.repeat([fold["thresholds"][name] for fold in scored], sizes),
         rivals={
-            title: np.concatenate([fold["rivals"].get(title, fold["risks"]) for fold in scored]) for title in titles
+            title: np.concatenate([view.risks(fold["rivals"][title]) for fold in scored])
+            for title in scored[0]["rivals"]
         },
         spread=None if scored[0]["spread"] is None else np.concatenate([fold["spread"] for fold in scored]),
         comparators=scored[0]["comparators"],
@@ -80,28 +95,42 @@ def pool(
     )
 
 
+def first_thresholds(scored: Sequence[State]) -> list[float]:
+    """Each fold's threshold for the outcome's first view."""
+    return [next(iter(fold["thresholds"].values())) for fold in scored]
+
+
 def counts(scored: Sequence[State]) -> dict[str, int]:
     return dict(sum((Counter(fold["counts"]) for fold in scored), Counter()))
 
 
-def importance(scored: Sequence[State], cohort: Cohort, labels: Labels, seed: int) -> pd.DataFrame:
+def importance(scored: Sequence[State], cohort: Cohort, view: View, seed: int) -> pd.DataFrame:
     """How far discrimination falls when an input's or a variable's values are exchanged between held-out samples."""
-    by_fold = [{(name, variable): risks for name, variable, risks in fold["importance"]} for fold in scored]
     table = []
-    for key in by_fold[0]:
+    for answers in zip(*(fold["importance"] for fold in scored), strict=True):
         rows = np.concatenate([fold["rows"][fold["explained"]] for fold in scored])
-        risks = np.concatenate([fold["risks"][fold["explained"]] for fold in scored])
-        exchanged = np.concatenate([fold[key] for fold in by_fold])
-        table.append((*key, *paired_difference(labels.take(rows), risks, exchanged, cohort.patients[rows], seed)))
+        risks = np.concatenate([view.risks(fold["predictions"])[fold["explained"]] for fold in scored])
+        exchanged = np.concatenate([view.risks(answer["predictions"]) for answer in answers])
+        drop = paired_difference(view.labels.take(rows), risks, exchanged, cohort.patients[rows], seed)
+        table.append((answers[0]["input"], answers[0]["variable"], *drop))
     return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
 
 
-def predictions(cohort: Cohort, rows: np.ndarray, held_out: HeldOut, order: np.ndarray) -> pd.DataFrame:
+def predictions(
+    scored: Sequence[State], cohort: Cohort, labels: Labels, order: np.ndarray, sites: Sequence[str]
+) -> pd.DataFrame:
     """The content of predictions.csv. `order` gives each of the cohort's samples its place in the data."""
-    columns = {"fold": held_out.folds, "label": held_out.labels.event, "risk": held_out.risks}
-    optional = {"time": held_out.labels.time, "spread": held_out.spread}
-    optional["site"] = np.array(held_out.sites, object)[held_out.folds] if held_out.sites else None
-    columns |= {name: values for name, values in optional.items() if values is not None}
+    rows = held_out_rows(scored)
+    folds = np.repeat(np.arange(len(scored)), [len(fold["rows"]) for fold in scored])
+    columns = {"fold": folds, "label": labels.event[rows]}
+    for column in scored[0]["predictions"]:
+        columns[column] = np.concatenate([fold["predictions"][column] for fold in scored])
+    if labels.time is not None:
+        columns["time"] = labels.time[rows]
+    if scored[0]["spread"] is not None:
+        columns["spread"] = np.concatenate([fold["spread"] for fold in scored])
+    if sites:
+        columns["site"] = np.array(sites, object)[folds]
     return cohort.samples[["id", "patient"]].take(rows).assign(**columns).take(np.argsort(order[rows]))
 
 
@@ -110,22 +139,21 @@ def _distinct(title: str, taken: Collection[str]) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
-def _kind_of_comparator(rival: Rival, cohort: Cohort) -> str:
-    if rival.weight:  # Only a model saved by version 0.1.0 has one in its blend.
-        return BLENDED
-    return MAPPED if rival.baseline.published_risks(cohort) is None else PUBLISHED
+def _take(predictions: Predictions, rows: np.ndarray) -> dict[str, np.ndarray]:
+    return {column: values[rows] for column, values in predictions.items()}
 
 
-def _exchanged_risks(
-    model: Model, cohort: Cohort, risks: np.ndarray, questions: Sequence[tuple[str, str]], donors: np.ndarray
-) -> list[list[object]]:
+def _exchanged(
+    model: Model, cohort: Cohort, predictions: Predictions, questions: Sequence[tuple[str, str]], donors: np.ndarray
+) -> list[State]:
     """Only the samples that an exchange changes are scored again: most keep a rare code's absence, or a flag's 0."""
     before = {name: cohort.inputs[name].hashes() for name in {name for name, variable in questions if variable}}
-    answers: list[list[object]] = []
+    everyone, answers = np.arange(len(cohort)), []
     for name, variable in progress(questions, "explaining", unit="variable"):
-        other, exchanged = perturbation.exchanged(cohort, name, variable, donors), risks.copy()
-        rows = np.flatnonzero(other.inputs[name].hashes() != before[name]) if variable else np.arange(len(cohort))
+        other, exchanged = perturbation.exchanged(cohort, name, variable, donors), _take(predictions, everyone)
+        rows = np.flatnonzero(other.inputs[name].hashes() != before[name]) if variable else everyone
         if len(rows):
-            exchanged[rows] = model.risks(other.take(rows)).model
-        answers.append([name, variable, exchanged])
+            for column, values in model.score(other.take(rows)).predictions.items():
+                exchanged[column][rows] = values
+        answers.append({"input": name, "variable": variable, "predictions": exchanged})
     return answers

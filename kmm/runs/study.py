@@ -12,12 +12,11 @@ from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import write_text
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.held_out import HeldOut
-from kmm.features.preparation import Memo
 from kmm.model.sourcing import Data, located
 from kmm.network import devices
 from kmm.recipe.recipe import Recipe
 from kmm.report.study import write_study
-from kmm.runs.checking import Checked, check_variants, each_variant
+from kmm.runs.checking import Checked, SharedWork, check_variants, each_variant
 from kmm.runs.experiment import Experiment, default_folder
 from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
@@ -27,15 +26,15 @@ from kmm.runs.workspace import Workspace
 
 def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> Path:
     """Check every variant, then run those that have not finished, or with `overwrite` all. Return the folder."""
-    memo: Memo = {}
+    shared = SharedWork()
     watch = Stopwatch()
     with watch.stage("cohort"):
-        checked = check_variants(each_variant(recipe), data, memo)
+        checked = check_variants(each_variant(recipe), data, shared)
     lead, first = next(iter(checked.items()))
     out = out or default_folder(
         recipe.name, [[found.recipe.to_dict(), found.cohort.files] for found in checked.values()]
     )
-    experiments = {name: Experiment(found, out / name, Stopwatch(), memo) for name, found in checked.items()}
+    experiments = {name: Experiment(found, out / name, Stopwatch(), shared) for name, found in checked.items()}
     identities = [experiment.workspace.identity for experiment in experiments.values()]
     identity = {part: digest([found[part] for found in identities]) for part in identities[0]}
     workspace = Workspace(out, identity, devices.current().chief)

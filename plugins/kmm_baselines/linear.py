@@ -1,15 +1,13 @@
 """Penalised logistic and Cox regression."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import kmm
 from kmm.toolkit.settings import Split
-from kmm_baselines import features
 from kmm_baselines.likelihoods import likelihood
 from kmm_baselines.ridge import Ridge, linear_scores
 
@@ -31,8 +29,8 @@ class _Trial(NamedTuple):
 class _Search:
     """Looks for the strength of each input's penalty that gives the least loss on all splits' validation rows."""
 
-    def __init__(self, blocks: Sequence[features.Block], labels: kmm.Labels, splits: Sequence[Split]) -> None:
-        matrices = [_design(block) for block in blocks]
+    def __init__(self, blocks: Sequence[kmm.FeatureBlock], labels: kmm.Labels, splits: Sequence[Split]) -> None:
+        matrices = [block.one_hot() for block in blocks]
         self.ridges = [Ridge([matrix[rows] for matrix in matrices], labels.take(rows)) for rows, _ in splits]
         self.checks = [([m[rows] for m in matrices], likelihood(labels.take(rows)), len(rows)) for _, rows in splits]
         names, inputs = np.unique([block.input for block in blocks], return_inverse=True)
@@ -72,34 +70,24 @@ class _Search:
         return trial._replace(loss=total)
 
 
-def _design(block: features.Block) -> Any:
-    if block.kind != "categories":
-        return block.matrix
-    *starts, width = np.cumsum([0, *block.levels])
-    columns = (block.matrix + np.array(starts)).ravel()
-    offsets = np.arange(len(block.matrix) + 1) * len(starts)
-    return sparse.csr_array((np.ones(len(columns), np.float32), columns, offsets), (len(block.matrix), width))
-
-
-class _Linear(kmm.Baseline):
+class _Linear(kmm.Learner):
     steadiness = 3.0
 
-    def suits(self, labels: kmm.Labels) -> bool:
-        return (labels.time is None) == isinstance(self, Logistic)
+    def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
+        return outcome.width == 1 and (labels.time is None) == isinstance(self, Logistic)
 
     def fit(
-        self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
+        self, features: kmm.Features, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
-        learned = features.learn(cohort)
         # The optimiser's products are small, so BLAS's threads only spin, and on a busy machine stall for minutes.
         with threadpool_limits(1, "blas"):
-            best = _Search(features.blocks(cohort, learned), labels, splits).best()
-        self.state = {"features": learned, "coefficients": np.mean(best.coefficients, axis=0)}
-        return best.scores
+            best = _Search(features.blocks(), labels, splits).best()
+        self.state = {"coefficients": np.mean(best.coefficients, axis=0)}
+        return [scores[:, None] for scores in best.scores]
 
-    def score(self, cohort: kmm.Cohort) -> np.ndarray:
-        matrices = [_design(block) for block in features.blocks(cohort, self.state["features"])]
-        return linear_scores(matrices, self.state["coefficients"], len(cohort))
+    def score(self, features: kmm.Features) -> np.ndarray:
+        matrices = [block.one_hot() for block in features.blocks()]
+        return linear_scores(matrices, self.state["coefficients"], len(features))[:, None]
 
 
 @kmm.register("logistic")

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 import kmm
-from kmm_baselines.features import moments
 from kmm_baselines.likelihoods import likelihood
+from kmm_baselines.moments import moments
 
 
 def linear_scores(matrices: Sequence[Any], coefficients: np.ndarray, samples: int) -> np.ndarray:

@@ -12,8 +12,8 @@ from scipy import sparse
 
 import kmm
 from kmm.toolkit.settings import FEW_PATIENTS, Split, State
-from kmm_baselines import features
 from kmm_baselines.likelihoods import likelihood
+from kmm_baselines.moments import moments
 
 _SHARED = {
     "learning_rate": 0.06,
@@ -46,7 +46,7 @@ _CELLS_FOR_THREADS = 20_000_000
 
 
 @kmm.register("lightgbm")
-class LightGBM(kmm.Baseline):
+class LightGBM(kmm.Learner):
     """LightGBM on the same features as `logistic`, averaged over the shapes of tree that validate best.
 
     Categories are split natively and, if they have many levels, also by their sorted order, in which related codes
@@ -57,11 +57,13 @@ class LightGBM(kmm.Baseline):
 
     title = "LightGBM"
 
+    def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
+        return outcome.width == 1
+
     def fit(
-        self, cohort: kmm.Cohort, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
+        self, features: kmm.Features, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
-        learned = features.learn(cohort)
-        blocks, labels = _blocks(cohort, learned), labels.until_horizon()
+        blocks, labels = _blocks(features), labels.until_horizon()
         # A small fit has one thread, so those run side by side.
         together = Parallel(-1 if sum(block.matrix.size for block in blocks) <= _CELLS_FOR_THREADS else 1, "threading")
         found = together(delayed(_fit_candidates)(blocks, labels, split) for split in splits)
@@ -70,28 +72,28 @@ class LightGBM(kmm.Baseline):
         shapes = range(len(pooled))
         best = min(
             (list(some) for count in shapes for some in combinations(shapes, count + 1)),
-            key=lambda some: outcome.total_loss(checked, pooled[some].mean(axis=0)),
+            key=lambda some: -outcome.log_likelihood(checked, pooled[some].mean(axis=0)[:, None]),
         )
         kept = [fit | {"trees": [fit["trees"][shape] for shape in best]} for fit in fits]
-        self.state = {"features": learned, "fits": kept}
-        return [own[best].mean(axis=0) for own in scores]
+        self.state = {"fits": kept}
+        return [own[best].mean(axis=0)[:, None] for own in scores]
 
-    def score(self, cohort: kmm.Cohort) -> np.ndarray:
-        blocks = _blocks(cohort, self.state["features"])
-        scores = [_scores(fit, _matrix(blocks, fit["columns"], len(cohort))) for fit in self.state["fits"]]
-        return np.mean(scores, axis=(0, 1))
+    def score(self, features: kmm.Features) -> np.ndarray:
+        blocks = _blocks(features)
+        scores = [_scores(fit, _matrix(blocks, fit["columns"], len(features))) for fit in self.state["fits"]]
+        return np.mean(scores, axis=(0, 1))[:, None]
 
 
-def _blocks(cohort: kmm.Cohort, learned: State) -> list[features.Block]:
-    blocks = features.blocks(cohort, learned)
+def _blocks(features: kmm.Features) -> list[kmm.FeatureBlock]:
+    blocks = features.blocks()
     return blocks + [
-        features.Block(block.input, "numbers", block.matrix[:, np.array(block.levels) > _FEW_LEVELS])
+        kmm.FeatureBlock(block.input, "numbers", block.matrix[:, np.array(block.levels) > _FEW_LEVELS])
         for block in blocks
         if block.kind == "categories" and max(block.levels) > _FEW_LEVELS
     ]
 
 
-def _fit_candidates(blocks: Sequence[features.Block], labels: kmm.Labels, split: Split) -> tuple[State, np.ndarray]:
+def _fit_candidates(blocks: Sequence[kmm.FeatureBlock], labels: kmm.Labels, split: Split) -> tuple[State, np.ndarray]:
     """Return the trees of each shape, and their `(shapes, validation samples)` scores."""
     import lightgbm
 
@@ -161,18 +163,18 @@ def _cox_metric(labels: kmm.Labels) -> Callable[[np.ndarray, Any], tuple[str, fl
     return lambda scores, _: ("cox", loss(scores)[0], False)
 
 
-def _screen(block: features.Block, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def _screen(block: kmm.FeatureBlock, train: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
     most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
     if block.kind not in ("many", "terms") or block.matrix.shape[1] <= most:
         return np.arange(block.matrix.shape[1])
     matrix = block.matrix[train]
-    _, variance = features.moments(matrix)
+    _, variance = moments(matrix)
     strength = (residuals.astype(np.float32) @ matrix) ** 2 / np.where(variance > 0, variance, np.inf)
     return np.sort(np.argsort(-strength, kind="stable")[:most])
 
 
-def _matrix(blocks: Sequence[features.Block], columns: Sequence[np.ndarray], samples: int) -> Any:
+def _matrix(blocks: Sequence[kmm.FeatureBlock], columns: Sequence[np.ndarray], samples: int) -> Any:
     parts = [block.matrix[:, kept] for block, kept in zip(blocks, columns, strict=True)]
     if any(map(sparse.issparse, parts)):
         return sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr", dtype=np.float32)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import kmm
-from kmm.toolkit.settings import Defaults, create
+from kmm.toolkit.settings import Defaults, create, has_network
 
 _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
@@ -21,7 +21,7 @@ _MOST_TO_BAG = 300_000
 
 @kmm.register("defaults")
 class Standard(Defaults):
-    """Chooses the encoders, fusion, training settings and baselines that a recipe leaves out."""
+    """Chooses the encoders, fusion, learners, training settings and baselines that a recipe leaves out."""
 
     bridges: ClassVar[Mapping[str, str]] = {
         "table": "scale",
@@ -33,24 +33,30 @@ class Standard(Defaults):
         "vectors": "stack",
     }
 
+    row_bridges: ClassVar[Mapping[str, str]] = {
+        "table": "scale",
+        "text": "ngrams",
+        "events": "daily_bins",
+        "vectors": "stack",
+    }
+
     def choose(self, recipe: kmm.Recipe, cohort: kmm.Cohort, labels: kmm.Labels) -> Mapping[str, Any]:
-        baselines: list[Any] = ["logistic" if labels.time is None else "cox", "lightgbm"]
+        baselines: list[Any] = ["logistic", "cox", "lightgbm"]
         baselines += [{"clinical_score": {"column": column, "title": title}} for title, column in cohort.scores.items()]
-        train: dict[str, Any] = {"average": 1, "input_dropout": 0.1}
-        # Someone who chose an architecture wants to see that network, and it may be too slow to fit five times.
-        chosen = any(spec.encode is not None for spec in recipe.inputs.values())
         concatenated = recipe.fusion is None or recipe.fusion.name == "concat"
-        if concatenated and not chosen:
-            train |= _small_network(len(cohort)) | {"blend": bool(recipe.evaluate.baselines)}
         # Wide vectors drown a table or a bag of words. Shortened, they would be drowned by a deep encoder's tokens.
         shallow = concatenated and not any(map(_trains, recipe.inputs.values()))
+        inputs = {name: {"prepare": _preparers(spec, shallow)} for name, spec in recipe.inputs.items()}
+        for name, spec in recipe.inputs.items():
+            if has_network(recipe):
+                inputs[name]["encode"] = _encoders(spec, cohort.inputs[name])
+            elif spec.kind == "image":
+                inputs[name]["encode"] = _ENCODERS["image"]
         return {
-            "inputs": {
-                name: {"prepare": _preparers(spec, shallow), "encode": _encoders(spec, cohort.inputs[name])}
-                for name, spec in recipe.inputs.items()
-            },
+            "inputs": inputs,
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
-            "train": train,
+            "learners": ["network"],
+            "train": _train(len(cohort)),
             "evaluate": {"baselines": baselines},
         }
 
@@ -81,8 +87,10 @@ def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
     return _ENCODERS[spec.kind] + ["summary"] * bool(records.lengths.max() > 1)
 
 
-def _small_network(samples: int) -> dict[str, Any]:
+def _train(samples: int) -> dict[str, Any]:
     return {
+        "average": 1,
+        "input_dropout": 0.1,
         "batch_size": next(size for bound, size in _BATCH_SIZES.items() if samples < bound),
         "learning_rate": 0.003,
         "l2": float(f"{min(max(1 / samples, 1e-4), 3e-3):.1g}"),

@@ -35,5 +35,8 @@ class Binary(kmm.Outcome):
         softplus = np.logaddexp(0, scores) if ops is np else ops.softplus(scores)
         return softplus - targets * scores
 
+    def log_likelihood(self, labels: kmm.Labels, scores: np.ndarray) -> float:
+        return float(np.sum(labels.event * scores[:, 0] - np.logaddexp(0, scores[:, 0])))
+
     def risk(self, scores: np.ndarray) -> np.ndarray:
         return expit(scores)

@@ -83,7 +83,7 @@ class Survival(kmm.Outcome):
         labels, scored = labels.until_horizon(), scored.until_horizon()
         if not scored.event.any():
             return self.targets(labels)
-        steps = _Steps.of(scored, scores)
+        steps = _Steps.of(scored, scores[:, 0])
         scale = self._hazard(self.horizon) / steps.rises.sum()
         assert labels.time is not None
         hazard = steps.hazard_by(labels.time)
@@ -92,8 +92,11 @@ class Survival(kmm.Outcome):
         return np.stack([labels.event, scale * exposure, np.log(scale) - usual_score], axis=1)
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        event, exposure, offset = targets[:, :1], targets[:, 1:2], targets[:, 2:]
-        return exposure * ops.exp(ops.minimum(scores, _LARGEST_SCORE)) - event * (scores + offset)
+        return _poisson_loss(targets, scores, ops)
+
+    def log_likelihood(self, labels: kmm.Labels, scores: np.ndarray) -> float:
+        """With the baseline fitted to the scores, its best slope is Cox's and its best level Breslow's."""
+        return -float(_poisson_loss(self.targets_given(labels, labels, scores), scores, np).sum())
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
         return -np.expm1(-self._hazard(self.horizon) * np.exp(np.minimum(scores, _LARGEST_SCORE)))
@@ -108,6 +111,11 @@ class Survival(kmm.Outcome):
 
     def _hazard(self, time: Any) -> Any:
         return np.maximum(np.interp(time, self.state["knots"], self.state["hazard"]), _LEAST_HAZARD)
+
+
+def _poisson_loss(targets: Any, scores: Any, ops: Any) -> Any:
+    event, exposure, offset = targets[:, :1], targets[:, 1:2], targets[:, 2:]
+    return exposure * ops.exp(ops.minimum(scores, _LARGEST_SCORE)) - event * (scores + offset)
 
 
 class _Steps(NamedTuple):

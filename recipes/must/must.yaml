@@ -23,6 +23,7 @@ inputs:
     kind: text
     encode: [bert]
 fusion: transformer
+learners: [network]
 train:
   epochs: 300
   patience: 10
@@ -30,9 +31,9 @@ train:
   learning_rate: 0.001
   schedule: constant
   weight_decay: 0
+  l2: 0
   input_dropout: 0
   average: null
   validation: 0.2  # of the 80% that are not held out: 64/16/20
   bags: 1
-  blend: false
 evaluate: {holdout: 0.2, subgroups: [age, gender, ethnicity]}

@@ -20,6 +20,7 @@ inputs:
       - embedding: {width: 500}
       - bilstm: {units: 100, dropout: 0.2, recurrent_dropout: 0.2}
 fusion: {concat: {units: [64, 64], dropout: 0.2}}
+learners: [network]
 train:
   epochs: 20
   patience: null
@@ -28,8 +29,8 @@ train:
   learning_rate: 0.001
   schedule: constant
   weight_decay: 0
+  l2: 0
   input_dropout: 0
   average: 5  # not in the paper: each epoch's weights are a moving average, as the last step's overfit
   bags: 1
-  blend: false
 evaluate: {folds: 5}

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import kmm
-from kmm.model.saved import FORMAT
+from kmm.model.storing import FORMAT
 
 STORED = Path(__file__).parent
 
@@ -23,7 +23,9 @@ def test_every_format_has_a_stored_run():
 def test_a_stored_run_opens_and_predicts_as_it_did(name, monkeypatch):
     monkeypatch.chdir(STORED / name)  # where a DataFrame's long files are sought
     run = kmm.Run(STORED / name)
-    assert run.recipe.inputs == run.model.recipe.inputs
+    for key, spec in run.recipe.inputs.items():
+        settled = run.model.recipe.inputs[key].to_plain()
+        assert all(value is None or settled[setting] == value for setting, value in spec.to_plain().items())
     assert run.summary()["value"].notna().all()
     for held_out in (pd.read_csv("held-out.csv"), "held-out.csv"):
         assert run.model.predict(held_out)["risk"].to_numpy() == pytest.approx(run.predictions["risk"], abs=1e-4)

@@ -1,0 +1,23 @@
+"""Which forms of the features a recipe's learners take, and whether that calls for Keras."""
+
+from kmm.base.registry import lookup
+from kmm.recipe.recipe import Recipe
+from kmm.roles.learner import Scorer
+
+
+def forms_taken(recipe: Recipe) -> set[str]:
+    """Return what its learners and baselines take. A recipe that names no learners has the network among them."""
+    forms = {"tokens"} if recipe.learners is None else set()
+    for component in (*(recipe.learners or ()), *recipe.baselines):
+        scorer: type[Scorer] = lookup(component.name, "learner")
+        forms.add(scorer.takes)
+    return forms
+
+
+def has_network(recipe: Recipe) -> bool:
+    return "tokens" in forms_taken(recipe)
+
+
+def needs_keras(recipe: Recipe) -> bool:
+    """Whether it has the network, or an encoder, without which no image can be read."""
+    return has_network(recipe) or any(spec.encode or spec.kind == "image" for spec in recipe.inputs.values())

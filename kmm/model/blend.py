@@ -1,0 +1,98 @@
+"""Calibrating learners and weighing them into one model, on the validation patients' scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from kmm.cohorts.cohort import Labels
+from kmm.roles.calibration import Calibration
+from kmm.roles.features import Features
+from kmm.roles.learner import Baseline, Learner
+from kmm.roles.outcome import Outcome
+
+# With fewer validation events than this, a blend's weights would be mostly noise.
+ENOUGH_EVENTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A fitted learner with its calibration, and its weight in the blend."""
+
+    learner: Learner | Baseline
+    calibration: Calibration
+    weight: float = 0.0
+
+    def raw_scores(self, features: Features) -> np.ndarray:
+        """Return the learner's `(samples, width)` scores before calibration."""
+        if isinstance(self.learner, Baseline):
+            return self.learner.score(features.cohort)[:, None]
+        return np.reshape(self.learner.score(features), (len(features), -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """The weighted mean of the members' calibrated scores, and the last calibration, which every sample passes.
+
+    Attributes:
+        usual_inputs: Those that few training samples lacked. Only the network has learned to do without one, through
+            input dropout, so for a sample that lacks one it has all of the weight.
+        alone: The line that then takes the place of the network's own. The last calibration allows for the caution of
+            a mean, which the network alone does not have.
+    """
+
+    members: Sequence[Member]
+    calibration: Calibration
+    usual_inputs: Sequence[str] = ()
+    alone: Calibration | None = None
+
+    @property
+    def network(self) -> Member | None:
+        return next((member for member in self.members if member.learner.takes == "tokens"), None)
+
+    def lacking(self, features: Features) -> np.ndarray:
+        """Mark the samples that the network scores alone."""
+        lacking = np.zeros(len(features), bool)
+        for name in self.usual_inputs if self.alone else ():
+            lacking |= features.cohort.inputs[name].lengths == 0
+        return lacking
+
+    def scores(self, raw_scores: dict[Member, np.ndarray], lacking: np.ndarray) -> np.ndarray:
+        """Blend the members' scores. Those of a member without weight may be left out, unless it is the network."""
+        weighted = [member.weight * member.calibration(raw_scores[member]) for member in self.members if member.weight]
+        scores = np.sum(weighted, axis=0)
+        if self.alone and self.network:
+            scores = np.where(lacking[:, None], self.alone(raw_scores[self.network]), scores)
+        return self.calibration(scores)
+
+
+def fit_blend(
+    outcome: Outcome, labels: Labels, raw_scores: dict[Member, np.ndarray], usual_inputs: Sequence[str]
+) -> Blend:
+    """Weigh calibrated members by their scores of the validation samples."""
+    if len(raw_scores) == 1:
+        return Blend([replace(member, weight=1.0) for member in raw_scores], Calibration())
+    scores = np.stack([member.calibration(raw) for member, raw in raw_scores.items()], axis=-1)
+    weights = blend_weights(outcome, labels, scores, [member.learner.steadiness for member in raw_scores])
+    members = [replace(member, weight=float(weight)) for member, weight in zip(raw_scores, weights, strict=True)]
+    blend = Blend(members, outcome.calibrate(labels, scores @ weights), usual_inputs)
+    if blend.network is None:
+        return blend
+    return replace(blend, alone=blend.network.calibration.before(blend.calibration))
+
+
+def blend_weights(outcome: Outcome, labels: Labels, scores: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """Return non-negative weights, summing to 1, for `(samples, width, learners)` scores, drawn towards `shares`."""
+    prior = np.array(shares) / sum(shares)
+    if outcome.rarer_class_size(labels) < ENOUGH_EVENTS:
+        return prior
+
+    def objective(weights: np.ndarray) -> float:
+        pull = 8 * float(np.sum((weights - prior) ** 2))
+        return (pull - outcome.log_likelihood(labels, scores @ weights)) / len(scores)
+
+    weights = minimize(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12).x
+    return weights / weights.sum() if weights.any() else prior

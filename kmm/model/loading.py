@@ -1,0 +1,138 @@
+"""`kmm.load`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from kmm.base import registry
+from kmm.base.errors import KmmError, suggest
+from kmm.base.state import State
+from kmm.base.terminal import log
+from kmm.features.extraction import Extraction
+from kmm.features.preparation import Preparation
+from kmm.model import format_1
+from kmm.model.blend import Blend, Member
+from kmm.model.fitting import new_learner
+from kmm.model.model import Model
+from kmm.model.resolution import check_backend
+from kmm.model.sourcing import as_saved
+from kmm.model.storing import read_graph, read_model
+from kmm.network import backend as backends
+from kmm.recipe.creation import restore
+from kmm.recipe.recipe import Recipe
+from kmm.roles.calibration import Calibration
+from kmm.roles.outcome import Outcome
+
+_CHANGEABLE = (
+    r"checks|data\.(?!source$).+|evaluate\.(subgroups|subsets|explain)"
+    r"|inputs\.[^.]+\.(file|column|pattern|time|available|code|value|joined_by)"
+)
+
+
+def load(
+    path: str | Path,
+    *,
+    backend: str | None = None,
+    weights: Mapping[str, str | Path] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Model:
+    """Open a `model.kmm`, or the one in a run folder. No code from the file is run.
+
+    Args:
+        backend: `tensorflow`, `jax` or `torch`; it need not be the one that trained the model.
+        weights: By input, the folder that holds its pretrained weights on this machine. They must be the same weights.
+        overrides: Changes to how new data are read or reported on: `checks`, `data.*`, an input's `file`, `column`,
+            `pattern`, `time`, `available`, `code`, `value` or `joined_by`, and `evaluate.subgroups`, `subsets` or
+            `explain`.
+    """
+    path = Path(path) / "model.kmm" if Path(path).is_dir() else Path(path)
+    state = read_model(path)
+    backends.choose(backend)
+    try:
+        model = _restore(state, path, weights or {}, overrides or {})
+    except KmmError as error:
+        raise KmmError(*(f"{path}: {problem}" for problem in error.problems)) from None
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise KmmError(f"{path} is damaged, or one of its plugins has changed since it was saved.") from error
+    if model.simulated:
+        log.warning("This model was trained on simulated data: its risks say nothing about real patients.")
+    if caution := model.outcome.caution():
+        log.warning("%s", caution)
+    return model
+
+
+def as_model(model: Model | str | Path) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overrides: Mapping[str, Any]) -> Model:
+    if missing := list(_missing_plugins(state["plugins"])):
+        raise KmmError(*missing)
+    if fixed := [key for key in overrides if not re.fullmatch(_CHANGEABLE, key)]:
+        raise KmmError(f"{fixed[0]} is part of the trained model. Only how data are read and reported on can change.")
+    recipe = _recipe(state, weights)
+    check_backend(recipe)
+    extraction = Extraction(recipe)
+    if extraction.fine_tunes:  # building the network reads its published files
+        extraction.require(state["checkpoints"])
+    if state["format"] == 1:
+        state = format_1.converted(state, recipe)
+        recipe = _recipe(state, weights)
+    recipe = recipe.override(overrides)
+    graph = None if state["graph"] is None else read_graph(path, recipe, state["graph"])
+    return Model(
+        recipe=recipe,
+        outcome=restore(recipe.target, Outcome, state["outcome"]),
+        preparation=Preparation.restore(recipe, state["preparation"], graph),
+        blend=_blend(state["blend"], recipe),
+        thresholds=state["thresholds"],
+        profile=state["profile"],
+        expectations=state["expectations"],
+        checkpoints=state["checkpoints"],
+        simulated=state["simulated"],
+    )
+
+
+def _recipe(state: State, weights: Mapping[str, str | Path]) -> Recipe:
+    recipe = as_saved(Recipe.from_dict(state["recipe"]))
+    for name, folder in weights.items():
+        if name not in state["checkpoints"]:
+            raise KmmError(f"the input {name!r} has no pretrained weights. {suggest(name, state['checkpoints'])}")
+        recipe = _with_weights(recipe, name, str(Path(folder).absolute()))
+    return recipe
+
+
+def _blend(state: State, recipe: Recipe) -> Blend:
+    members = []
+    for component, saved in zip(recipe.learners or (), state["members"], strict=True):
+        learner = new_learner(component, recipe)
+        learner.state = saved["state"]
+        learner.check_state()
+        members.append(Member(learner, Calibration(*saved["calibration"]), saved["weight"]))
+    alone = state["alone"] and Calibration(*state["alone"])
+    return Blend(members, Calibration(*state["calibration"]), state["usual_inputs"], alone)
+
+
+def _with_weights(recipe: Recipe, name: str, folder: str) -> Recipe:
+    """Point the input's pretrained encoder, and any preparer that reads the same files, at `folder`."""
+    changes = {
+        f"inputs.{name}.{role}.{step.name}.weights": folder
+        for role in ("prepare", "encode")
+        for step in getattr(recipe.inputs[name], role)
+        if "weights" in step.settings
+    }
+    return recipe.override(changes)
+
+
+def _missing_plugins(packages: Mapping[str, str]) -> Iterator[str]:
+    for name, package in packages.items():
+        if not registry.knows(name):
+            cure = (
+                f"Pass --plugin {package}, or import it"
+                if package.endswith(".py")
+                else f"Install the package {package}"
+            )
+            yield f"it needs the plugin {name!r}, which is not installed. {cure}."

@@ -1,0 +1,28 @@
+"""The role that fills a recipe's gaps."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from kmm.base.plugin import Plugin
+from kmm.cohorts.cohort import Cohort, Labels
+from kmm.recipe.recipe import Recipe
+
+
+class Defaults(Plugin):
+    """Fills the gaps in a recipe, so that the core need know no plugin by name.
+
+    Attributes:
+        bridges: The preparer or encoder that leads on from each form, when a chain to the network does not say.
+        row_bridges: The preparer that leads from each kind of records to a form that can be a row of features.
+    """
+
+    role = "defaults"
+    bridges: ClassVar[Mapping[str, str]]
+    row_bridges: ClassVar[Mapping[str, str]]
+
+    def choose(self, recipe: Recipe, cohort: Cohort, labels: Labels) -> Mapping[str, Any]:
+        """Return a recipe's worth of values, of which only those that `recipe` leaves out are used.
+
+        Its `learners` are those that the baselines are blended with, and unsuitable baselines are passed over.
+        """
+        raise NotImplementedError

@@ -1,0 +1,122 @@
+"""The roles that learn to score samples."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from kmm.base.plugin import Plugin
+from kmm.base.snapshots import Snapshots
+from kmm.base.state import State
+from kmm.cohorts.cohort import Cohort, Labels
+from kmm.cohorts.splits import Split
+from kmm.recipe.recipe import Recipe
+from kmm.roles.features import Features
+from kmm.roles.outcome import Outcome
+
+
+class Scorer(Plugin):
+    """What learners and baselines share. Either can be named in `learners` and in `evaluate.baselines`.
+
+    Attributes:
+        takes: The form of the features that it reads: `rows`, the network's `tokens`, or raw `records`.
+        steadiness: Its share in a blend, beside the network's 1, until there are enough events to choose the shares.
+        comparator: Whether it is only reported on, as a clinical score is, and may never be part of the model.
+        state: All that `fit` learned, as JSON values and numeric arrays. It is saved in the model.
+    """
+
+    role = "learner"
+    takes: ClassVar[Literal["rows", "tokens", "records"]]
+    steadiness: ClassVar[float] = 0.5
+    comparator: ClassVar[bool] = False
+    state: State
+
+    @property
+    def title(self) -> str:
+        """Its name in the report."""
+        return self.plugin_name
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The attributes that it reads beside the inputs."""
+        return ()
+
+    def check(self, cohort: Cohort) -> None:
+        """Raise `KmmError` before anything is trained if its `columns` cannot be used."""
+
+    def check_state(self) -> None:
+        """Raise an error, as a model is loaded, if the saved `state` does not fit this version of the plugin."""
+
+    def published_risks(self, cohort: Cohort) -> np.ndarray | None:
+        """For a comparator that is a risk already, those risks. They are judged as they stand."""
+        return None
+
+
+class Learner(Scorer):
+    """Learns from the features to give each sample the outcome's scores. A model is a blend of learners.
+
+    Scores are on the outcome's scale, such as log-odds. kmm calibrates them afterwards.
+
+    Attributes:
+        snapshots: During `fit`, where a slow learner may keep its progress, so that a killed run goes on from there.
+        epochs: After `fit`, the losses of a learner that trains in epochs, for the report's learning curves.
+    """
+
+    other_roles = ("baseline",)
+    takes: ClassVar[Literal["rows", "tokens", "records"]] = "rows"
+    snapshots: Snapshots = Snapshots()
+    epochs: Sequence["Epoch"] = ()
+
+    def suits(self, outcome: Outcome, labels: Labels) -> bool:
+        """Whether it can be fitted to this kind of outcome."""
+        return True
+
+    def follow(self, recipe: Recipe) -> None:
+        """Take what it needs from the resolved recipe. Each training side then fits a shallow copy of this learner."""
+
+    def rehearse(self, features: Features) -> None:
+        """Raise `KmmError`, given a few samples, for what would stop `fit` later. `kmm validate` calls this."""
+
+    def fit(self, features: Features, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
+        """Fit once on each split's `train` rows, and keep all that is learned in `self.state`.
+
+        Returns:
+            For each split, its own fit's `(validation samples, outcome.width)` scores.
+        """
+        raise NotImplementedError
+
+    def score(self, features: Features) -> np.ndarray:
+        """Return the mean `(samples, width)` scores of the fits. It reads only `self.state`, and changes nothing."""
+        raise NotImplementedError
+
+
+class Epoch(NamedTuple):
+    """One pass over the training samples of one split, which is numbered from 0 as `bag`."""
+
+    bag: int
+    epoch: int
+    train: float
+    validation: float
+    seconds: float
+
+
+class Baseline(Scorer):
+    """A learner of one score that reads the raw cohort, such as a column that holds a clinical score.
+
+    Scores are log-odds or, for time to event, log hazard ratios.
+    """
+
+    role, other_roles = "baseline", ("learner",)
+    takes: ClassVar[Literal["rows", "tokens", "records"]] = "records"
+
+    def suits(self, labels: Labels) -> bool:
+        """Whether it can be fitted to this kind of outcome."""
+        return True
+
+    def fit(self, cohort: Cohort, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
+        """Fit once for each split, keep the result in `self.state`, and return each split's validation scores."""
+        raise NotImplementedError
+
+    def score(self, cohort: Cohort) -> np.ndarray:
+        """Return the mean `(samples,)` score of the fits."""
+        raise NotImplementedError

@@ -1,0 +1,118 @@
+"""The role that says what is predicted."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kmm.base.plugin import Plugin
+from kmm.base.state import State
+from kmm.cohorts.cohort import Cohort, Labels
+from kmm.evaluation.observed import Observed
+from kmm.evaluation.view import Predictions, View
+from kmm.roles.calibration import Calibration, fit_calibration
+
+_LEAST_RISK = 1e-12
+
+
+class Outcome(Plugin):
+    """Reads the labels, and owns all that depends on their kind: the scores' width, the loss and the predictions.
+
+    Every learner gives each sample `width` scores. An outcome of one event implements `columns`, `labels`, `targets`,
+    `loss` and `risk`. A wider one implements `width`, `predict` and `views` in place of `risk`.
+
+    Attributes:
+        depends_on_scores: Whether `targets_given` differs from `targets`. Training then calls it before each epoch.
+        takes_class_weight: Whether a weight on the events shifts the best score by its logarithm, as for log-odds.
+            Only an outcome of width 1 can take one.
+        state: All that `fit` learned, as JSON values and numeric arrays.
+    """
+
+    role = "outcome"
+    depends_on_scores: ClassVar[bool] = False
+    takes_class_weight: ClassVar[bool] = True
+    state: State
+
+    @property
+    def width(self) -> int:
+        """How many scores a sample has. It follows from the settings."""
+        return 1
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The attributes that hold the outcome."""
+        raise NotImplementedError
+
+    @property
+    def prediction_columns(self) -> list[str]:
+        """The columns that `predict` gives, once fitted."""
+        return list(self.predict(np.zeros((1, self.width))))
+
+    def settle(self, cohort: Cohort) -> Mapping[str, Any]:
+        """Return the settings that the recipe left open, such as the classes. kmm writes them into it."""
+        return {}
+
+    def labels(self, cohort: Cohort) -> Labels:
+        """Read `cohort.attributes`, and raise `KmmError` for a value that is no outcome."""
+        raise NotImplementedError
+
+    def fit(self, labels: Labels) -> None:
+        """Put what is learned from the training labels into `self.state`."""
+        self.state = {}
+
+    def targets(self, labels: Labels) -> np.ndarray:
+        """Return the float32 array, with a row for each sample, that `loss` compares scores with.
+
+        For an outcome that takes a class weight, column 0 is the event.
+        """
+        raise NotImplementedError
+
+    def targets_given(self, labels: Labels, scored: Labels, scores: np.ndarray) -> np.ndarray:
+        """As `targets`, with any part that depends on the model, such as a baseline hazard, fitted to `scored`."""
+        return self.targets(labels)
+
+    def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
+        """Return the `(samples, 1)` loss that trains the network. `ops` is `keras.ops` or NumPy.
+
+        It need not be a likelihood, since risks are calibrated by `log_likelihood`.
+        """
+        raise NotImplementedError
+
+    def risk(self, scores: np.ndarray) -> np.ndarray:
+        """For an outcome of width 1, return the probability that each of the `(samples,)` scores stands for."""
+        raise NotImplementedError
+
+    def predict(self, scores: np.ndarray) -> Predictions:
+        """Return the columns of a prediction, by name, for `(samples, width)` scores."""
+        return {"risk": self.risk(scores[:, 0])}
+
+    def views(self, labels: Labels) -> Mapping[str, View]:
+        """Return, by name, each event that the predictions are judged on. A sole view needs no name."""
+        return {"": View(labels, ("risk",))}
+
+    def log_likelihood(self, labels: Labels, scores: np.ndarray) -> float:
+        """Return how well `(samples, width)` scores fit these labels, in all. Calibration and the blend maximise it.
+
+        By default it adds up each view's own, which is greatest for the true risks whatever the outcome is.
+        """
+        predictions, total = self.predict(scores), 0.0
+        for view in self.views(labels).values():
+            observed, risks = Observed(view.labels), view.risks(predictions).clip(_LEAST_RISK, 1 - _LEAST_RISK)
+            total += observed.cases @ np.log(risks) + observed.controls @ np.log1p(-risks)
+        return float(total)
+
+    def calibrate(self, labels: Labels, scores: np.ndarray) -> Calibration:
+        """Return the line under which these `(samples, width)` scores fit the labels best."""
+        if not self.rarer_class_size(labels):
+            return Calibration()
+        return fit_calibration(partial(self.log_likelihood, labels), scores)
+
+    def rarer_class_size(self, labels: Labels) -> int:
+        """The size of the rarer class, in the view where that is largest. Censored samples count as having no event."""
+        events = [int(view.labels.until_horizon().event.sum()) for view in self.views(labels).values()]
+        return max(min(count, len(labels) - count) for count in events)
+
+    def caution(self) -> str | None:
+        """What the user of a saved model should be told about its `state`, if anything."""
+        return None
