@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Literal, get_args, get_origin
 
 import kmm
 from kmm.base import registry
-from kmm.cli.arguments import COMMANDS, OPTIONS
+from kmm.cli.arguments import COMMANDS, OPTIONS, Command
 from kmm.recipe.inputs import Long
 from kmm.runs import reference
 
@@ -27,35 +26,34 @@ BLOCKS = {
 
 
 def page() -> str:
-    head = "# Reference\n\n`python docs/make_reference.py` writes this page. See also `kmm list` and `kmm show`."
+    head = "# Reference\n\n`python docs/make_reference.py` writes this page. `kmm show NAME` adds a plugin's example."
     return "\n\n".join(filter(None, [head, *_commands(), *_blocks(), *_recipes(), *_plugins()])) + "\n"
 
 
 def _commands() -> Iterator[str]:
     yield "## Commands"
-    rows = [
-        (f"`kmm {name} {' '.join(map(_usage, options.split()))}`", job) for name, (job, options) in COMMANDS.items()
-    ]
+    rows = [(f"`kmm {name} {_usage(command)}`", command.summary) for name, command in COMMANDS.items()]
     yield _table(("Command", "Job"), rows)
     rows = []
     for name, option in OPTIONS.items():
         value = option.get("metavar") or "|".join(option.get("choices", ()))
-        rows.append((f"`{f'{name} {value}'.strip() if name.startswith('-') else name.upper()}`", option["help"]))
+        written = f"{name} {value}".strip() if name.startswith("-") else name.upper()
+        rows.append((f"`{written}`", option["help"]))
     yield _table(("Argument", "Meaning"), rows)
     yield "Results go to standard output and progress to standard error. A mistake ends with the exit status 2."
 
 
-def _usage(option: str) -> str:
-    if not option.startswith("-"):
-        return option.upper()
-    return option.removesuffix("!") if option.endswith("!") else f"[{option}]"
+def _usage(command: Command) -> str:
+    required = [option if option.startswith("-") else option.upper() for option in command.required]
+    optional = [f"[{option}]" for option in command.optional]
+    return " ".join([*required, *optional])
 
 
 def _blocks() -> Iterator[str]:
     yield "## Recipe blocks"
     for title, block in BLOCKS.items():
-        own = {
-            name: inspect.Parameter(
+        own = [
+            inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=inspect.Parameter.empty if field.is_required() else field.default,
@@ -63,9 +61,9 @@ def _blocks() -> Iterator[str]:
             )
             for name, field in block.model_fields.items()
             if name != "kind" and name in block.__annotations__
-        }
+        ]
         yield f"### {title}"
-        yield from _entry(SimpleNamespace(__doc__=block.__doc__, parameters=own.copy))
+        yield from _entry(block, own)
 
 
 def _recipes() -> Iterator[str]:
@@ -81,7 +79,7 @@ def _plugins() -> Iterator[str]:
             if cls.role == role:
                 yield f"### `{name}`"
                 yield f"`{cls.__module__.partition('.')[0]}.{cls.__name__}`{_forms(cls)}."
-                yield from _entry(cls)
+                yield from _entry(cls, cls.parameters().values())
 
 
 def _forms(cls: Any) -> str:
@@ -90,15 +88,19 @@ def _forms(cls: Any) -> str:
     return f", on `{getattr(cls, 'reads', cls.accepts)}`" if cls.role == "encoder" else ""
 
 
-def _entry(plugin: Any) -> Iterator[str]:
-    yield inspect.cleandoc(plugin.__doc__).partition("\nArgs:")[0].strip()
+def _entry(documented: type, parameters: Iterable[inspect.Parameter]) -> Iterator[str]:
+    docstring = reference.Docstring.of(documented)
+    yield docstring.description
     rows = []
-    for name, default, text in reference.settings(plugin):
-        annotation = plugin.parameters()[name].annotation
-        if get_origin(annotation) is Literal:
-            text = f"{text} One of {', '.join(f'`{choice}`' for choice in get_args(annotation))}.".strip()
-        rows.append((f"`{name}`", f"`{default}`", text))
-    yield _table(("Setting", "Default", "Meaning"), rows) if rows else ""
+    for parameter in parameters:
+        setting = reference.Setting.of(parameter, docstring.arguments)
+        meaning = setting.meaning
+        if get_origin(parameter.annotation) is Literal:
+            choices = ", ".join(f"`{choice}`" for choice in get_args(parameter.annotation))
+            meaning = f"{meaning} One of {choices}.".strip()
+        rows.append((f"`{setting.name}`", f"`{setting.default}`", meaning))
+    if rows:
+        yield _table(("Setting", "Default", "Meaning"), rows)
 
 
 def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

@@ -1,7 +1,8 @@
 """The command line's grammar. Nothing heavy is imported here, so that `kmm --help` is instant."""
 
 from argparse import Action, ArgumentParser
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "recipe": {"help": "a recipe's name (see `kmm list`) or file"},
@@ -40,31 +41,79 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--seed": {"metavar": "S", "type": int, "default": 0, "help": "the same seed gives the same files"},
     "--clear": {"action": "store_true", "help": "delete everything in it"},
 }
-_MODEL = "--set --backend --weights --plugin"
 
-# Each command's help and options. An exclamation mark makes an option required.
+
+class Command(NamedTuple):
+    """A command's help, and the names from `OPTIONS` that it must and may be given."""
+
+    summary: str
+    required: Sequence[str] = ()
+    optional: Sequence[str] = ()
+
+
+_MODEL_OPTIONS = ["--set", "--backend", "--weights", "--plugin"]
+
 COMMANDS = {
-    "init": (
+    "init": Command(
         "print a commented starting recipe for a table",
-        "file --outcome! --positive --follow-up --patient --encoding",
+        required=["file", "--outcome"],
+        optional=["--positive", "--follow-up", "--patient", "--encoding"],
     ),
-    "validate": (
+    "validate": Command(
         "report every problem of a recipe and its data, without training",
-        "recipe --data --set --backend --plugin",
+        required=["recipe"],
+        optional=["--data", "--set", "--backend", "--plugin"],
     ),
-    "run": (
+    "run": Command(
         "train and evaluate a recipe or a study",
-        "recipe --data --out --set --backend --devices --precision --overwrite --plugin --coordinator --hosts --host",
+        required=["recipe"],
+        optional=[
+            "--data",
+            "--out",
+            "--set",
+            "--backend",
+            "--devices",
+            "--precision",
+            "--overwrite",
+            "--plugin",
+            "--coordinator",
+            "--hosts",
+            "--host",
+        ],
     ),
-    "predict": ("score new samples from raw files", f"model --data! --out! {_MODEL}"),
-    "evaluate": ("report on a saved model in an outside cohort", f"model --data! --out --overwrite {_MODEL}"),
-    "explain": ("show what one sample's risk rests on", f"model --data! --id! --out {_MODEL}"),
-    "cohort": ("build the cohort and its inputs only", "recipe --data --out! --set --plugin"),
-    "list": ("list the recipes and plugins", "--plugin"),
-    "show": ("print a recipe's text or a plugin's settings", "name --plugin"),
-    "simulate": ("write invented data in a real layout", "simulator --out! --patients --seed --set --plugin"),
-    "demo": ("simulate two small cohorts and run a model on each", "--out --backend"),
-    "cache": ("show the cache, which holds patient data, or clear it", "--clear"),
+    "predict": Command(
+        "score new samples from raw files",
+        required=["model", "--data", "--out"],
+        optional=_MODEL_OPTIONS,
+    ),
+    "evaluate": Command(
+        "report on a saved model in an outside cohort",
+        required=["model", "--data"],
+        optional=["--out", "--overwrite", *_MODEL_OPTIONS],
+    ),
+    "explain": Command(
+        "show what one sample's risk rests on",
+        required=["model", "--data", "--id"],
+        optional=["--out", *_MODEL_OPTIONS],
+    ),
+    "cohort": Command(
+        "build the cohort and its inputs only",
+        required=["recipe", "--out"],
+        optional=["--data", "--set", "--plugin"],
+    ),
+    "list": Command("list the recipes and plugins", optional=["--plugin"]),
+    "show": Command(
+        "print a recipe's text or a plugin's settings",
+        required=["name"],
+        optional=["--plugin"],
+    ),
+    "simulate": Command(
+        "write invented data in a real layout",
+        required=["simulator", "--out"],
+        optional=["--patients", "--seed", "--set", "--plugin"],
+    ),
+    "demo": Command("simulate two small cohorts and run a model on each", optional=["--out", "--backend"]),
+    "cache": Command("show the cache, which holds patient data, or clear it", optional=["--clear"]),
 }
 
 
@@ -79,10 +128,15 @@ class _Version(Action):
 def parser() -> ArgumentParser:
     top = ArgumentParser(prog="kmm", description="Multimodal clinical risk prediction from a short recipe.")
     top.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (summary, options) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        for option in options.split():
-            required: dict[str, Any] = {"required": True} if option.endswith("!") else {}
-            command.add_argument(option.rstrip("!"), **OPTIONS[option.rstrip("!")] | required)
+    subparsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        sentence = f"{command.summary[0].upper()}{command.summary[1:]}."
+        subparser = subparsers.add_parser(name, help=command.summary, description=sentence)
+        for option in command.required:
+            if option.startswith("-"):
+                subparser.add_argument(option, required=True, **OPTIONS[option])
+            else:
+                subparser.add_argument(option, **OPTIONS[option])
+        for option in command.optional:
+            subparser.add_argument(option, **OPTIONS[option])
     return top

@@ -156,6 +156,7 @@ class Labels:
         values: Anything else that an outcome's targets are made of, with a row for each sample.
 
     Example:
+        >>> import numpy as np
         >>> labels = Labels(np.array([1, 1, 0]), time=np.array([3.0, 9.0, 4.0]), horizon=5)
         >>> labels.until_horizon().event
         array([1, 0, 0])

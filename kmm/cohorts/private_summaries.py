@@ -12,6 +12,7 @@ def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[
 
     `values` has no gaps, and `patients` says whose each is. With fewer than five patients the result is NaN.
 
+    >>> import numpy as np
     >>> shared_quantiles(np.array([1.0, 2, 2, 2, 4, 8, 16]), np.array([0, 1, 1, 1, 2, 3, 4]), [0.5])
     array([6.2])
     """
@@ -27,6 +28,7 @@ def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
 
     A value that five patients have stays. A mixed run at either end takes its neighbour's mean, so slips do no harm.
 
+    >>> import numpy as np
     >>> blurred(np.array([0.0, 0, 0, 0, 0, 1, 2, 3, 4, 10, 20, 20, 20, 20, 20]), np.arange(15))[4:11]
     array([ 0.,  4.,  4.,  4.,  4.,  4., 20.])
     """

@@ -38,6 +38,7 @@ class Patients:
 def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[PatientColumn]:
     """Return the columns that name repeated patients, best first. `skip` must hold the outcome's columns.
 
+    >>> import numpy as np
     >>> import pandas as pd
     >>> from kmm.toolkit.sources import read_table
     >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
@@ -50,6 +51,7 @@ def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[Patient
 def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows | None:
     """Group the rows that share values which strangers would not. `skip` must hold the outcome's columns.
 
+    >>> import numpy as np
     >>> import pandas as pd
     >>> from kmm.toolkit.sources import read_table
     >>> people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "c"])
@@ -64,6 +66,7 @@ def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows |
 def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> Patients:
     """Join the `known` groups of rows, numbered from 0, wherever a column or their values show one patient.
 
+    >>> import numpy as np
     >>> import pandas as pd
     >>> from kmm.toolkit.sources import read_table
     >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})

@@ -49,6 +49,7 @@ def random_effects(values: np.ndarray, errors: np.ndarray) -> Summary:
     normal one, which theirs is when sites happen to agree closely. The prediction interval is Higgins's.
 
     Example:
+        >>> import numpy as np
         >>> round(random_effects(np.array([0.1, 0.3, 0.5]), np.full(3, 0.1)).tau, 3)
         0.173
     """

@@ -35,6 +35,7 @@ _FIRST_CELLS = 100
 class Column(Cells):
     """A column, which is typed only when it is asked for: as `ids`, `text`, `categories`, `numbers` or `dates`.
 
+    >>> import pandas as pd
     >>> from kmm.files.table import read_table
     >>> read_table(pd.DataFrame({"crp": ["07", "<0.5", "12.5 H", "not done"]}))["crp"].numbers().tolist()
     [7.0, 0.5, 12.5, nan]

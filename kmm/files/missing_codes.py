@@ -14,6 +14,7 @@ _CODES = np.array([-1, -7, -8, -9, 9, *_LARGE, *(-code for code in _LARGE), -100
 def suspected_codes(numbers: np.ndarray, labelled: Iterable[float] = ()) -> list[float]:
     """Return the customary codes for missing, and the `labelled` values, that stand apart from the other numbers.
 
+    >>> import numpy as np
     >>> suspected_codes(np.array([-1, 2, 3, 5, 8, 13, 21, 999]))
     [-1.0, 999.0]
     >>> suspected_codes(np.array([-1, 0, 1, 0, 1, -1]))
