@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from kmm.base.text import TEXT
 from kmm.cohorts.cohort import Cohort, Exclusion, Labels
 from kmm.cohorts.records import Records
-from kmm.evaluation.held_out import HeldOut
+from kmm.evaluation.held_out import NETWORK_ALONE, HeldOut
 from kmm.report.evidence import Evidence
 
 
@@ -23,11 +23,11 @@ def invent_held_out(size, survival=False, repeats=1, seed=0):
     if survival:
         onset, leaving = 5 * np.log1p(-luck) / np.log1p(-risks), random.exponential(10, size)[patients]
         labels = Labels((onset <= leaving).astype(np.int8), np.minimum(onset, leaving), 5.0)
-    rivals = {
+    baselines = {
         "Logistic regression": expit(0.6 * (logit(risks) + random.normal(size=size)) - 0.4),
         "LightGBM": expit(logit(risks) + 0.1 * random.normal(size=size)),
     }
-    return HeldOut(labels, risks, patients, patients % 5, np.full(size, 0.3), rivals)
+    return HeldOut(labels, risks, patients, patients % 5, np.full(size, 0.3), baselines)
 
 
 def invent_sites(shifts, size=800):
@@ -81,6 +81,7 @@ def invent_evidence(size, **settings):
         labels=held_out.labels,
         rows=np.arange(size),
         held_out=replace(held_out, spread=0.05 * held_out.risks),
+        learners={NETWORK_ALONE: 1.0},
         design=["Five folds of patients."],
         counts={"clinical: values filled": 53},
         curves=curves.assign(train=loss, validation=loss + 0.002 * curves["epoch"]),

@@ -15,13 +15,13 @@ from kmm.base.state import State
 class Snapshots:
     """Named states in a folder. Every host reads them and the chief writes them; without a folder, nothing is kept.
 
-    `found` lists the places at which saved progress was taken up.
+    `resumed` lists the places at which saved progress was taken up.
     """
 
     folder: Path | None = None
     writes: bool = True
     place: tuple[str, ...] = ()
-    found: list[str] = field(default_factory=list)
+    resumed: list[str] = field(default_factory=list)
 
     def at(self, part: str) -> Self:
         return replace(self, place=(*self.place, part))
@@ -30,7 +30,7 @@ class Snapshots:
         if self.folder is None or not self._path.exists():
             return None
         state = read_state(self._path, "a snapshot; delete its folder to start afresh")
-        self.found.append(", ".join([*self.place, *([f"epoch {state['epoch']}"] if "epoch" in state else [])]))
+        self.resumed.append(", ".join([*self.place, *([f"epoch {state['epoch']}"] if "epoch" in state else [])]))
         return state
 
     def write(self, state: Mapping[str, Any]) -> None:

@@ -36,6 +36,12 @@ class Statistic:
     value: float = math.nan
     influence: np.ndarray | float = math.nan
 
+    def __add__(self, other: Statistic) -> Statistic:
+        return Statistic(self.value + other.value, self.influence + other.influence)
+
+    def __truediv__(self, divisor: float) -> Statistic:
+        return Statistic(self.value / divisor, self.influence / divisor)
+
     def __sub__(self, other: Statistic) -> Statistic:
         return Statistic(self.value - other.value, self.influence - other.influence)
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kmm.cohorts.cohort import Labels
+from kmm.evaluation.observed import Observed
 
 MODEL = "This model"
 FLAG_ALL = "Flag everyone"
 
-# The rival that is no baseline: the network before it was blended.
+# The network's title, under which a blend's report lists it beside the baselines.
 NETWORK_ALONE = "Network alone"
 
 # How a comparator's risks came about.
@@ -27,9 +28,9 @@ class HeldOut:
         patients: A number for each sample's patient.
         folds: The fold that held each sample out, from 0.
         thresholds: The decision threshold of that fold's model.
-        rivals: The risks of each baseline, by title, and of `NETWORK_ALONE` when the model is a blend. A comparator's
+        baselines: The risks of each baseline, by title, and of a blend's own learners. A comparator's
             risk is NaN for a sample that lacks its score.
-        comparators: For the rivals that are established scores, `PUBLISHED`, `MAPPED` or `BLENDED`.
+        comparators: For the baselines that are established scores, `PUBLISHED`, `MAPPED` or `BLENDED`.
         sites: The name of each fold's site, when sites were held out.
         spread: The standard deviation of each risk between imputations, if there were several.
     """
@@ -39,10 +40,14 @@ class HeldOut:
     patients: np.ndarray
     folds: np.ndarray
     thresholds: np.ndarray
-    rivals: Mapping[str, np.ndarray] = field(default_factory=dict)
+    baselines: Mapping[str, np.ndarray] = field(default_factory=dict)
     spread: np.ndarray | None = None
     comparators: Mapping[str, str] = field(default_factory=dict)
     sites: Sequence[str] = ()
+
+    @property
+    def observed(self) -> Observed:
+        return Observed(self.labels, self.patients)
 
     def take(self, rows: np.ndarray) -> HeldOut:
         """Return these samples, as in `held_out.take(np.flatnonzero(held_out.folds == 0))`."""
@@ -53,6 +58,6 @@ class HeldOut:
             patients=self.patients[rows],
             folds=self.folds[rows],
             thresholds=self.thresholds[rows],
-            rivals={title: risks[rows] for title, risks in self.rivals.items()},
+            baselines={title: risks[rows] for title, risks in self.baselines.items()},
             spread=None if self.spread is None else self.spread[rows],
         )

@@ -6,7 +6,7 @@ Pooling would compare patients of different sites with each other, and let one s
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy.special import expit, logit
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.discrimination import ranking
-from kmm.evaluation.estimate import Estimate, Z
+from kmm.evaluation.estimate import Estimate, Statistic, Z
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.meta_analysis import Summary, random_effects
@@ -44,7 +44,7 @@ def summarise(held_out: HeldOut) -> dict[str, Summary]:
         return {}
     names = [name for name in SUMMARISED if held_out.labels.time is not None or not name.startswith("c_index")]
     points: dict[str, list[_Point]] = {name: [] for name in names}
-    for rows, site in _each_site(held_out):
+    for rows, site in each_site(held_out):
         metrics = measure(site, held_out.risks[rows])
         for name in names:
             points[name].append(_point(name, metrics[name], site, held_out.risks[rows]))
@@ -55,12 +55,22 @@ def summarise(held_out: HeldOut) -> dict[str, Summary]:
 
 def summarise_difference(held_out: HeldOut, other: np.ndarray) -> Summary:
     """Summarise each site's paired difference in AUROC, or Harrell's C: the held-out risks' minus that of `other`."""
-    points = []
-    for rows, site in _each_site(held_out):
-        if _enough_events(site):
-            difference = ranking(site, held_out.risks[rows]) - ranking(site, other[rows])
-            points.append(_Point(difference.value, difference.margin / Z))
+    return summarise_differences(
+        ranking(site, held_out.risks[rows]) - ranking(site, other[rows])
+        for rows, site in each_site(held_out)
+        if enough_events(site)
+    )
+
+
+def summarise_differences(differences: Iterable[Statistic]) -> Summary:
+    """Summarise a paired difference in AUROC, or Harrell's C, from each site's own."""
+    points = [_Point(difference.value, difference.margin / Z) for difference in differences]
     return _combine(points).transformed(lambda values: np.clip(values, -1, 1))
+
+
+def summarise_rankings(rankings: Iterable[tuple[Estimate, Observed]]) -> Summary:
+    """Summarise an AUROC, or Harrell's C, from each site's estimate and outcomes."""
+    return _combine([_ranking_point(estimate, site) for estimate, site in rankings]).transformed(expit)
 
 
 def name_sites(folds: pd.DataFrame, held_out: HeldOut) -> pd.DataFrame:
@@ -75,13 +85,14 @@ def small_sites(held_out: HeldOut) -> list[int]:
     return [fold for fold in folds if count_patients(held_out.patients[held_out.folds == fold]) < FEW_PATIENTS]
 
 
-def _each_site(held_out: HeldOut) -> Iterator[tuple[np.ndarray, Observed]]:
+def each_site(held_out: HeldOut) -> Iterator[tuple[np.ndarray, Observed]]:
+    """Yield the rows and the outcomes of each site that is large enough."""
     for fold in np.setdiff1d(held_out.folds, small_sites(held_out)):
         rows = np.flatnonzero(held_out.folds == fold)
         yield rows, Observed(held_out.labels.take(rows), held_out.patients[rows])
 
 
-def _enough_events(site: Observed) -> bool:
+def enough_events(site: Observed) -> bool:
     return bool(min(site.event.sum(), (~site.event).sum()) >= FEW_EVENTS)
 
 
@@ -90,17 +101,24 @@ def _combine(points: list[_Point]) -> Summary:
 
 
 def _point(name: str, estimate: Estimate, site: Observed, risks: np.ndarray) -> _Point:
-    value, low, high = estimate
+    value = estimate.value
     if name == "observed_expected":
         # Leaving out the sites with few events would leave out those where the risks are most too high.
         if value == 0:
             return _Point(math.log(0.5 / max(risks.sum(), 0.5)), _ERROR_OF_A_HALF)
-        return _Point(math.log(value), math.log(high / value) / Z)
-    if not _enough_events(site):
+        return _Point(math.log(value), math.log(estimate.high / value) / Z)
+    if not enough_events(site):
         return _Point()
-    error = max(high - value, value - low) / Z  # One end of a C's interval may have been cut at 0 or 1.
-    if name not in RANKINGS:
-        return _Point(value, error)
+    return _ranking_point(estimate, site) if name in RANKINGS else _Point(value, _error(estimate))
+
+
+def _error(estimate: Estimate) -> float:
+    """One end of a C's interval may have been cut at 0 or 1."""
+    return max(estimate.high - estimate.value, estimate.value - estimate.low) / Z
+
+
+def _ranking_point(estimate: Estimate, site: Observed) -> _Point:
+    value, error = estimate.value, _error(estimate)
     if value in (0, 1):
         half_a_pair = 0.5 / (site.event.sum() * (~site.event).sum())
         return _Point(logit(np.clip(value, half_a_pair, 1 - half_a_pair)), _ERROR_OF_A_HALF)

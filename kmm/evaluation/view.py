@@ -31,6 +31,10 @@ class View(NamedTuple):
     labels: Labels
     columns: tuple[str, ...]
 
+    def take(self, rows: np.ndarray) -> "View":
+        """Return the view of these samples."""
+        return View(self.labels.take(rows), self.columns)
+
     def risks(self, predictions: Predictions) -> np.ndarray:
         """Return each sample's risk of the event."""
         return np.sum([predictions[column] for column in self.columns], axis=0)

@@ -21,6 +21,8 @@ class Evidence:
         recipe: The resolved recipe as YAML.
         cohort: Every sample, with `labels` to match.
         rows: The cohort's rows that `held_out` describes.
+        learners: What the model is made of: each learner's title, and its mean weight over the folds.
+        view: The view's name, if the outcome has several.
         design: Sentences on how samples were held out and what was fitted where.
         sides: Columns `fold`, `side` (train, validation or test), `samples`, `patients`, `events`.
         audit: The audit's findings: columns `check`, `input`, `finding`. Empty when it found nothing.
@@ -40,6 +42,8 @@ class Evidence:
     labels: Labels
     rows: np.ndarray
     held_out: HeldOut
+    learners: Mapping[str, float]
+    view: str = ""
     design: Sequence[str] = ()
     sides: pd.DataFrame = field(default_factory=pd.DataFrame)
     audit: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -53,7 +53,7 @@ def calibration(performance: Performance) -> Figure:
     predicted, smooth = calibration_curve(performance.observed, risks)
     top = min(1.08 * np.nanmax([0.01, *bins["predicted"], *bins["observed_high"], *predicted]), 1)
     sizes, edges = np.histogram(risks, 40, (0, top))
-    sizes = sizes * (sizes >= FEW_PATIENTS)
+    sizes[sizes < FEW_PATIENTS] = 0
     heights = 0.12 * top * sizes / max(sizes.max(), 1)
     axes.stairs(heights, edges, fill=True, color="#d5dae1", label="Spread of the risks")
     axes.plot([0, top], [0, top], label="Perfect", **_REFERENCE)
@@ -106,13 +106,24 @@ def sites(performance: Performance, metric: str) -> Figure:
     return forest(lines, TITLES[metric], reference)
 
 
+def views(table: pd.DataFrame, ranking: str, mean: Estimate) -> Figure:
+    """Plot each view's discrimination, under their mean."""
+    estimates = {row["view"]: estimate_in(row, ranking) for row in table.head(_MOST_GROUPS).to_dict("records")}
+    lines = [Line("Mean over the views", mean, phrase(mean)), Line("Views")]
+    lines += [Line(view, estimate, phrase(estimate)) for view, estimate in estimates.items()]
+    if len(table) > _MOST_GROUPS:
+        lines.append(Line(f"And {len(table) - _MOST_GROUPS:,} more in the table"))
+    return forest(lines, TITLES[ranking], np.nan_to_num(mean.value, nan=0.5))
+
+
 def importance(table: pd.DataFrame, ranking: str) -> Figure:
     """Plot every input, and the variables that matter most."""
     ranked = table.fillna({"variable": ""}).sort_values("drop", ascending=False, kind="stable")
     lines = []
     whole = ranked["variable"] == ""
     for heading, rows in ("Inputs", ranked[whole]), ("Variables", ranked[~whole].head(_MOST_VARIABLES)):
-        lines += [Line(heading)] * bool(len(rows))
+        if len(rows):
+            lines.append(Line(heading))
         for row in rows.to_dict("records"):
             label = f"{row['input']}: {row['variable']}" if row["variable"] else row["input"]
             drop = Estimate(row["drop"], row["low"], row["high"])

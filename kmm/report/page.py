@@ -14,6 +14,7 @@ from kmm.evaluation.held_out import MODEL
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.sites import name_sites
 from kmm.report import description, figures
+from kmm.report.baseline_verdict import made_of
 from kmm.report.evidence import Evidence
 from kmm.report.flow_diagram import flow_diagram
 from kmm.report.performance import Performance
@@ -23,9 +24,9 @@ from kmm.report.verdict import verdict
 _MOST_LISTED = 12
 
 
-def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, Any]]:
+def write_report(folder: Path, evidence: Evidence, performance: Performance | None = None) -> dict[str, dict[str, Any]]:
     """Write report.html, figures/*.svg and tables/*.csv, and return the content of metrics.json."""
-    performance = Performance(evidence)
+    performance = performance or Performance(evidence)
     observed, importance, sites = performance.observed, evidence.importance, evidence.held_out.sites
     tables = {
         "metrics": pd.DataFrame([{"metric": name, **value._asdict()} for name, value in performance.estimates.items()]),
@@ -66,8 +67,9 @@ def write_report(folder: Path, evidence: Evidence) -> dict[str, dict[str, Any]]:
         "run.html",
         drawings,
         evidence.cohort.simulated,
-        name=evidence.name,
+        name=f"{evidence.name}: {evidence.view}" if evidence.view else evidence.name,
         evidence=evidence,
+        made_of=made_of(evidence.learners),
         observed=observed,
         bootstrapped=bootstrap.suits(observed),
         ranking=performance.ranking,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from kmm.evaluation.calibration import calibration_bins
 from kmm.evaluation.decision import net_benefit
 from kmm.evaluation.discrimination import curves, ranking_name
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.headline import judge, lead_over
+from kmm.evaluation.headline import Results, judge, lead_over
 from kmm.evaluation.held_out import FLAG_ALL, MODEL, NETWORK_ALONE
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
@@ -22,12 +23,31 @@ from kmm.report.evidence import Evidence
 from kmm.report.wording import estimate_in
 
 
+def subset_rows(evidence: Evidence, name: str) -> np.ndarray:
+    """The places, among the held-out samples, of those with 1 in this column."""
+    column = evidence.cohort.attributes[name].take(evidence.rows)
+    return np.flatnonzero(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) == 1)
+
+
+def metrics_as_json(estimates: Mapping[str, Estimate], results: Results) -> dict[str, dict[str, Any]]:
+    """Spell each estimate for metrics.json. One that `results` summarises over sites gains its prediction interval."""
+    content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in estimates.items()}
+    for name, summary in results.summaries.items():
+        new_site = summary.new_site.as_json()
+        content[name] |= {
+            "prediction_low": new_site["low"],
+            "prediction_high": new_site["high"],
+            "pooled": results.pooled[name].as_json(),
+        }
+    return content
+
+
 class Performance:
     """The results, as estimates and as tables.
 
     Attributes:
         ranking: The metric that models are compared by.
-        models: The risks of the model, under `MODEL`, and of each rival that has one for every sample.
+        models: The risks of the model, under `MODEL`, and of each baseline that has one for every sample.
         metrics: The headline. With sites, `summaries` holds the summaries among them, and `pooled` what they replace.
         prevalence: The share with the event, by Kaplan-Meier for time to event.
         subsets: For each subset, the metrics that rank.
@@ -38,23 +58,22 @@ class Performance:
         self.seed = evidence.seed
         self.observed = observed = Observed(held_out.labels, held_out.patients)
         self.ranking = ranking_name(held_out.labels)
-        models = {MODEL: held_out.risks, **held_out.rivals}
+        models = {MODEL: held_out.risks, **held_out.baselines}
         self.models = {name: np.asarray(risks, float) for name, risks in models.items() if not np.isnan(risks).any()}
         self.prevalence = observed.mean(observed.event).value
         results = judge(held_out, self.seed)
         self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries
         attributes = evidence.cohort.attributes
-        self.subsets = {name: self._subset(attributes[name].take(evidence.rows)) for name in evidence.subsets}
+        self.subsets = {name: self._subset(subset_rows(evidence, name)) for name in evidence.subsets}
         self.subgroups = by_subgroup(
             observed, held_out, attributes[list(dict.fromkeys(evidence.subgroups))].take(evidence.rows)
         )
         folds = by_fold(observed, held_out)
         self.folds = name_sites(folds, held_out) if held_out.sites else folds
-        self.baselines = pd.DataFrame([self._rival(name) for name in held_out.rivals])
+        self.baselines = pd.DataFrame([self._baseline(name) for name in held_out.baselines])
         self.calibration = calibration_bins(observed, self.models[MODEL])
-        self.curves, self.decisions = (
-            (self._curves(), self._decisions()) if observed.both_classes else [pd.DataFrame()] * 2
-        )
+        self.curves = self._curves() if observed.both_classes else pd.DataFrame()
+        self.decisions = self._decisions() if observed.both_classes else pd.DataFrame()
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -64,15 +83,10 @@ class Performance:
 
     def as_json(self) -> dict[str, dict[str, Any]]:
         """The content of metrics.json."""
-        content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in self.estimates.items()}
-        for name, summary in self.summaries.items():
-            new_site = summary.new_site.as_json()
-            content[name] |= {
-                "prediction_low": new_site["low"],
-                "prediction_high": new_site["high"],
-                "pooled": self.pooled[name].as_json(),
-                "sites": {row["site"]: estimate_in(row, name).as_json() for row in self.folds.to_dict("records")},
-            }
+        content = metrics_as_json(self.estimates, Results(self.pooled, self.summaries))
+        for name in self.summaries:
+            sites = self.folds.to_dict("records")
+            content[name]["sites"] = {row["site"]: estimate_in(row, name).as_json() for row in sites}
         return content
 
     @property
@@ -97,17 +111,16 @@ class Performance:
         }
         return pd.DataFrame({"measure": list(rows), "value": np.array(list(rows.values()), float)})
 
-    def _subset(self, column: pd.Series) -> dict[str, Estimate]:
-        rows = np.flatnonzero(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) == 1)
+    def _subset(self, rows: np.ndarray) -> dict[str, Estimate]:
         metrics = judge(self.held_out.take(rows), self.seed, at_threshold=False).headline if len(rows) else {}
         return {name: metrics.get(name, Estimate()) for name in (self.ranking, "auroc")}
 
-    def _rival(self, name: str) -> dict[str, object]:
-        """`difference` is the model's lead over the rival; `network_difference` is the unblended network's.
+    def _baseline(self, name: str) -> dict[str, object]:
+        """`difference` is the model's lead over the baseline; `network_difference` is the unblended network's.
 
-        Both, and the model's own `model_ranking`, are measured on the samples that the rival has a risk for.
+        Both, and the model's own `model_ranking`, are measured on the samples that the baseline has a risk for.
         """
-        known = np.flatnonzero(~np.isnan(self.held_out.rivals[name]))
+        known = np.flatnonzero(~np.isnan(self.held_out.baselines[name]))
         missing = len(self.observed) - len(known)
         row = {"model": name, "comparator": self.held_out.comparators.get(name, ""), "missing": missing}
         leaders = {"difference": MODEL, "network_difference": NETWORK_ALONE}
@@ -115,7 +128,7 @@ class Performance:
         if not len(known):
             return row | as_columns(dict.fromkeys([*self.metrics, "model_ranking", *leaders], Estimate()))
         shared = self.held_out.take(known)
-        risks = np.asarray(shared.rivals[name], float)
+        risks = np.asarray(shared.baselines[name], float)
         metrics = judge(replace(shared, risks=risks), self.seed, at_threshold=False).headline
         own = judge(shared, self.seed, at_threshold=False).headline if missing else self.metrics
         metrics["model_ranking"] = own[self.ranking]

@@ -67,7 +67,11 @@ def _templates() -> jinja2.Environment:
         SUPPRESSED=wording.SUPPRESSED,
         cell=wording.cell,
         counted=wording.counted,
+        listed=wording.listed,
         parts=wording.parts,
         path_segment=lambda name: quote(name, safe=""),
+        # A page that says nothing else is about one view, and no one model.
+        view_count=1,
+        made_of="",
     )
     return environment

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kmm.cohorts.audit.audit import ALLOWED, LATE
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
 from kmm.report.answer import Answer, cautions
+from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.evidence import Evidence
 from kmm.report.performance import Performance
 from kmm.report.site_verdict import differs, new_site, site_range
@@ -23,86 +22,43 @@ ENOUGH_EVENTS = 100
 
 _MOST_FINDINGS = 5
 
-_COMPARATORS = {
-    PUBLISHED: "It is a published risk, judged as it stands",
-    MAPPED: "It was read as points, and mapped to a risk on the training patients",
-    BLENDED: "It is part of this model's blend, so the comparison is unfair to it. It was mapped to a risk in training",
-}
-
 
 def verdict(evidence: Evidence, performance: Performance) -> list[Answer]:
+    ranking, over_sites = performance.ranking, bool(performance.summaries)
+    *findings, size = view_answers(evidence, performance)
     return [
         *cautions(evidence.cohort.warnings),
-        _discrimination(performance),
-        _baselines(performance),
+        discrimination(ranking, performance.metrics[ranking], performance.subsets, over_sites),
+        beside_baselines(performance.baselines, ranking, evidence.learners),
+        *findings,
+        audit_answer(evidence),
+        size,
+    ]
+
+
+def view_answers(evidence: Evidence, performance: Performance) -> list[Answer]:
+    """The answers that only a single view can give, since they have no mean over several."""
+    return [
         _calibration(performance),
         *([new_site(performance)] if performance.summaries else []),
         _subgroups(performance),
         _inputs(evidence.importance, TITLES[performance.ranking]),
-        _audit(evidence),
         _size(performance),
     ]
 
 
-def _discrimination(performance: Performance) -> Answer:
-    question, title = "Does it rank patients?", TITLES[performance.ranking]
-    overall = performance.metrics[performance.ranking]
+def discrimination(
+    ranking: str, overall: Estimate, subsets: Mapping[str, Mapping[str, Estimate]], over_sites: bool
+) -> Answer:
+    question, title = "Does it rank patients?", TITLES[ranking]
     if math.isnan(overall.value):
-        reason = "no site has enough events" if performance.summaries else "no two held-out outcomes can be compared"
+        reason = "no site has enough events" if over_sites else "no two held-out outcomes can be compared"
         return Answer(question, "unknown", f"{title} is undefined: {reason}.")
-    details = [
-        f"Among {name}: {title} {phrase(metrics[performance.ranking])}."
-        for name, metrics in performance.subsets.items()
-    ]
-    result = f"{title} {phrase(overall)}{' at the average site' if performance.summaries else ''}."
+    details = [f"Among {name}: {title} {phrase(metrics[ranking])}." for name, metrics in subsets.items()]
+    result = f"{title} {phrase(overall)}{' at the average site' if over_sites else ''}."
     if overall.low > 0.5:
         return Answer(question, "good", f"Better than chance: {result}", details)
     return Answer(question, "bad", f"Not shown to be better than chance: {result}", details)
-
-
-def _baselines(performance: Performance) -> Answer:
-    question, ranking = "Does it beat a simple model?", performance.ranking
-    rivals = {row["model"]: row for row in performance.baselines.to_dict("records")}
-    alone = rivals.pop(NETWORK_ALONE, None)
-    if not rivals:
-        return Answer(question, "unknown", "Unknown: no baseline was fitted.")
-    leads = {name: estimate_in(row, "difference") for name, row in rivals.items()}
-    summary = _standing("The blend" if alone else "The network", leads)
-    details = [_rival_detail(row, ranking) for row in rivals.values()]
-    if alone:
-        own_leads = {name: estimate_in(row, "network_difference") for name, row in rivals.items()}
-        summary += " " + _standing("The network alone", own_leads)
-        details.append(
-            f"This model blends the network with baselines. {NETWORK_ALONE}: {TITLES[ranking]} "
-            f"{number(alone[ranking])}. Blending adds {phrase(estimate_in(alone, 'difference'), 'difference')}."
-        )
-    if all(lead.low > 0 for lead in leads.values()):
-        return Answer(question, "good", summary, details)
-    return Answer(question, "bad" if any(lead.high < 0 for lead in leads.values()) else "doubtful", summary, details)
-
-
-def _rival_detail(row: Mapping[str, Any], ranking: str) -> str:
-    lead = phrase(estimate_in(row, "difference"), "difference")
-    sentences = [f"{row['model']}: {TITLES[ranking]} {number(row[ranking])}.", f"This model's lead is {lead}."]
-    if row["comparator"]:
-        ratio = phrase(estimate_in(row, "observed_expected"), "observed_expected")
-        sentences.append(f"{_COMPARATORS[row['comparator']]}: observed / expected {ratio}.")
-    if row["missing"]:
-        sentences.append(
-            f"It is missing for {counted(row['missing'], 'sample')}, so both are judged on the rest, where this model "
-            f"has {number(row['model_ranking'])}."
-        )
-    return " ".join(sentences)
-
-
-def _standing(subject: str, leads: dict[str, Estimate]) -> str:
-    beaten = [name for name, lead in leads.items() if lead.low > 0]
-    better = [name for name, lead in leads.items() if lead.high < 0]
-    clauses = [f"beats {listed(beaten)}"] if beaten else []
-    if unbeaten := [name for name in leads if name not in beaten]:
-        clauses.append(f"does not beat {listed(unbeaten, 'or')}")
-    sentence = f"{subject} {', but '.join(clauses)}"
-    return f"{sentence}: it is worse than {listed(better)}." if better else f"{sentence}."
 
 
 def _calibration(performance: Performance) -> Answer:
@@ -177,7 +133,7 @@ def _inputs(importance: pd.DataFrame, title: str) -> Answer:
     return Answer(question, "doubtful" if idle else "good", " ".join(sentences), details)
 
 
-def _audit(evidence: Evidence) -> Answer:
+def audit_answer(evidence: Evidence) -> Answer:
     question = "Did the audit find anything?"
     if evidence.audit.empty:
         return Answer(question, "good", "No. Its checks cannot rule out every leak.")

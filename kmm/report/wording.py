@@ -20,6 +20,7 @@ TITLES = {
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "brier": "Brier score",
+    "log_loss": "Log loss",
     "accuracy": "Accuracy",
     "misclassification": "Misclassification",
     "precision": "Precision",

@@ -42,6 +42,7 @@ class Experiment:
 
     def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, shared: SharedWork | None = None) -> None:
         self.checked, self.recipe, self._watch = checked, checked.recipe, watch
+        self.views = create(self.recipe.target, Outcome).views(checked.labels)
         self._training = Training(checked, watch, shared)
         own = identity(self.recipe, checked.cohort, self._training.checkpoints)
         self.workspace = Workspace(out or default_folder(self.recipe.name, own), own, devices.current().chief)
@@ -58,8 +59,8 @@ class Experiment:
             if count > 1:
                 self._keep(self._fit(None, saved.at("final model")), saved)
             record = provenance(self.recipe, cohort) | {
-                "resumed_from": saved.found[-1] if saved.found else None,
-                "thresholds": scoring.first_thresholds(scored),
+                "resumed_from": saved.resumed[-1] if saved.resumed else None,
+                "thresholds": scoring.thresholds(scored, self.views, cohort),
                 "epoch_seconds": [Epoch(*epoch).seconds for fold in scored for epoch in fold["epochs"]],
             }
             self.workspace.publish(
@@ -95,7 +96,7 @@ class Experiment:
             recipe=self.recipe,
             cohort=replace(checked.cohort, counts={**checked.cohort.counts, **checked.folds.counts}),
             labels=checked.labels,
-            views=create(self.recipe.target, Outcome).views(checked.labels),
+            views=self.views,
             order=checked.order,
             scored=scored,
             checkpoints=self._training.checkpoints,

@@ -49,12 +49,13 @@ def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = Non
         return Run(workspace.folder)
 
     scored = [scoring.score(model, (), cohort, labels, np.arange(len(cohort)), folds=1)]
-    record["thresholds"] = scoring.first_thresholds(scored)
+    views = model.outcome.views(labels)
+    record["thresholds"] = scoring.thresholds(scored, views, cohort)
     results = Results(
         recipe=model.recipe,
         cohort=replace(raw, simulated=record["simulated"]),
         labels=labels,
-        views=model.outcome.views(labels),
+        views=views,
         order=order,
         scored=scored,
         checkpoints=model.checkpoints,

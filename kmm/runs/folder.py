@@ -23,6 +23,7 @@ _HEADLINE = {
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "brier": "Brier score",
+    "log_loss": "Log loss",
     "calibration_slope": "Calibration slope",
     "observed_expected": "Observed / expected",
 }
@@ -86,6 +87,7 @@ class Run(_Folder):
         """`id`, `patient`, `fold`, `label` and `risk` of every held-out sample, in the data's order."""
         text = {"id": "string", "patient": "string"}
         frame = pd.read_csv(self._result("predictions.csv"), dtype=text | {"site": "string"}, na_filter=False)
+        frame.columns = frame.columns.str.removeprefix("'")
         if "site" in frame:
             text["site"] = "string"
         return frame.assign(**{column: natural(frame[column].str.removeprefix("'")) for column in text})
@@ -96,14 +98,19 @@ class Run(_Folder):
 
     def summary(self) -> pd.DataFrame:
         """The headline metrics with their 95% intervals and, with sites, the prediction intervals for a new one."""
-        names = _HEADLINE | {key: f"AUROC, {key[6:]}" for key in self.metrics if key.startswith("auroc_")}
-        if "c_index_all_follow_up" not in self.metrics:  # In version 0.1.0, c_index was that.
-            names["c_index"] = names["c_index_all_follow_up"]
-        table = pd.DataFrame(
-            [{"metric": title, **self.metrics[key]} for key, title in names.items() if key in self.metrics]
-        )
-        if "sites" in table:
-            table["metric"] += table["sites"].notna().map({True: ", average site", False: ""})
+        views = self.metrics.get("views")
+        titles = _HEADLINE | {key: f"AUROC, {key[6:]}" for key in self.metrics if key.startswith("auroc_")}
+        if views is not None:
+            titles = {key: title if key == "log_loss" else f"Mean {title}" for key, title in titles.items()}
+        elif "c_index_all_follow_up" not in self.metrics:  # In version 0.1.0, c_index was that.
+            titles["c_index"] = titles["c_index_all_follow_up"]
+        rows = [{"metric": title, **self.metrics[key]} for key, title in titles.items() if key in self.metrics]
+        for view, metrics in (views or {}).items():
+            keys = "c_index" if "c_index" in metrics else "auroc", "calibration_slope", "observed_expected"
+            rows += [{"metric": f"{view}: {_HEADLINE[key]}", **metrics[key]} for key in keys]
+        table = pd.DataFrame(rows)
+        if "pooled" in table:
+            table["metric"] += table["pooled"].notna().map({True: ", average site", False: ""})
         numbers = table.filter(["value", "low", "high", "prediction_low", "prediction_high"]).astype(float)
         return table[["metric"]].join(numbers)
 

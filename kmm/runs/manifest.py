@@ -1,7 +1,8 @@
 """Which files in a run's folder are kmm's own. Its `run.json` lists them, each with its hash, under `files`."""
 
+import re
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from kmm.base.cache import file_digest
@@ -17,6 +18,9 @@ TOP_LEVEL = (
     "model.patient-data.kmm",
     "report.html",
 )
+
+# A figure or table, the run's own or a view's, or a view's page.
+_BELOW_THE_TOP = re.compile(r"(views/[\w-]+/)?(figures|tables)/[^/\\]+|views/[\w-]+/report\.html")
 
 # Version 0.1.0 listed nothing. These are the names that it wrote.
 _UNLISTED_STUDY = (
@@ -47,4 +51,4 @@ def own_files(record: Mapping[str, Any]) -> set[str]:
 
 
 def _is_result(name: str) -> bool:
-    return name in TOP_LEVEL or (str(PurePosixPath(name).parent) in SUBFOLDERS and "\\" not in name)
+    return name in TOP_LEVEL or bool(_BELOW_THE_TOP.fullmatch(name))

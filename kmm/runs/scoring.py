@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from kmm.base.terminal import progress
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, PUBLISHED, HeldOut
+from kmm.evaluation.several_views import large_enough
 from kmm.evaluation.view import Predictions, View
 from kmm.model.blend import Member
 from kmm.model.model import Model
@@ -37,23 +38,37 @@ def score(
     variables as the `first`.
     """
     held = cohort.take(rows)
-    members = [*model.blend.members, *baselines] if len(model.blend.members) > 1 else baselines
-    scored = model.score(held, members)
+    titles: dict[Member, str] = {}
+    for member in (*model.blend.members, *baselines):
+        titles[member] = _distinct(member.learner.title, [MODEL, FLAG_ALL, *titles.values()])
+    compared = list(titles) if len(model.blend.members) > 1 else baselines
+    scored = model.score(held, compared)
     counts, comparators = dict(scored.counts), {}
-    rivals: dict[str, Predictions] = {}
-    for member in members:
-        title = _distinct(member.learner.title, [MODEL, FLAG_ALL, *rivals])
-        rivals[title] = scored.members[member]
+    by_title = {titles[member]: scored.members[member] for member in compared}
+    for member in compared:
         if member.learner.comparator:
-            [(column, mapped)] = rivals[title].items()
-            published = member.learner.published_risks(held)
+            title, mapped = titles[member], scored.members[member]
+            # A published risk is that of one event, so it cannot stand for several columns.
+            published = member.learner.published_risks(held) if len(mapped) == 1 else None
             lacking = held.attributes.reindex(columns=list(member.learner.columns)).isna().any(axis=1).to_numpy()
-            rivals[title] = {column: np.where(lacking, np.nan, mapped if published is None else published)}
+            by_title[title] = {
+                column: np.where(lacking, np.nan, risks if published is None else published)
+                for column, risks in mapped.items()
+            }
             counts[f"{title}: missing, so left out of the comparison with it"] = int(lacking.sum())
             # Only a model of format 1 has one in its blend.
             comparators[title] = BLENDED if member.weight else MAPPED if published is None else PUBLISHED
-    state: State = {"rows": rows, "predictions": scored.predictions, "spread": scored.spread, "counts": counts}
-    state |= {"rivals": rivals, "comparators": comparators, "thresholds": model.thresholds, "importance": []}
+    state: State = {
+        "rows": rows,
+        "predictions": scored.predictions,
+        "spread": scored.spread,
+        "counts": counts,
+        "learners": {titles[member]: member.weight for member in model.blend.members},
+        "baselines": by_title,
+        "comparators": comparators,
+        "thresholds": model.thresholds,
+        "importance": [],
+    }
     if model.recipe.evaluate.explain:
         rng = np.random.default_rng(model.recipe.evaluate.seed)
         chosen = np.sort(rng.permutation(len(rows))[: IMPORTANCE_SAMPLES // folds])
@@ -81,23 +96,36 @@ def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: 
     rows, sizes = held_out_rows(scored), [len(fold["rows"]) for fold in scored]
     return HeldOut(
         labels=view.labels.take(rows),
-        risks=np.concatenate([view.risks(fold["predictions"]) for fold in scored]),
+        risks=view.risks(pooled_predictions(scored)),
         patients=cohort.patients[rows],
         folds=np.repeat(np.arange(len(scored)), sizes),
         thresholds=np.repeat([fold["thresholds"][name] for fold in scored], sizes),
-        rivals={
-            title: np.concatenate([view.risks(fold["rivals"][title]) for fold in scored])
-            for title in scored[0]["rivals"]
-        },
+        baselines={title: view.risks(pooled_predictions(scored, title)) for title in scored[0]["baselines"]},
         spread=None if scored[0]["spread"] is None else np.concatenate([fold["spread"] for fold in scored]),
         comparators=scored[0]["comparators"],
         sites=sites,
     )
 
 
-def first_thresholds(scored: Sequence[State]) -> list[float]:
-    """Each fold's threshold for the outcome's first view."""
-    return [next(iter(fold["thresholds"].values())) for fold in scored]
+def pooled_predictions(scored: Sequence[State], baseline: str | None = None) -> Predictions:
+    """All folds' predictions: the model's, or those of the baseline with this title."""
+    folds = [fold["predictions"] if baseline is None else fold["baselines"][baseline] for fold in scored]
+    return {column: np.concatenate([fold[column] for fold in folds]) for column in folds[0]}
+
+
+def learners(scored: Sequence[State]) -> dict[str, float]:
+    """Each of the model's learners, by title, with its mean weight over the folds."""
+    return {title: float(np.mean([fold["learners"][title] for fold in scored])) for title in scored[0]["learners"]}
+
+
+def thresholds(
+    scored: Sequence[State], views: Mapping[str, View], cohort: Cohort
+) -> list[float] | dict[str, list[float]]:
+    """Each fold's threshold; with several views, by the name of each that may be shown."""
+    by_view = {name: [fold["thresholds"][name] for fold in scored] for name in views}
+    if len(views) == 1:
+        return next(iter(by_view.values()))
+    return {name: by_view[name] for name in large_enough(views, cohort.patients)}
 
 
 def counts(scored: Sequence[State]) -> dict[str, int]:
@@ -112,7 +140,8 @@ def importance(scored: Sequence[State], cohort: Cohort, view: View, seed: int) -
         risks = np.concatenate([view.risks(fold["predictions"])[fold["explained"]] for fold in scored])
         exchanged = np.concatenate([view.risks(answer["predictions"]) for answer in answers])
         drop = paired_difference(view.labels.take(rows), risks, exchanged, cohort.patients[rows], seed)
-        table.append((answers[0]["input"], answers[0]["variable"], *drop))
+        question = {"input": answers[0]["input"], "variable": answers[0]["variable"]}
+        table.append(question | {"drop": drop.value, "low": drop.low, "high": drop.high})
     return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
 
 
@@ -122,9 +151,7 @@ def predictions(
     """The content of predictions.csv. `order` gives each of the cohort's samples its place in the data."""
     rows = held_out_rows(scored)
     folds = np.repeat(np.arange(len(scored)), [len(fold["rows"]) for fold in scored])
-    columns = {"fold": folds, "label": labels.event[rows]}
-    for column in scored[0]["predictions"]:
-        columns[column] = np.concatenate([fold["predictions"][column] for fold in scored])
+    columns = {"fold": folds, "label": labels.event[rows], **pooled_predictions(scored)}
     if labels.time is not None:
         columns["time"] = labels.time[rows]
     if scored[0]["spread"] is not None:

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -140,20 +140,26 @@ class Workspace:
 
         earlier, names = self._earlier_results(), [*files, "run.json"]
         self._refuse_to_replace(name for name in names if name not in earlier)
+        self._refuse_to_replace(name for name in _subfolders(names) if not (self.folder / name).is_dir())
         write_text(self._publishing, json.dumps({"identity": {}, "files": sorted({*earlier, *names})}))
         with writing(self.folder):
             for name in ["run.json", *earlier]:
                 (self.folder / name).unlink(missing_ok=True)
-            for name in manifest.SUBFOLDERS:
+            for subfolder in reversed(_subfolders(earlier)):
                 with suppress(OSError):  # it stays if the user keeps files there
-                    (self.folder / name).rmdir()
+                    (self.folder / subfolder).rmdir()
             for name in names:
-                (self.folder / name).parent.mkdir(exist_ok=True)
+                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (staged / name).rename(self.folder / name)
 
     def _earlier_results(self) -> set[str]:
         records = map(_record_in, [self.folder / "run.json", self._publishing])
         return {name for record in records if record for name in manifest.own_files(record)}
+
+
+def _subfolders(names: Iterable[str]) -> list[str]:
+    """The folders that these files lie in, each before those inside it."""
+    return sorted({str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]})
 
 
 def _record_in(path: Path) -> dict[str, Any] | None:

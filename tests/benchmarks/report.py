@@ -21,9 +21,9 @@ def report(size, survival=False):
     from kmm.report.page import write_report
 
     evidence = invent_evidence(size, survival=survival, repeats=2)
-    rivals = {**evidence.held_out.rivals, "Clinical score": evidence.held_out.risks.round(1)}
+    baselines = {**evidence.held_out.baselines, "Clinical score": evidence.held_out.risks.round(1)}
     with tempfile.TemporaryDirectory() as folder:
-        return write_report(Path(folder), replace(evidence, held_out=replace(evidence.held_out, rivals=rivals)))[
+        return write_report(Path(folder), replace(evidence, held_out=replace(evidence.held_out, baselines=baselines)))[
             "auroc"
         ]
 

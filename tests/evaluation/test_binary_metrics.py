@@ -25,7 +25,7 @@ from kmm.evaluation.threshold import choose_threshold
 HELD = invent_held_out(600, repeats=3)
 EVENT = HELD.labels.event
 TIED = HELD.risks.round(2).clip(0.01, 0.99)
-OTHER = HELD.rivals["Logistic regression"]
+OTHER = HELD.baselines["Logistic regression"]
 INDEPENDENT, CLUSTERED = Observed(HELD.labels), Observed(HELD.labels, HELD.patients)
 
 

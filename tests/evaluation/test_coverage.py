@@ -14,8 +14,8 @@ STUDIES, SAMPLES = 1500, 900
 def estimates(held_out, rows):
     labels, risks, patients = held_out.labels.take(rows), held_out.risks[rows], held_out.patients[rows]
     metrics = measure(Observed(labels, patients), risks, held_out.thresholds[rows], seed=0)
-    rival = held_out.rivals["Logistic regression"][rows]
-    return metrics | {"difference": paired_difference(labels, risks, rival, patients)}
+    baseline = held_out.baselines["Logistic regression"][rows]
+    return metrics | {"difference": paired_difference(labels, risks, baseline, patients)}
 
 
 @pytest.mark.parametrize("survival", [False, True])

@@ -81,7 +81,7 @@ def test_knowing_each_sites_level_is_no_lead():
     informed = expit(logit(held.risks) + shifts[held.folds])
     assert lead_over(held, informed, 0) == pytest.approx((0, 0, 0), abs=1e-4)
     assert lead_over(replace(held, sites=()), informed, 0).high < -0.05
-    assert lead_over(held, held.rivals["Logistic regression"], 0).low > 0
+    assert lead_over(held, held.baselines["Logistic regression"], 0).low > 0
 
 
 def test_two_sites_have_a_summary_but_no_prediction_interval():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from kmm.model.calibration import blend_weights, calibrate
 from scipy.special import expit
 
 import kmm
-from kmm.model.calibration import blend_weights, calibrate
 from kmm_outcomes.binary import Binary
 
 

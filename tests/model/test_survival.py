@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from kmm.model.calibration import calibrate
 from lifelines import CoxPHFitter, KaplanMeierFitter
 
 import kmm
 from invented_cohorts import fitted
-from kmm.model.calibration import calibrate
 from kmm_outcomes.survival import Survival
 
 HORIZON = 5

@@ -50,7 +50,9 @@ def test_metrics_are_pooled_with_folds_subsets_and_baselines_beside_them(report)
     assert f"Among survivors: AUROC {metrics['auroc_survivors']['value']:.3f}" in page
     folds = [roc_auc_score(event[rows], risks[rows]) for rows in np.arange(5)[:, None] == EVIDENCE.held_out.folds]
     assert pd.read_csv(folder / "tables/folds.csv")["auroc"].tolist() == pytest.approx(folds, abs=1e-6)
-    leads = [metrics["auroc"]["value"] - roc_auc_score(event, rival) for rival in EVIDENCE.held_out.rivals.values()]
+    leads = [
+        metrics["auroc"]["value"] - roc_auc_score(event, baseline) for baseline in EVIDENCE.held_out.baselines.values()
+    ]
     assert pd.read_csv(folder / "tables/baselines.csv")["difference"].tolist() == pytest.approx(leads, abs=1e-6)
 
 
@@ -93,8 +95,8 @@ def test_shuffled_rows_give_the_same_files(report, tmp_path):
     rows, held = np.random.default_rng(0).permutation(600), EVIDENCE.held_out
     cohort, labels = EVIDENCE.cohort.take(rows), held.labels.take(rows)
     arrays = {name: getattr(held, name)[rows] for name in ("risks", "folds", "spread")}
-    rivals = {name: risks[rows] for name, risks in held.rivals.items()}
-    held = replace(held, labels=labels, patients=cohort.patients, rivals=rivals, **arrays)
+    baselines = {name: risks[rows] for name, risks in held.baselines.items()}
+    held = replace(held, labels=labels, patients=cohort.patients, baselines=baselines, **arrays)
     _, _, files = publish(tmp_path, replace(EVIDENCE, cohort=cohort, labels=labels, held_out=held))
     assert [name for name in files if files[name] != report[3][name]] == []
 
@@ -111,7 +113,7 @@ def test_names_stay_text_and_simulated_data_say_so_everywhere(tmp_path):
         name=names[0],
         recipe=f"</pre>{names[0]}",
         cohort=cohort,
-        held_out=replace(evidence.held_out, rivals=dict.fromkeys(names, evidence.held_out.risks)),
+        held_out=replace(evidence.held_out, baselines=dict.fromkeys(names, evidence.held_out.risks)),
         subgroups=names,
         subsets=names[:1],
         audit=pd.DataFrame({"check": names, "input": names, "finding": names}),
@@ -136,7 +138,7 @@ def test_survival_in_an_outside_cohort(tmp_path):
     shift = pd.DataFrame(shift | {"missing_development": 0.0, "missing_here": np.nan})
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/learning_curves.svg").write_text("from an earlier run")
-    held_out = replace(evidence.held_out, folds=np.zeros(500, int), rivals={})
+    held_out = replace(evidence.held_out, folds=np.zeros(500, int), baselines={})
     metrics, page, files = publish(tmp_path, replace(evidence, held_out=held_out, shift=shift, curves=pd.DataFrame()))
     assert all(metrics[name]["low"] for name in ("c_index", "auroc", "brier", "c_index_survivors", "auroc_survivors"))
     assert "Kaplan-Meier risk" in files["calibration.svg"]

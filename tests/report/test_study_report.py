@@ -12,7 +12,7 @@ from kmm.report.study import write_study
 @pytest.mark.parametrize(("survival", "ranking"), [(False, "auroc"), (True, "c_index")])
 def test_variants_are_compared_with_the_lead(tmp_path, survival, ranking):
     lead = invent_held_out(900, survival, repeats=3)
-    weak = replace(lead, risks=lead.rivals["Logistic regression"])
+    weak = replace(lead, risks=lead.baselines["Logistic regression"])
     table = write_study(
         tmp_path, "ablation", {"weak": weak, "full": lead, "javascript:<b>": lead}, "full", simulated=True
     )

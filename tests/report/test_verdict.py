@@ -14,17 +14,17 @@ from kmm.report.performance import Performance
 from kmm.report.verdict import verdict
 
 EVIDENCE = invent_evidence(4000)
-TRUE, WEAK = EVIDENCE.held_out.risks, EVIDENCE.held_out.rivals["Logistic regression"]
+TRUE, WEAK = EVIDENCE.held_out.risks, EVIDENCE.held_out.baselines["Logistic regression"]
 
 
 def answer(topic, evidence=EVIDENCE, **changes):
     evidence = replace(evidence, held_out=replace(evidence.held_out, **changes))
-    (found,) = [answer for answer in verdict(evidence, Performance(evidence)) if topic in answer.question]
-    return found
+    (given,) = [answer for answer in verdict(evidence, Performance(evidence)) if topic in answer.question]
+    return given
 
 
 @pytest.mark.parametrize(
-    ("risks", "rivals", "tone", "summary"),
+    ("risks", "baselines", "tone", "summary"),
     [
         (TRUE, {"Cox": WEAK}, "good", "The network beats Cox."),
         (TRUE, {"Cox": WEAK, "Trees": TRUE}, "doubtful", "The network beats Cox, but does not beat Trees."),
@@ -33,8 +33,10 @@ def answer(topic, evidence=EVIDENCE, **changes):
         (TRUE, {}, "unknown", "Unknown: no baseline was fitted."),
     ],
 )
-def test_says_plainly_whether_the_baselines_are_beaten(risks, rivals, tone, summary):
-    assert answer("simple model", risks=risks, rivals=rivals)[1:3] == (tone, summary)
+def test_says_plainly_whether_the_baselines_are_beaten(risks, baselines, tone, summary):
+    learners = dict.fromkeys(baselines if NETWORK_ALONE in baselines else [NETWORK_ALONE], 0.5)
+    given = answer("simple model", replace(EVIDENCE, learners=learners), risks=risks, baselines=baselines)
+    assert (given.tone, given.summary) == (tone, summary)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +75,7 @@ def test_sites_whose_errors_cancel_are_not_called_calibrated():
 
 
 def test_a_comparator_that_no_held_out_sample_has_is_not_beaten():
-    absent = answer("simple model", rivals={"Score": np.full(4000, np.nan)}, comparators={"Score": PUBLISHED})
+    absent = answer("simple model", baselines={"Score": np.full(4000, np.nan)}, comparators={"Score": PUBLISHED})
     assert absent.tone == "doubtful"
     assert "missing for 4,000 samples" in absent.details[0]
 
@@ -81,6 +83,6 @@ def test_a_comparator_that_no_held_out_sample_has_is_not_beaten():
 def test_a_leak_comes_before_records_that_were_safely_withheld():
     rows = [(LATE, "notes", "Withheld.")] * 6 + [(ALLOWED, "", "Deaths count as events.")]
     audit = pd.DataFrame(rows, columns=["check", "input", "finding"])
-    found = answer("audit", replace(EVIDENCE, audit=audit))
-    assert (found.tone, found.details[:2]) == ("bad", ["Deaths count as events.", "notes: Withheld."])
+    given = answer("audit", replace(EVIDENCE, audit=audit))
+    assert (given.tone, given.details[:2]) == ("bad", ["Deaths count as events.", "notes: Withheld."])
     assert answer("audit", replace(EVIDENCE, audit=audit[:6])).tone == "doubtful"

@@ -1,0 +1,84 @@
+"""What the verdict says of the model's make-up, and of how it stands beside the baselines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from kmm.evaluation.estimate import Estimate
+from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
+from kmm.report.answer import Answer
+from kmm.report.wording import TITLES, counted, estimate_in, listed, number, phrase
+
+_COMPARATORS = {
+    PUBLISHED: "It is a published risk, judged as it stands",
+    MAPPED: "It was read as points, and mapped to a risk on the training patients",
+    BLENDED: "It is part of this model's blend, so the comparison is unfair to it. It was mapped to a risk in training",
+}
+
+
+def made_of(learners: Mapping[str, float]) -> str:
+    """Say what the model is, given each learner's title and weight."""
+    names = ["a neural network" if title == NETWORK_ALONE else title for title in learners]
+    if len(names) == 1:
+        return f"The model has one learner: {names[0]}."
+    weights = [number(weight, 2) for weight in learners.values()]
+    return f"The model is a blend of {listed(names)}, with mean weights of {listed(weights)}."
+
+
+def beside_baselines(baselines: pd.DataFrame, ranking: str, learners: Mapping[str, float]) -> Answer:
+    """Answer from the table of baselines, which for a blend has a row for each of its own learners too."""
+    question = "Does it beat a simple model?" if NETWORK_ALONE in learners else "Does it beat other models?"
+    rows = {row["model"]: row for row in baselines.to_dict("records")}
+    alone = rows.pop(NETWORK_ALONE, None) if NETWORK_ALONE in learners else None
+    if not rows:
+        return Answer(question, "unknown", "Unknown: no baseline was fitted.")
+    leads = {name: estimate_in(row, "difference") for name, row in rows.items()}
+    summary = _standing(_subject(learners), leads)
+    details = [_detail(row, ranking, name in learners) for name, row in rows.items()]
+    if alone:
+        own_leads = {name: estimate_in(row, "network_difference") for name, row in rows.items()}
+        summary += " " + _standing("The network alone", own_leads)
+        details.append(
+            f"{NETWORK_ALONE}: {TITLES[ranking]} {number(alone[ranking])}. "
+            f"Blending adds {phrase(estimate_in(alone, 'difference'), 'difference')}."
+        )
+    if all(lead.low > 0 for lead in leads.values()):
+        return Answer(question, "good", summary, details)
+    return Answer(question, "bad" if any(lead.high < 0 for lead in leads.values()) else "doubtful", summary, details)
+
+
+def _subject(learners: Mapping[str, float]) -> str:
+    if len(learners) > 1:
+        return "The blend"
+    [title] = learners
+    return "The network" if title == NETWORK_ALONE else f"This model ({title})"
+
+
+def _detail(row: Mapping[str, Any], ranking: str, is_learner: bool) -> str:
+    name = f"{row['model']}, one of this model's learners" if is_learner else row["model"]
+    lead = phrase(estimate_in(row, "difference"), "difference")
+    sentences = [f"{name}: {TITLES[ranking]} {number(row[ranking])}.", f"This model's lead is {lead}."]
+    if row["comparator"]:
+        reading = _COMPARATORS[row["comparator"]]
+        if "observed_expected" in row:
+            reading += f": observed / expected {phrase(estimate_in(row, 'observed_expected'), 'observed_expected')}"
+        sentences.append(f"{reading}.")
+    if row["missing"]:
+        sentences.append(
+            f"It is missing for {counted(row['missing'], 'sample')}, so both are judged on the rest, where this model "
+            f"has {number(row['model_ranking'])}."
+        )
+    return " ".join(sentences)
+
+
+def _standing(subject: str, leads: dict[str, Estimate]) -> str:
+    beaten = [name for name, lead in leads.items() if lead.low > 0]
+    better = [name for name, lead in leads.items() if lead.high < 0]
+    clauses = [f"beats {listed(beaten)}"] if beaten else []
+    if unbeaten := [name for name in leads if name not in beaten]:
+        clauses.append(f"does not beat {listed(unbeaten, 'or')}")
+    sentence = f"{subject} {', but '.join(clauses)}"
+    return f"{sentence}: it is worse than {listed(better)}." if better else f"{sentence}."
