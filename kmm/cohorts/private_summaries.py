@@ -24,13 +24,13 @@ def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[
 
 
 def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
-    """Replace each value by the mean over a run of neighbouring values that five patients or more have together.
+    """Replace each value by the nearest mean of a run of neighbouring values that five patients or more share.
 
     A value that five patients have stays. A mixed run at either end takes its neighbour's mean, so slips do no harm.
 
     >>> import numpy as np
     >>> blurred(np.array([0.0, 0, 0, 0, 0, 1, 2, 3, 4, 10, 20, 20, 20, 20, 20]), np.arange(15))[4:11]
-    array([ 0.,  4.,  4.,  4.,  4.,  4., 20.])
+    array([ 0.,  0.,  0.,  4.,  4.,  4., 20.])
     """
     distinct, codes = np.unique(values, return_inverse=True)
     pairs = np.unique(codes.astype(np.int64) << 32 | np.unique(patients, return_inverse=True)[1])

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from kmm.cohorts.cells import Cells, pairs_within
+from kmm.cohorts.row_matrix import RowMatrix, pairs_within
 from kmm.cohorts.stable_keys import Key, KeySearch, combined
 
 # Groups of more rows than this are more often sites than patients.
@@ -26,21 +26,21 @@ class RepeatedRows:
     why: str
 
 
-def repeats_in(cells: Cells) -> RepeatedRows | None:
+def repeats_in(matrix: RowMatrix) -> RepeatedRows | None:
     """Search for keys, the sets of columns that stay the same within a patient, and group the rows that match.
 
-    The groups are in the order of the rows of `cells`.
+    The groups are in the order of the rows of `matrix`.
     """
-    if not (cells.distinct < len(cells)).any():
+    if not (matrix.distinct < len(matrix)).any():
         return None
-    search = KeySearch(cells)
+    search = KeySearch(matrix)
     matches = {key: _matching(search, key) for key in search.measured_keys()}
     matches |= {key: groups for key in search.wide_keys() if (groups := _copies(search, key)) is not None}
     matches = matches or {key: _matching(search, key) for key in search.precise_keys()[:1]}
     people = {key: groups for key, groups in matches.items() if _are_people(search, groups)}
     if not people:
         return None
-    shared = cells.listed(min(people, key=lambda key: people[key].max()))
+    shared = matrix.listed(min(people, key=lambda key: people[key].max()))
     return RepeatedRows(joined(*people.values()), f"they have the same {shared}, which strangers would rarely have")
 
 
@@ -58,19 +58,19 @@ def alone(groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return pd.factorize(np.where(rows, -1 - np.arange(len(groups)), groups))[0]
 
 
-def could_be_people(cells: Cells, stable: np.ndarray, likeness: np.ndarray, sizes: np.ndarray) -> bool:
+def could_be_people(matrix: RowMatrix, stable: np.ndarray, likeness: np.ndarray, sizes: np.ndarray) -> bool:
     """Tell patients from sites, doctors and products, whose rows have stable values too.
 
     `likeness` says how far each column's agreement within groups goes from chance (0) to always (1).
     """
-    if cells.personal.any():
+    if matrix.personal.any():
         # A ward may be of one sex, but hardly of one age; and over many years a patient's age changes.
-        ages, sexes = (likeness[cells.personal & ((cells.distinct > 4) == age)] for age in (True, False))
+        ages, sexes = (likeness[matrix.personal & ((matrix.distinct > 4) == age)] for age in (True, False))
         return bool((sexes >= 0.7).all() and (ages >= (0.15 if len(sexes) else 0.3)).all())
     if (sizes**2).sum() / sizes.sum() <= _MANY_ROWS:
         return True
-    measured = stable & (cells.kinds == "number") & (cells.distinct >= min(len(sizes) / 3, 30))
-    if measured.sum() >= 2 and any(_like_ages(cells.values[column]) for column in np.flatnonzero(measured)):
+    measured = stable & (matrix.kinds == "number") & (matrix.distinct >= min(len(sizes) / 3, 30))
+    if measured.sum() >= 2 and any(_like_ages(matrix.values[column]) for column in np.flatnonzero(measured)):
         return True
     return bool(measured.sum() >= 3 and stable.mean() >= 0.6)
 
@@ -82,37 +82,37 @@ def _like_ages(values: np.ndarray) -> bool:
 
 def _matching(search: KeySearch, key: Key) -> np.ndarray:
     """Group the rows that match in a key, apart from those whose values are common enough for strangers."""
-    codes = search.cells.codes[list(key)]
+    codes = search.matrix.codes[list(key)]
     groups = combined(codes)
     if len(key) == 1:
-        return alone(groups, np.isnan(search.cells.values[key[0]]))
+        return alone(groups, np.isnan(search.matrix.values[key[0]]))
     rare = search.rare(key, codes, groups.max() + 1)
     # Where nearly everyone repeats, values are common because one patient has many rows, not because strangers do.
     if np.mean(rare & (np.bincount(groups)[groups] > 1)) > 0.6:
-        rare |= ~np.isnan(search.cells.values[list(key)]).any(axis=0)
+        rare |= ~np.isnan(search.matrix.values[list(key)]).any(axis=0)
     return alone(groups, ~rare)
 
 
 def _copies(search: KeySearch, key: Key) -> np.ndarray | None:
     """Group rows by a key of any kind if most combinations repeat. Among strangers, most rare ones occur once."""
-    cells, columns = search.cells, list(key)
-    groups = combined(cells.codes[columns])
+    matrix, columns = search.matrix, list(key)
+    groups = combined(matrix.codes[columns])
     sizes = np.bincount(groups)
     if len(sizes) < _FEWEST_COPIED or np.mean(sizes > 1) < 0.6 or (sizes**2).sum() / sizes.sum() > _MANY_ROWS:
         return None
-    if ((cells.kinds[columns] == "prose") & (cells.distinct[columns] > len(sizes) / 2)).any():
+    if ((matrix.kinds[columns] == "prose") & (matrix.distinct[columns] > len(sizes) / 2)).any():
         return groups
-    telling = _without_lookups(cells, search.underived(key), len(sizes))
-    rare = search.rare(telling, cells.codes[telling], 10 * len(sizes))
+    telling = _without_lookups(matrix, search.underived(key), len(sizes))
+    rare = search.rare(telling, matrix.codes[telling], 10 * len(sizes))
     return groups if len(telling) > 2 and np.mean(rare & (sizes[groups] > 1)) > 0.6 else None
 
 
-def _without_lookups(cells: Cells, columns: list[int], combinations: int) -> list[int]:
+def _without_lookups(matrix: RowMatrix, columns: list[int], combinations: int) -> list[int]:
     """Leave out what a coarse column fixes, as a hospital fixes its region and its beds."""
     kept: list[int] = []
     for column in columns:
-        coarse = [other for other in kept if 2 * cells.distinct[other] < combinations]
-        if all(combined(cells.codes[[other, column]]).max() >= cells.distinct[other] for other in coarse):
+        coarse = [other for other in kept if 2 * matrix.distinct[other] < combinations]
+        if all(combined(matrix.codes[[other, column]]).max() >= matrix.distinct[other] for other in coarse):
             kept.append(column)
     return kept
 
@@ -130,7 +130,7 @@ def _are_people(search: KeySearch, groups: np.ndarray) -> bool:
     observed, _ = search.agreement(np.arange(len(groups)), groups)
     likeness = (observed - search.chance) / (1 - search.chance)
     first, second = pairs_within(groups, 2000)
-    for column in np.flatnonzero(search.cells.personal & search.fine) if len(first) else ():
-        ages = search.cells.values[column]  # patients grow older
+    for column in np.flatnonzero(search.matrix.personal & search.fine) if len(first) else ():
+        ages = search.matrix.values[column]  # patients grow older
         likeness[column] = max(likeness[column], _close_in_age(ages, first, second))
-    return (sizes > 1).sum() >= 2 and could_be_people(search.cells, likeness > 0.5, likeness, sizes[sizes > 1])
+    return (sizes > 1).sum() >= 2 and could_be_people(search.matrix, likeness > 0.5, likeness, sizes[sizes > 1])

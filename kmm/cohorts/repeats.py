@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kmm.cohorts.cells import Cells, cells_of, evidence, pairs_within
 from kmm.cohorts.repeated_rows import RepeatedRows, alone, could_be_people, joined, repeats_in
+from kmm.cohorts.row_matrix import RowMatrix, evidence, matrix_of, pairs_within
 from kmm.files.table import RawTable
 
 _FEWEST_PATIENTS = 5
@@ -45,7 +45,7 @@ def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[Patient
     >>> [column.name for column in patient_columns(read_table(pd.concat([people, people])))]
     ['nr']
     """
-    return patient_columns_in(cells_of(table, skip))
+    return patient_columns_in(matrix_of(table, skip))
 
 
 def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows | None:
@@ -58,9 +58,9 @@ def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows |
     >>> len(set(repeated_rows(read_table(pd.concat([people, people]))).groups))
     60
     """
-    cells = cells_of(table, skip)
-    repeats = repeats_in(cells)
-    return repeats and replace(repeats, groups=repeats.groups[np.argsort(cells.positions)])
+    matrix = matrix_of(table, skip)
+    repeats = repeats_in(matrix)
+    return repeats and replace(repeats, groups=repeats.groups[np.argsort(matrix.positions)])
 
 
 def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> Patients:
@@ -73,52 +73,52 @@ def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> 
     >>> find_patients(read_table(pd.concat([people, people])), [], np.arange(120)).column.name
     'nr'
     """
-    everyone = cells_of(table, skip)
+    everyone = matrix_of(table, skip)
     groups, chosen = known[everyone.positions], None
     while True:
         # One row stands for each group, so that only what is not yet known counts as a repeat.
         _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
-        cells = everyone if len(firsts) == len(everyone) else everyone.take(firsts)
-        best = next((column for column in patient_columns_in(cells) if column.certain), None)
+        matrix = everyone if len(firsts) == len(everyone) else everyone.take(firsts)
+        best = next((column for column in patient_columns_in(matrix) if column.certain), None)
         if best is None or everyone.names.count(best.name) > 1:
             break
         values = everyone.values[place := everyone.names.index(best.name)]
         groups, chosen = joined(groups, alone(everyone.codes[place], np.isnan(values))), best
     groups = groups[np.argsort(everyone.positions)]
-    if repeats := repeats_in(cells):
-        among_all = np.arange(len(groups)) + len(cells)
-        among_all[cells.positions] = repeats.groups
+    if repeats := repeats_in(matrix):
+        among_all = np.arange(len(groups)) + len(matrix)
+        among_all[matrix.positions] = repeats.groups
         repeats = replace(repeats, groups=joined(groups, among_all))
     return Patients(groups, chosen, repeats)
 
 
-def patient_columns_in(cells: Cells) -> list[PatientColumn]:
-    judged = {column: verdict for column in _candidates(cells) if (verdict := _judge(cells, column))}
+def patient_columns_in(matrix: RowMatrix) -> list[PatientColumn]:
+    judged = {column: verdict for column in _candidates(matrix) if (verdict := _judge(matrix, column))}
 
     def merit(column: int) -> tuple[bool, int, bool]:
         """A patient's column holds more rows together than that of their stays, and a number beats a name."""
-        holds = sum(_holds_together(cells, column, other) for other in judged if judged[other].certain)
-        return judged[column].certain, holds, cells.kinds[column] == "number"
+        holds = sum(_holds_together(matrix, column, other) for other in judged if judged[other].certain)
+        return judged[column].certain, holds, matrix.kinds[column] == "number"
 
     return [judged[column] for column in sorted(judged, key=merit, reverse=True)]
 
 
-def _holds_together(cells: Cells, column: int, other: int) -> bool:
+def _holds_together(matrix: RowMatrix, column: int, other: int) -> bool:
     """Say whether `other` only divides the groups of `column`, and more than a few namesakes would."""
-    first, second = pairs_within(cells.codes[other], _MOST_PAIRS)
-    together = np.mean(cells.codes[column, first] == cells.codes[column, second])
-    return bool(together > 0.99 and cells.distinct[other] > 1.3 * cells.distinct[column])
+    first, second = pairs_within(matrix.codes[other], _MOST_PAIRS)
+    together = np.mean(matrix.codes[column, first] == matrix.codes[column, second])
+    return bool(together > 0.99 and matrix.distinct[other] > 1.3 * matrix.distinct[column])
 
 
-def _candidates(cells: Cells) -> list[int]:
-    repeating = (cells.distinct >= _FEWEST_PATIENTS) & (cells.distinct <= len(cells) - 3) & ~cells.personal
-    possible = np.flatnonzero(repeating & np.isin(cells.kinds, ["number", "label"]))
-    values = cells.values[possible]
+def _candidates(matrix: RowMatrix) -> list[int]:
+    repeating = (matrix.distinct >= _FEWEST_PATIENTS) & (matrix.distinct <= len(matrix) - 3) & ~matrix.personal
+    possible = np.flatnonzero(repeating & np.isin(matrix.kinds, ["number", "label"]))
+    values = matrix.values[possible]
     fractional = (values > np.floor(values)).any(axis=1)
     columns = possible[~fractional & (np.isnan(values).mean(axis=1) < 0.5)].tolist()
     if len(columns) <= _MOST_CANDIDATES:
         return columns
-    by_row, weights = np.ascontiguousarray(cells.codes[:, :5000].T), np.log(cells.distinct, dtype=np.float32)
+    by_row, weights = np.ascontiguousarray(matrix.codes[:, :5000].T), np.log(matrix.distinct, dtype=np.float32)
 
     def first_look(column: int) -> float:
         first, second = pairs_within(by_row[:, column], 12)
@@ -127,11 +127,11 @@ def _candidates(cells: Cells) -> list[int]:
     return sorted(columns, key=first_look, reverse=True)[:_MOST_CANDIDATES]
 
 
-def _judge(cells: Cells, column: int) -> PatientColumn | None:
+def _judge(matrix: RowMatrix, column: int) -> PatientColumn | None:
     """Compare rows of one value with rows of neighbouring values, which share whatever merely goes with the column."""
-    rows = np.flatnonzero(~np.isnan(cells.values[column]))
+    rows = np.flatnonzero(~np.isnan(matrix.values[column]))
     levels, firsts, groups, sizes = np.unique(
-        cells.values[column, rows], return_index=True, return_inverse=True, return_counts=True
+        matrix.values[column, rows], return_index=True, return_inverse=True, return_counts=True
     )
     if (sizes > 1).sum() < 3 or len(sizes) < _FEWEST_PATIENTS or sizes.max() > max(0.1, 2 / len(sizes)) * len(rows):
         return None
@@ -139,27 +139,27 @@ def _judge(cells: Cells, column: int) -> PatientColumn | None:
     # Which of its neighbours a row is compared with changes from pair to pair.
     step = np.resize([1, -1, 2, -2], len(first))
     neighbours = firsts[(groups[first] + step) % len(sizes)]
-    own = cells.values[:, rows[first]]
-    within, between = np.abs(own - cells.values[:, rows[second]]), np.abs(own - cells.values[:, rows[neighbours]])
-    likeness, bits = _likeness(within, between, cells.kinds == "number")
+    own = matrix.values[:, rows[first]]
+    within, between = np.abs(own - matrix.values[:, rows[second]]), np.abs(own - matrix.values[:, rows[neighbours]])
+    likeness, bits = _likeness(within, between, matrix.kinds == "number")
     # Labels that go one to one with the column, and copies of it, are only other names for it.
-    aliases = np.isin(cells.kinds, ["label", "prose"]) & (cells.distinct > max(len(sizes) / 2, 10))
+    aliases = np.isin(matrix.kinds, ["label", "prose"]) & (matrix.distinct > max(len(sizes) / 2, 10))
     aliases |= (own == own[column]).mean(axis=1) > 0.2
-    beyond_chance = bits * (~np.isnan(within)).sum(axis=1) > np.log2(len(cells.names)) + 14
+    beyond_chance = bits * (~np.isnan(within)).sum(axis=1) > np.log2(len(matrix.names)) + 14
     stable = (likeness >= _STABLE) & beyond_chance & ~aliases
-    if not stable.any() or not could_be_people(cells, stable, likeness, sizes):
+    if not stable.any() or not could_be_people(matrix, stable, likeness, sizes):
         return None
-    measured = stable & np.isin(cells.kinds, ["number", "date"]) & (cells.distinct >= min(20, len(sizes) / 2))
-    telling = (stable & cells.personal).any() or (measured.any() and bits[stable].sum() >= 3) or stable.sum() >= 3
+    measured = stable & np.isin(matrix.kinds, ["number", "date"]) & (matrix.distinct >= min(20, len(sizes) / 2))
+    telling = (stable & matrix.personal).any() or (measured.any() and bits[stable].sum() >= 3) or stable.sum() >= 3
     telling |= (likeness[stable] >= _CONSTANT).sum() >= 2 and len(sizes) >= 50 and sizes.mean() <= 6
-    if not telling or (cells.kinds[column] == "number" and _like_a_measurement(levels, likeness[stable].max())):
+    if not telling or (matrix.kinds[column] == "number" and _like_a_measurement(levels, likeness[stable].max())):
         return None
     why = (
         f"its {len(sizes):,} values repeat over {len(rows):,} rows, and rows with one value agree in "
-        f"{cells.listed(np.flatnonzero(stable))} far more often than other rows do"
+        f"{matrix.listed(np.flatnonzero(stable))} far more often than other rows do"
     )
-    certain = stable.sum() > 1 or (stable & cells.personal).any() or likeness[stable].max() >= _CONSTANT
-    return PatientColumn(cells.names[column], why, bool(certain))
+    certain = stable.sum() > 1 or (stable & matrix.personal).any() or likeness[stable].max() >= _CONSTANT
+    return PatientColumn(matrix.names[column], why, bool(certain))
 
 
 def _likeness(within: np.ndarray, between: np.ndarray, numeric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

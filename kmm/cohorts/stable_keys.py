@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
-from kmm.cohorts.cells import Cells, evidence, pairs_within
+from kmm.cohorts.row_matrix import RowMatrix, evidence, pairs_within
 
 Key = tuple[int, ...]
 
@@ -31,19 +31,19 @@ def combined(codes: np.ndarray) -> np.ndarray:
 class KeySearch:
     """`chance` is how often two rows agree in each column, and `fine` marks the measurements and dates."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells = cells
-        shares = [np.bincount(codes) / len(cells) for codes in cells.codes]
+    def __init__(self, matrix: RowMatrix) -> None:
+        self.matrix = matrix
+        shares = [np.bincount(codes) / len(matrix) for codes in matrix.codes]
         self.chance = np.array([share @ share for share in shares])
         self.rarity = [np.log(share) for share in shares]
-        for column, row in enumerate(np.isnan(cells.values).argmax(axis=1)):
-            if np.isnan(cells.values[column, row]):
-                self.rarity[column][cells.codes[column, row]] = 0  # gaps come in blocks, so they tell nothing
-        self.repeating = cells.distinct < len(cells)
-        self.usable = self.repeating & (cells.kinds != "prose")
-        self.fine = self.usable & np.isin(cells.kinds, ["number", "date"]) & (cells.distinct >= _FINE)
-        self.by_row = np.ascontiguousarray(cells.codes.T)
-        self.step = max(len(cells) // _SEARCHED_ROWS, 1)
+        for column, row in enumerate(np.isnan(matrix.values).argmax(axis=1)):
+            if np.isnan(matrix.values[column, row]):
+                self.rarity[column][matrix.codes[column, row]] = 0  # gaps come in blocks, so they tell nothing
+        self.repeating = matrix.distinct < len(matrix)
+        self.usable = self.repeating & (matrix.kinds != "prose")
+        self.fine = self.usable & np.isin(matrix.kinds, ["number", "date"]) & (matrix.distinct >= _FINE)
+        self.by_row = np.ascontiguousarray(matrix.codes.T)
+        self.step = max(len(matrix) // _SEARCHED_ROWS, 1)
         self.lift, self._rows_by = cache(self._lift), cache(self._some_rows)
 
     def measured_keys(self) -> list[Key]:
@@ -53,7 +53,7 @@ class KeySearch:
         keys = [key for key in dict.fromkeys(map(self._pruned, grown)) if self.lift(key) >= _BEYOND_CHANCE]
         if keys and len(grown[0]) <= _LONGEST_KEY:
             # A row with a gap in one column can still match in the others.
-            gapped = [column for column in grown[0] if np.isnan(self.cells.values[column]).any()]
+            gapped = [column for column in grown[0] if np.isnan(self.matrix.values[column]).any()]
             rests = [tuple(other for other in grown[0] if other != column) for column in gapped]
             keys += [rest for rest in rests if self.lift(rest) >= _FAR_BEYOND_CHANCE]
         return list(dict.fromkeys(keys))
@@ -62,10 +62,10 @@ class KeySearch:
         """Return the measurements so fine that most possible values are unused, of which yet nearly all repeat."""
         keys: list[Key] = []
         for column in np.flatnonzero(
-            self.fine & (self.cells.distinct >= 30) & (2 * self.cells.distinct <= len(self.cells))
+            self.fine & (self.matrix.distinct >= 30) & (2 * self.matrix.distinct <= len(self.matrix))
         ):
-            values = self.cells.values[column]
-            if np.mean(np.bincount(self.cells.codes[column]) > 1) >= 0.9 and self.chance[column] * len(values) <= 20:
+            values = self.matrix.values[column]
+            if np.mean(np.bincount(self.matrix.codes[column]) > 1) >= 0.9 and self.chance[column] * len(values) <= 20:
                 gaps = np.diff(np.unique(values[~np.isnan(values)]))
                 if np.median(gaps) >= 10 * gaps.min():
                     keys.append((int(column),))
@@ -106,12 +106,12 @@ class KeySearch:
 
     def _some_rows(self, column: int) -> np.ndarray:
         """In a large table, take the rows of some of a column's values, so that matching rows stay together."""
-        return np.flatnonzero(self.cells.codes[column] % self.step == 0)
+        return np.flatnonzero(self.matrix.codes[column] % self.step == 0)
 
     def _sample(self, key: Key) -> tuple[np.ndarray, np.ndarray]:
         """Return rows to judge a key on, and their groups."""
         rows = self._rows_by(min(key, key=self.chance.__getitem__))
-        return rows, combined(self.cells.codes[np.array(key)[:, None], rows])
+        return rows, combined(self.matrix.codes[np.array(key)[:, None], rows])
 
     def _promise(self, columns: np.ndarray) -> np.ndarray:
         """Rank columns by how many others agree, beyond chance, in a few of the pairs that they make."""
@@ -119,7 +119,7 @@ class KeySearch:
         weights, promise = np.where(self.usable, -np.log(self.chance), 0).astype(np.float32), []
         for column in columns.tolist():
             rows = self._rows_by(column)
-            first, second = pairs_within(self.cells.codes[column, rows], most)
+            first, second = pairs_within(self.matrix.codes[column, rows], most)
             scores = (self.by_row[rows[first]] == self.by_row[rows[second]]) @ weights - weights[column]
             promise.append((scores**2).sum() / (len(scores) + 2))
         return np.array(promise)
@@ -134,7 +134,7 @@ class KeySearch:
             if bits.max() < np.log2(len(bits)) + 5:
                 break
             key.append(int(bits.argmax()))
-            groups = combined(np.stack([groups, self.cells.codes[key[-1], rows]]))
+            groups = combined(np.stack([groups, self.matrix.codes[key[-1], rows]]))
         return tuple(sorted(key))
 
     def _pruned(self, key: Key) -> Key:
@@ -158,7 +158,7 @@ class KeySearch:
         columns = self.underived(key)
         if self.fine[columns].sum() < 2:
             return 0
-        codes = self.cells.codes[np.array(columns)[:, None], rows]
+        codes = self.matrix.codes[np.array(columns)[:, None], rows]
         patients = (combined(codes).max() + 1) * self.step
 
         def matching(codes: np.ndarray) -> int:
@@ -168,7 +168,7 @@ class KeySearch:
         swapped, random = codes.copy(), np.random.default_rng(0)
         for place in np.flatnonzero(self.fine[columns]):
             # Swapping within bands keeps most of the columns' correlation, and any liking for round numbers.
-            bands = _bands(self.cells.values[columns[place], rows])
+            bands = _bands(self.matrix.values[columns[place], rows])
             for band in range(_BANDS + 1):
                 swapped[place, bands == band] = random.permutation(codes[place, bands == band])
         by_chance = matching(swapped)
@@ -182,7 +182,7 @@ class KeySearch:
         rows, groups = self._sample(key)
         rows = rows[np.unique(groups, return_index=True)[1][:1000]]
         columns = sorted(key, key=self.chance.__getitem__)[: 2 * _LONGEST_KEY]
-        ranks = pd.DataFrame(self.cells.values[np.array(columns)[:, None], rows].T).rank(pct=True)
+        ranks = pd.DataFrame(self.matrix.values[np.array(columns)[:, None], rows].T).rank(pct=True)
         related = np.nan_to_num(ranks.corr().to_numpy())
         np.fill_diagonal(related, 1 + 1e-6)
         kept = list(range(len(columns)))

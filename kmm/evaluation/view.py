@@ -21,7 +21,6 @@ class View(NamedTuple):
         columns: The columns of the predictions that add up to its risk.
 
     Example:
-        >>> import numpy as np
         >>> import kmm, numpy as np
         >>> not_home = kmm.View(kmm.Labels(np.array([1, 0])), ("p_ward", "p_died"))
         >>> not_home.risks({"p_ward": np.array([0.5, 0.25]), "p_died": np.array([0.25, 0.0])})

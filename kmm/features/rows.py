@@ -14,7 +14,7 @@ ROW_FORMS = ("columns", "terms", "tokens")
 _VALUES_AT_ONCE = 1 << 22
 
 # Each step's weight, from its distance to its sample's last step and from its sample's length.
-Summary = Callable[[np.ndarray, np.ndarray], np.ndarray]
+StepWeights = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def blocks_of(name: str, form: str, prepared: Prepared, lengths: np.ndarray, history: bool) -> list[FeatureBlock]:
@@ -40,7 +40,7 @@ def blocks_of(name: str, form: str, prepared: Prepared, lengths: np.ndarray, his
     return [block for block in (content, FeatureBlock(name, "numbers", np.hstack(numbers))) if block.matrix.shape[1]]
 
 
-def _summarise(prepared: Prepared, steps: Array, summaries: Sequence[Summary]) -> Any:
+def _summarise(prepared: Prepared, steps: Array, summaries: Sequence[StepWeights]) -> Any:
     """Return weighted sums of each sample's steps, side by side. Only some samples' steps are read at a time."""
     join = sparse.hstack if sparse.issparse(steps) else np.hstack
     pieces = 1 if sparse.issparse(steps) else steps.shape[0] * steps.shape[1] // _VALUES_AT_ONCE + 1

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from kmm.recipe.component import Block, Positive, Rate, Size
-from kmm.recipe.inputs import Chain, Names
+from kmm.recipe.inputs import Components, Names
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -104,7 +104,7 @@ class Evaluate(Block):
     site: str | None = None
     time: str | None = None
     test_from: str | None = None
-    baselines: bool | Chain = True
+    baselines: bool | Components = True
     subgroups: Names = ()
     subsets: Names = ()
     explain: bool = True

@@ -13,15 +13,15 @@ def _listed(value: Any) -> tuple[Any, ...]:
 
 
 Names = Annotated[Sequence[str], BeforeValidator(_listed)]
-Chain = Annotated[Sequence[Any], validated_by(lambda value: tuple(map(Component.of, _listed(value))))]
+Components = Annotated[Sequence[Any], validated_by(lambda value: tuple(map(Component.of, _listed(value))))]
 
 
 class Input(Block):
     """What every input has. A chain that is left out gets the kind's default; `encode: []` means no encoder."""
 
     kind: str
-    prepare: Chain | None = None
-    encode: Chain | None = None
+    prepare: Components | None = None
+    encode: Components | None = None
 
 
 class Table(Input):

@@ -18,7 +18,7 @@ from kmm_mimic.diagnoses import code_tables, visible_codes
 from kmm_mimic.events import Parts, read_events
 from kmm_mimic.files import Files
 from kmm_mimic.films import count_studies, link_films, read_films, with_paths
-from kmm_mimic.found import Found, Linked, absent
+from kmm_mimic.input_records import InputRecords, Linked, absent
 from kmm_mimic.lace import charlson, lace
 from kmm_mimic.notes import check_hindsight, extract_notes, has_summary, link_summaries, with_texts
 from kmm_mimic.request import check_request
@@ -116,7 +116,7 @@ class Reading:
         codes = visible_codes(self.database, self._windows, self.everyone if self.rules.bedside else None)
         return codes, charlson(codes, len(self.stays), self.rules.edition)
 
-    def _events(self, last: int | None) -> Found:
+    def _events(self, last: int | None) -> InputRecords:
         database, windows = self.database, self._windows
         parts = database.together(
             lambda: count_labs(database, windows, last, self.rules.bedside),
@@ -126,19 +126,19 @@ class Reading:
         )
         return read_events(self.stays, Parts(*parts), last)
 
-    def _input(self, name: str, spec: Any, stays: pd.DataFrame) -> Found:
+    def _input(self, name: str, spec: Any, stays: pd.DataFrame) -> InputRecords:
         if spec.kind == "table":
             frame = stays[list(spec.columns)].astype({name: TEXT for name in spec.categories if name in spec.columns})
-            return Found(kmm.Records(np.arange(len(stays) + 1), "table", frame), {})
+            return InputRecords(kmm.Records(np.arange(len(stays) + 1), "table", frame), {})
         linked, optional = self._link(name, spec.last, stays), self.request.purpose != "train"
         if linked is None:
             return absent(spec.kind, len(stays))
         if spec.kind == "vectors":
             return self.files.vectors[name].attach(linked, len(stays), optional)
         if spec.kind == "text":
-            return with_texts(linked, self._notes).found("text", ["text"], len(stays))
+            return with_texts(linked, self._notes).as_records("text", ["text"], len(stays))
         folder = self.files.paths[layout.FILM_LIST].parent
-        return with_paths(linked, folder, optional).found("image", ["path"], len(stays))
+        return with_paths(linked, folder, optional).as_records("image", ["path"], len(stays))
 
     def _link(self, name: str, last: int | None, stays: pd.DataFrame) -> Linked | None:
         """Return the input's films or notes, unless the table that lists them is missing."""

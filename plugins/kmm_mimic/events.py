@@ -14,7 +14,7 @@ from kmm.toolkit.files import TEXT, cached_folder
 from kmm_mimic.daily import FATES
 from kmm_mimic.database import frame_digest
 from kmm_mimic.diagnoses import blocks_of, distinct
-from kmm_mimic.found import Found
+from kmm_mimic.input_records import InputRecords
 
 _REASONS = {
     "lab": {
@@ -52,7 +52,7 @@ class _Events(NamedTuple):
     value: np.ndarray | float = np.nan
 
 
-def read_events(cohort: pd.DataFrame, parts: Parts, last: int | None) -> Found:
+def read_events(cohort: pd.DataFrame, parts: Parts, last: int | None) -> InputRecords:
     """Return one event for each sample, day and code: the undated ones first, then the oldest."""
     stays = cohort[["age", "gender", "ethnicity", "admittime", "dischtime"]]
 
@@ -73,7 +73,7 @@ def read_events(cohort: pd.DataFrame, parts: Parts, last: int | None) -> Found:
     code = pd.Categorical.from_codes(code, pd.Index(about["names"], dtype=TEXT), validate=False)
     frame = pd.DataFrame({"day": day, "code": code, "value": value}, copy=False)
     late = sum(about["counts"].get(reasons["late"], 0) for reasons in _REASONS.values())
-    return Found(kmm.Records(offsets, "events", frame), about["counts"], late)
+    return InputRecords(kmm.Records(offsets, "events", frame), about["counts"], late)
 
 
 def _demographics(stays: pd.DataFrame) -> list[_Events]:

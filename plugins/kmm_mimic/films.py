@@ -8,7 +8,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm_mimic.database import Database
-from kmm_mimic.found import Linked
+from kmm_mimic.input_records import Linked
 from kmm_mimic.layout import FILM_LIST
 
 _COLUMNS = ("dicom_id", "subject_id", "study_id", "viewposition", "studydate", "studytime")

@@ -8,7 +8,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import log
 from kmm_mimic.database import Database, load
-from kmm_mimic.found import Linked
+from kmm_mimic.input_records import Linked
 
 _COLUMNS = ("note_id", "hadm_id", "note_type", "charttime", "storetime")
 _UNSTORED = "summaries with no storetime, {}"

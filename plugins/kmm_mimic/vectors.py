@@ -9,7 +9,7 @@ import kmm
 from kmm.toolkit.files import TEXT, cached_folder
 from kmm.toolkit.sources import read_vectors, table_digest
 from kmm_mimic.database import load
-from kmm_mimic.found import Found, Linked
+from kmm_mimic.input_records import InputRecords, Linked
 
 # The first of these that a file has says what its vectors describe.
 _KEYS = ("dicom_id", "note_id", "hadm_id")
@@ -36,7 +36,7 @@ class VectorFile:
         self.key = self.rows.columns[1]
         self.matrix = np.load(folder / "matrix.npy", mmap_mode="r")
 
-    def attach(self, linked: Linked, samples: int, optional: bool) -> Found:
+    def attach(self, linked: Linked, samples: int, optional: bool) -> InputRecords:
         """Return the vectors of the linked films or notes."""
         items = pd.DataFrame({"sample": linked.items["sample"], self.key: linked.items[self.key].astype(TEXT)})
         rows = self.rows.astype({self.key: TEXT}).dropna()
@@ -46,4 +46,4 @@ class VectorFile:
         linked = linked._replace(items=items).keep(known, "with no vector in the file")
         items = linked.items.assign(item=linked.items.groupby("sample").cumcount())
         vectors = items.merge(rows.reset_index(names="order"), on=self.key).sort_values(["sample", "item", "order"])
-        return linked._replace(items=vectors).found("vectors", ["row", "item"], samples, self.matrix)
+        return linked._replace(items=vectors).as_records("vectors", ["row", "item"], samples, self.matrix)

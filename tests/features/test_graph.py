@@ -11,7 +11,7 @@ import kmm
 from graph_examples import batch_of, cohort_of, demographics, dense_weights, fitted, invented, steps_of
 from kmm.base.text import TEXT
 from kmm.cohorts.prepared import Lazy
-from kmm.features.graph import edges, messages, nodes
+from kmm.features.graph import edges, neighbourhoods, nodes
 from kmm.features.graph.graph import SampleGraph
 
 COLUMNS = {"features": ["sex", "age"], "top_share": 0.2}
@@ -48,7 +48,7 @@ def test_means_equal_those_of_the_dense_adjacency_matrix(rule, store):
 @pytest.mark.parametrize("store", [sparse.csr_array, lazy])
 @pytest.mark.parametrize("table", [0, 1 << 20])
 def test_own_features_are_the_mean_step_with_or_without_a_table(monkeypatch, table, store):
-    monkeypatch.setattr(messages, "MOST_TABLE_VALUES", table)
+    monkeypatch.setattr(neighbourhoods, "MOST_TABLE_VALUES", table)
     monkeypatch.setattr(nodes, "MOST_TABLE_VALUES", table)
     cohort, sequences = invented(width=6)
     sequences = [np.where(steps > 1, steps, 0) if len(steps) else np.ones((1, 6)) for steps in sequences]

@@ -9,7 +9,7 @@ from kmm.base.errors import KmmError
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.base.text import TEXT
 from kmm.cohorts.audit.copies import copy_problem, suspects
-from kmm.cohorts.audit.counts import Column, Rows
+from kmm.cohorts.audit.counts import LabelledRows, Predictor
 from kmm.cohorts.audit.duplicates import duplicate_findings
 from kmm.cohorts.audit.predictors import (
     Finding,
@@ -43,7 +43,7 @@ def audit(cohort: Cohort, labels: Labels, *, outcome_columns: Collection[str], f
     Raises:
         KmmError: With a problem for every input or column that is the outcome, a copy of it, or its follow-up time.
     """
-    rows = Rows(labels, cohort.patients)
+    rows = LabelledRows(labels, cohort.patients)
     problems: list[str] = []
     table: list[tuple[str, str, str]] = []
     for name, records in cohort.inputs.items():
@@ -68,17 +68,17 @@ def audit(cohort: Cohort, labels: Labels, *, outcome_columns: Collection[str], f
     return pd.DataFrame(table, columns=["check", "input", "finding"], dtype=TEXT)
 
 
-def examine_column(title: str, values: np.ndarray | pd.Series, rows: Rows) -> tuple[str | None, list[Finding]]:
+def examine_column(title: str, values: np.ndarray | pd.Series, rows: LabelledRows) -> tuple[str | None, list[Finding]]:
     """Say how a table's column copies the outcome, if it does, and return its other signs of a leak.
 
     This is the one detector of both the audit and `kmm init`. `title` names the column in their sentences.
     """
-    column = Column(title, values, rows)
+    column = Predictor(title, values, rows)
     findings = [*column_findings(column), *absence_findings(title, np.asarray(pd.isna(values)), rows)]
     return copy_problem(column, blank_is_a_value=True), findings
 
 
-def _examine_columns(records: Records, rows: Rows, outcome: Collection[str]) -> tuple[list[str], list[Finding]]:
+def _examine_columns(records: Records, rows: LabelledRows, outcome: Collection[str]) -> tuple[list[str], list[Finding]]:
     """Return the copies and the findings among a table's columns, or among the last values of common codes."""
     copies: list[str | None] = []
     found: list[Finding] = []
@@ -99,7 +99,7 @@ def _examine_columns(records: Records, rows: Rows, outcome: Collection[str]) -> 
     return [copy for copy in copies if copy], found
 
 
-def _last_values(records: Records, rows: Rows) -> Iterator[Column]:
+def _last_values(records: Records, rows: LabelledRows) -> Iterator[Predictor]:
     """Yield each sample's last value of the codes that most often have one."""
     measured = records.where(records.frame["value"].notna().to_numpy())
     owners, values = measured.owners, measured.frame["value"].to_numpy()
@@ -110,10 +110,10 @@ def _last_values(records: Records, rows: Rows) -> Iterator[Column]:
         if len(np.unique(rows.patients[samples[last]])) >= FEW_PATIENTS:
             column = np.full(len(records), np.nan)
             column[samples[last]] = values[places[code][last]]
-            yield Column(f"the last value of the code {code!r}", column, rows)
+            yield Predictor(f"the last value of the code {code!r}", column, rows)
 
 
-def _examine_records(cohort: Cohort, name: str, rows: Rows, folds: np.ndarray) -> Iterator[Finding]:
+def _examine_records(cohort: Cohort, name: str, rows: LabelledRows, folds: np.ndarray) -> Iterator[Finding]:
     records = cohort.inputs[name]
     if records.frame.empty:
         return

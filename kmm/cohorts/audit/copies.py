@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kmm.cohorts.audit.counts import Column, Rows
+from kmm.cohorts.audit.counts import LabelledRows, Predictor
 from kmm.cohorts.records import Records
 
 MOST_LEVELS = 50
@@ -13,7 +13,7 @@ CHANCE = 1e-5
 _SCREENED = 500
 
 
-def copy_problem(column: Column, blank_is_a_value: bool = False) -> str | None:
+def copy_problem(column: Predictor, blank_is_a_value: bool = False) -> str | None:
     """Say how `column` gives the outcome away, if it does so without exception."""
     if column.against_time[1]:
         return f"{column.title} is the outcome's follow-up time, perhaps in another unit"
@@ -30,7 +30,7 @@ def copy_problem(column: Column, blank_is_a_value: bool = False) -> str | None:
     return f"{column.title} is a copy of the outcome, since its value gives the outcome in all {counts.sum():,.0f} rows"
 
 
-def suspects(records: Records, rows: Rows) -> Iterator[Column]:
+def suspects(records: Records, rows: LabelledRows) -> Iterator[Predictor]:
     """Yield those parts of a text, events or vectors input that look like a copy on a few of its records."""
     if records.kind not in ("text", "events", "vectors") or records.frame.empty:
         return
@@ -41,10 +41,10 @@ def suspects(records: Records, rows: Rows) -> Iterator[Column]:
     if records.kind == "vectors":
         positions = records.frame["row"].to_numpy()
         for number, values in enumerate(np.asarray(records.matrix[positions[few]]).T):
-            if copy_problem(Column("", values, screened)):
+            if copy_problem(Predictor("", values, screened)):
                 whole = np.asarray(records.matrix[positions])[:, number]
-                yield Column(f"number {number + 1} of the vectors", whole, rows.take(owners))
+                yield Predictor(f"number {number + 1} of the vectors", whole, rows.take(owners))
     else:
         name = "text" if records.kind == "text" else "code"
-        if copy_problem(Column("", records.frame[name].take(few), screened)):
-            yield Column(f"the {name}", records.frame[name], rows.take(owners))
+        if copy_problem(Predictor("", records.frame[name].take(few), screened)):
+            yield Predictor(f"the {name}", records.frame[name], rows.take(owners))

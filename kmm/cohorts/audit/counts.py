@@ -16,14 +16,14 @@ from kmm.cohorts.cohort import Labels
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LabelledRows:
     """The outcome and the patient of some samples, or of their records."""
 
     labels: Labels
     patients: np.ndarray
 
-    def take(self, rows: np.ndarray) -> Rows:
-        return Rows(self.labels.take(rows), self.patients[rows])
+    def take(self, rows: np.ndarray) -> LabelledRows:
+        return LabelledRows(self.labels.take(rows), self.patients[rows])
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -41,7 +41,7 @@ class Rows:
         return self.units.sum(axis=0)
 
 
-class Marks:
+class Incidence:
     """Marks that rows may have, such as values, codes or words.
 
     Attributes:
@@ -49,15 +49,15 @@ class Marks:
         weighted: The same as independent evidence. `weighted_totals` is the same for all rows.
     """
 
-    def __init__(self, rows: Rows, held: Any) -> None:
+    def __init__(self, rows: LabelledRows, held: Any) -> None:
         """`held` is a sparse boolean `(rows, marks)` matrix."""
         self.rows, self.held = rows, held
         self.counts, self.weighted = np.hsplit(held.T @ rows.units, 2)
         self.totals, self.weighted_totals = np.split(rows.totals, 2)
 
     @classmethod
-    def one_each(cls, rows: Rows, codes: np.ndarray, marks: int) -> Self:
-        return cls(rows, incidence(np.arange(len(codes) + 1), codes, marks))
+    def one_each(cls, rows: LabelledRows, codes: np.ndarray, marks: int) -> Self:
+        return cls(rows, incidence_matrix(np.arange(len(codes) + 1), codes, marks))
 
     def shared(self, mark: int) -> bool:
         """Whether enough patients have the mark for it to be named."""
@@ -103,14 +103,14 @@ def ranked_auroc(scores: np.ndarray, events: np.ndarray) -> float:
     return auroc(np.bincount(2 * codes + events, minlength=2 * len(levels)).reshape(-1, 2))
 
 
-def incidence(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
+def incidence_matrix(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
     """Return the boolean matrix in which row `i` has the marks `codes[offsets[i]:offsets[i + 1]]`."""
     held = sparse.csr_array((np.ones(len(codes), bool), codes, offsets), (len(offsets) - 1, marks), copy=True)
     held.sum_duplicates()
     return held
 
 
-class Column:
+class Predictor:
     """One value for each of `rows`. `title` names it in a sentence.
 
     Attributes:
@@ -119,11 +119,11 @@ class Column:
         marks: A mark for each level, and a last one for the missing.
     """
 
-    def __init__(self, title: str, values: Any, rows: Rows) -> None:
+    def __init__(self, title: str, values: Any, rows: LabelledRows) -> None:
         self.title, self.rows, self.numeric = title, rows, pd.api.types.is_numeric_dtype(values)
         codes, self.levels = pd.factorize(values, sort=self.numeric)
         self.codes = np.where(codes < 0, len(self.levels), codes)
-        self.marks = Marks.one_each(rows, self.codes, len(self.levels) + 1)
+        self.marks = Incidence.one_each(rows, self.codes, len(self.levels) + 1)
 
     @cached_property
     def against_time(self) -> tuple[float, bool]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.audit.copies import MOST_LEVELS
-from kmm.cohorts.audit.counts import Column, Marks, Rows, auroc, incidence
+from kmm.cohorts.audit.counts import Incidence, LabelledRows, Predictor, auroc, incidence_matrix
 from kmm.cohorts.records import Records
 
 PREDICTS = "predicts almost perfectly"
@@ -50,7 +50,7 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (-round(finding.strength, 6), finding.sentence))
 
 
-def column_findings(column: Column) -> Iterator[Finding]:
+def column_findings(column: Predictor) -> Iterator[Finding]:
     """Yield the one clearest sign, if any, that a column's values come from the outcome."""
     counts, weighted = column.marks.counts[:-1], column.marks.weighted[:-1].sum(axis=0)
     if not weighted.all():
@@ -74,7 +74,7 @@ def column_findings(column: Column) -> Iterator[Finding]:
         yield from ranked(_telling(column.marks, column.levels, f"where {column.title} is"))[:1]
 
 
-def _one_sided(marks: Marks, levels: int) -> int | None:
+def _one_sided(marks: Incidence, levels: int) -> int | None:
     """Return the first of `levels` marks, by evidence, that rules the outcome in or out while the others leave it open.
 
     The mildest grade of an honest scale may have no event either, but then the next grade has few.
@@ -89,11 +89,11 @@ def _one_sided(marks: Marks, levels: int) -> int | None:
     return int(evidence.argmax()) if evidence.max() > np.log(levels / FALSE_ALARMS) else None
 
 
-def absence_findings(title: str, absent: np.ndarray, rows: Rows) -> Iterator[Finding]:
+def absence_findings(title: str, absent: np.ndarray, rows: LabelledRows) -> Iterator[Finding]:
     """Gaps are often a little informative, so only an odds ratio of three, or a gap of a fifth, is reported."""
     if not absent.any():
         return
-    marks = Marks.one_each(rows, absent.astype(np.int64), 2)
+    marks = Incidence.one_each(rows, absent.astype(np.int64), 2)
     odds = (marks.counts[:, 1] + 0.5) / (marks.counts[:, 0] + 0.5)
     gap, large = abs(marks.gap[1]), odds.max() >= 3 * odds.min()
     if gap >= (SIZEABLE if large else 0.2) and marks.evidence[1] > -np.log(FALSE_ALARMS):
@@ -101,13 +101,13 @@ def absence_findings(title: str, absent: np.ndarray, rows: Rows) -> Iterator[Fin
         yield Finding(ABSENCE, marks.contrast(1, f"that lack {title}"), marks.evidence[1], decisive)
 
 
-def code_findings(records: Records, rows: Rows) -> list[Finding]:
+def code_findings(records: Records, rows: LabelledRows) -> list[Finding]:
     codes = records.frame["code"].astype("category").cat
-    held = incidence(records.offsets, codes.codes.to_numpy(np.int32), len(codes.categories))
-    return _telling(Marks(rows, held), codes.categories, "with the code")
+    held = incidence_matrix(records.offsets, codes.codes.to_numpy(np.int32), len(codes.categories))
+    return _telling(Incidence(rows, held), codes.categories, "with the code")
 
 
-def word_findings(records: Records, rows: Rows, ids: pd.Series) -> list[Finding]:
+def word_findings(records: Records, rows: LabelledRows, ids: pd.Series) -> list[Finding]:
     characters = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
     order = np.argsort(pd.util.hash_pandas_object(ids, index=False).to_numpy())
     read = order[np.cumsum(characters[order]) - characters[order] < MOST_CHARACTERS]
@@ -120,9 +120,11 @@ def word_findings(records: Records, rows: Rows, ids: pd.Series) -> list[Finding]
     texts = pa.chunked_array(pa.array(records.frame["text"], pa.large_string()), pa.large_string()).combine_chunks()
     pieces, offsets, distinct = _encode(pc.ascii_split_whitespace(texts))
     words, word_offsets, names = _encode(pc.split_pattern_regex(pc.utf8_lower(distinct), r"[^\pL\pN]+"))
-    held = incidence(offsets[records.offsets], pieces, len(distinct)) @ incidence(word_offsets, words, len(names))
-    found = _telling(Marks(rows, held), names.to_numpy(zero_copy_only=False), "with the word")
-    return [finding._replace(sentence=finding.sentence + note) for finding in found]
+    held = incidence_matrix(offsets[records.offsets], pieces, len(distinct)) @ incidence_matrix(
+        word_offsets, words, len(names)
+    )
+    findings = _telling(Incidence(rows, held), names.to_numpy(zero_copy_only=False), "with the word")
+    return [finding._replace(sentence=finding.sentence + note) for finding in findings]
 
 
 def _encode(lists: Any) -> tuple[np.ndarray, np.ndarray, Any]:
@@ -134,7 +136,7 @@ def _encode(lists: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     return encoded.indices.to_numpy(), offsets, encoded.dictionary
 
 
-def _telling(marks: Marks, names: Sequence[Any], wording: str) -> list[Finding]:
+def _telling(marks: Incidence, names: Sequence[Any], wording: str) -> list[Finding]:
     """Describe the named marks that nearly are the outcome, or that pick a sizeable and nearly pure subgroup."""
     # Where most samples have the outcome, a subgroup that all have it is no surprise, but one that all lack it is.
     side = int(marks.totals[1] <= 2 * marks.totals[0])

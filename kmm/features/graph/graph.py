@@ -10,7 +10,7 @@ from kmm.base.errors import KmmError, suggest
 from kmm.base.state import State
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.prepared import Array, Prepared
-from kmm.features.graph import messages
+from kmm.features.graph import neighbourhoods
 from kmm.features.graph.distance_rows import (
     column_rows,
     fingerprints,
@@ -35,7 +35,7 @@ class SampleGraph:
 
     - `neighbour_mean`: each step's mean over the sample and its neighbours.
     - `neighbours:COUNT`: `neighbours`, each step's values in a fixed draw of them, and `real_neighbours`.
-    - `whole_graph`: the training samples and the edges themselves; see `messages.whole_graph`.
+    - `whole_graph`: the training samples and the edges themselves; see `neighbourhoods.whole_graph`.
 
     The graph holds the training samples' values, so its `state` is patient data.
     """
@@ -79,12 +79,12 @@ class SampleGraph:
         extras, shared = dict(prepared.extras), dict(prepared.shared)
         for need in self.needs[name]:
             if need == "neighbour_mean":
-                extras |= messages.neighbour_mean(edges, prepared)
+                extras |= neighbourhoods.neighbour_mean(edges, prepared)
             elif need == "whole_graph":
-                per_step, whole = messages.whole_graph(senders.among_nodes, edges, prepared)
+                per_step, whole = neighbourhoods.whole_graph(senders.among_nodes, edges, prepared)
                 extras, shared = extras | per_step, shared | whole
             else:
-                extras |= messages.sampled_neighbours(edges, prepared, int(need.partition(":")[2]))
+                extras |= neighbourhoods.sampled_neighbours(edges, prepared, int(need.partition(":")[2]))
         counts = {what: count for what, count in (counts | _counts(edges, prepared)).items() if count}
         return replace(prepared, extras=extras, shared=shared, counts={**prepared.counts, **counts})
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.errors import KmmError
-from kmm.cohorts.audit.counts import Rows
+from kmm.cohorts.audit.counts import LabelledRows
 from kmm.cohorts.cohort import Labels
 from kmm.cohorts.repeats import PatientColumn
 from kmm.files.numbers import spell
@@ -123,7 +123,7 @@ def choose(path: Path, answers: Answers) -> Choices:
             guesses[name] = Guess("unused", why)
     # A clear follow-up time tells of the future even if the outcome is to be yes or no.
     unused_time = detected[0].name if detected and detected[0].certain and not follow_up else None
-    rows = Rows(Labels(events, times), people).take(np.flatnonzero(known))
+    rows = LabelledRows(Labels(events, times), people).take(np.flatnonzero(known))
     return Choices(
         path=path,
         encoding=answers.encoding,

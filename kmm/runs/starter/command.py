@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kmm.runs.starter.choices import Answers, choose
-from kmm.runs.starter.writing import recipe_text
+from kmm.runs.starter.recipe_text import recipe_text
 
 
 def init(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.cohorts.audit.audit import examine_column
-from kmm.cohorts.audit.counts import Rows, ranked_auroc
+from kmm.cohorts.audit.counts import LabelledRows, ranked_auroc
 from kmm.cohorts.audit.predictors import PREDICTS
 from kmm.files.table import RawTable
 from kmm.runs.starter.columns import Guess
@@ -22,7 +22,12 @@ _AROUND_END_POINT = (
 
 
 def without_hindsight(
-    table: RawTable, guesses: Mapping[str, Guess], outcome: str, rows: Rows, known: np.ndarray, unused_time: str | None
+    table: RawTable,
+    guesses: Mapping[str, Guess],
+    outcome: str,
+    rows: LabelledRows,
+    known: np.ndarray,
+    unused_time: str | None,
 ) -> dict[str, Guess]:
     """Return the guesses with every column that tells of the future unused.
 

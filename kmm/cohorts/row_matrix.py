@@ -32,7 +32,7 @@ _AGE_OR_SEX = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class RowMatrix:
     """The columns that vary, with the rows sorted by a hash of their content.
 
     Attributes:
@@ -56,8 +56,8 @@ class Cells:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def take(self, rows: np.ndarray) -> Cells:
-        return _sorted_cells(self.names, list(self.kinds), list(self.values[:, rows]), self.positions[rows])
+    def take(self, rows: np.ndarray) -> RowMatrix:
+        return _sorted_matrix(self.names, list(self.kinds), list(self.values[:, rows]), self.positions[rows])
 
     def listed(self, columns: Collection[int]) -> str:
         """Name some columns for a sentence."""
@@ -65,7 +65,7 @@ class Cells:
         return ", ".join(names[:6]) + (f" and {len(names) - 6:,} more" if len(names) > 6 else "")
 
 
-def cells_of(table: RawTable, skip: Collection[str]) -> Cells:
+def matrix_of(table: RawTable, skip: Collection[str]) -> RowMatrix:
     """Read every column but those in `skip`. No cell is ever refused."""
     skipped = [table[name] for name in skip if name in table]
     names, kinds, columns = [], [], []
@@ -76,10 +76,10 @@ def cells_of(table: RawTable, skip: Collection[str]) -> Cells:
                 names.append(column.name)
                 kinds.append(kind)
                 columns.append(values)
-    return _sorted_cells(names, kinds, columns, np.arange(len(table)))
+    return _sorted_matrix(names, kinds, columns, np.arange(len(table)))
 
 
-def _sorted_cells(names: list[str], kinds: list[Kind], columns: list[np.ndarray], positions: np.ndarray) -> Cells:
+def _sorted_matrix(names: list[str], kinds: list[Kind], columns: list[np.ndarray], positions: np.ndarray) -> RowMatrix:
     bits = [values.view(np.uint64) for values in columns]
     varying = [place for place, cells in enumerate(bits) if (cells != cells[:1]).any()]
     content = np.zeros(len(positions), np.uint64)
@@ -92,7 +92,7 @@ def _sorted_cells(names: list[str], kinds: list[Kind], columns: list[np.ndarray]
         codes[row] = pd.factorize(values[row].view(np.int64))[0]
     names = [names[place] for place in varying]
     personal = [bool(_AGE_OR_SEX.fullmatch(re.sub(r"[\W_]+", " ", name.casefold()).strip())) for name in names]
-    return Cells(
+    return RowMatrix(
         names=names,
         kinds=np.array(kinds, str)[varying],
         values=values,

@@ -10,7 +10,7 @@ import kmm
 from kmm.toolkit.files import TEXT
 
 
-class Found(NamedTuple):
+class InputRecords(NamedTuple):
     """The input's records, what was left out by reason, and how many of those came after the discharge."""
 
     records: kmm.Records
@@ -29,14 +29,14 @@ class Linked(NamedTuple):
         """Keep the marked items, and count the rest as `others`."""
         return Linked(self.items[marked], {**self.counts, others: int((~marked).sum())}, self.late)
 
-    def found(self, kind: str, columns: list[str], samples: int, matrix: Any = None) -> Found:
+    def as_records(self, kind: str, columns: list[str], samples: int, matrix: Any = None) -> InputRecords:
         records = kmm.Records.of(kind, self.items[columns], self.items["sample"], samples, matrix)
-        return Found(records, self.counts, self.late)
+        return InputRecords(records, self.counts, self.late)
 
 
-def absent(kind: str, samples: int) -> Found:
+def absent(kind: str, samples: int) -> InputRecords:
     """Return an input that no sample has."""
     columns = {"image": {"path": TEXT}, "text": {"text": TEXT}, "vectors": {"row": "int64", "item": "int64"}}[kind]
     frame = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in columns.items()})
     matrix = np.zeros((0, 0), np.float32) if kind == "vectors" else None
-    return Found(kmm.Records.of(kind, frame, [], samples, matrix), {})
+    return InputRecords(kmm.Records.of(kind, frame, [], samples, matrix), {})
