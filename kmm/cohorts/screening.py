@@ -98,12 +98,23 @@ class _Screening:
         place = f"the codes of the input {name!r}"
         codes, unknown = self._levels(f"{name}: codes", place, records.frame["code"], owners, expected)
         self._flag(name, np.setdiff1d(owners[unknown], owners[~unknown]))
+        if np.isnan(values).all():
+            self._without_values(name, owners[codes.isin(list(expected["codes"])).to_numpy()])
         for code, rows in codes.groupby(codes, observed=True).indices.items():
             if code in expected["codes"]:
                 place = f"the code {code!r} of the input {name!r}"
                 strange = self._numbers(f"{name}: {code}", place, values[rows], owners[rows], expected["codes"][code])
                 self._flag(f"{name}: {code}", owners[rows][strange])
         return {"code": codes.astype("category")}
+
+    def _without_values(self, name: str, samples: np.ndarray) -> None:
+        """No event has a value, though these samples have codes that had values in training."""
+        if len(np.unique(self._patients[samples])) >= _FEWEST_STRANGE:
+            self._flag(name, samples)
+            self.problems.append(
+                f"the input {name!r}: its value column holds no number, though these codes had numbers in training. "
+                f"Fill it in, or name the column that has them with --set inputs.{name}.value=COLUMN."
+            )
 
     def _levels(
         self, title: str, place: str, values: pd.Series, owners: np.ndarray, expected: Expected

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,18 +16,18 @@ import pyarrow.compute as pc
 from kmm.files.cells import MOST_CHARACTERS, NO, YES, Cells, translate, without
 from kmm.files.dates import DATE_LIKE, parse_dates, zoned
 from kmm.files.grid import STRING
-from kmm.files.measurements import Measurements, spell_unit, take_apart
+from kmm.files.measurements import Measurements, take_apart
 from kmm.files.missing_codes import suspected_codes
 from kmm.files.notation import size_of
-from kmm.files.numbers import matches, parse_numbers
+from kmm.files.numbers import FIRST_CELLS, as_floats, leading_zeros, matches, parse_numbers
 from kmm.files.origin import MARKS, ORDERS, Choice, Readings, demanded, only
+from kmm.files.units import Measured, check_units
 
 __all__ = ["MOST_CHARACTERS", "NO", "YES", "Column"]
 
 _NO_NUMBER = r"[-.\x{2013}\x{2014}]"
 _CODE = r"[a-z]{1,3}\d[\da-z.]*"
 _DECIMALS_OR_THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}(e.*)?"
-_FIRST_CELLS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +48,21 @@ class Column(Cells):
     missing_numbers: tuple[float, ...] = ()
     neighbours: Callable[[], list[Cells]] = list
 
-    def numbers(self, cure: str = "Correct it or leave it empty.") -> np.ndarray:
+    def numbers(self, cure: str = "Correct it or leave it empty.", measured: Measured | None = None) -> np.ndarray:
         """Return float64, with NaN for what is missing or too large for a model.
 
         `<0.02` is 0.02, a flag or the column's one unit is dropped, and words for no result are missing.
+        With `measured`, each code of a long file has its own unit.
         """
         numbers = self._plain_numbers()
+        plain = numbers is not None
         if numbers is None and self.origin.usual_for(self.name).yes_no:
             numbers = self._answers_as_numbers()
         if numbers is None:
-            numbers = self._measured_numbers(cure)
-        if self.values.type == STRING:
-            # Comparing finds the cells that start with 00 to 09 much faster than a pattern does.
-            zeros = pc.and_(pc.greater_equal(self.values, "00"), pc.less(self.values, "0:"))
-            self._count("numbers with a leading zero, read without it", zeros.true_count)
+            numbers = self._measured_numbers(cure, measured)
+        if self.values.type == STRING or pa.types.is_dictionary(self.values.type):
+            cells = self.values if plain and self.values.type == STRING else self.distinct.dictionary_decode()
+            self._count("numbers with a leading zero, read without it", leading_zeros(cells))
         infinite = np.abs(numbers) > np.finfo(np.float32).max
         self._count("infinite values, read as missing", infinite.sum())
         # Most codes were blanked when the column was loaded. These show only now: 9.999, or 999 with a unit.
@@ -75,11 +75,12 @@ class Column(Cells):
         self._note_labels()
         return numbers
 
-    def suspected_missing_codes(self) -> list[float]:
-        """Return the codes such as -1 and 999 that stand apart from the rest of a column of numbers."""
+    def suspected_missing_codes(self, numbers: np.ndarray | None = None) -> list[float]:
+        """Return the codes such as -1 and 999 that stand apart from the rest of the column's `numbers`."""
         if self.kind != "numbers":
             return []
-        return suspected_codes(self.numbers(), parse_numbers(pa.array(list(self.value_labels), STRING))[0])
+        labelled = parse_numbers(pa.array(list(self.value_labels), STRING))[0] if self.value_labels else ()
+        return suspected_codes(self.numbers() if numbers is None else numbers, labelled)
 
     def dates(self) -> pd.Series:
         """Return datetime64: in UTC if the cells name a time zone, and without a zone otherwise."""
@@ -119,6 +120,8 @@ class Column(Cells):
         if pa.types.is_dictionary(self.values.type) or pa.types.is_nested(self.values.type) or self._mostly_labelled():
             return "categories"
         if pa.types.is_floating(self.values.type) or pa.types.is_integer(self.values.type):
+            return "numbers"
+        if self.values.type == STRING and as_floats(self.values) is not None and not leading_zeros(self.values):
             return "numbers"
         if pa.types.is_timestamp(self.values.type) or self._most(matches(self._present, DATE_LIKE)):
             return "dates"
@@ -187,15 +190,10 @@ class Column(Cells):
         typed = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
         if self.values.type != STRING and not typed:
             return None
-        try:
-            # A failed cast costs more than a good one, so a few cells go first.
-            self.values[:_FIRST_CELLS].cast(pa.float64(), safe=False)
-            numbers = self.values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        except pa.ArrowException:
-            return None
-        if typed:
+        numbers = as_floats(self.values)
+        if typed or numbers is None:
             return numbers
-        for cells in (self.values[:_FIRST_CELLS], self.values):
+        for cells in (self.values[:FIRST_CELLS], self.values):
             with_point = cells.filter(pc.match_substring(cells, "."))
             if not matches(with_point, _DECIMALS_OR_THOUSANDS).all():
                 self.origin.note(self.name, decimal=".")
@@ -217,10 +215,10 @@ class Column(Cells):
         self._count("yes and no, read as 1 and 0", int(labels.dropna().str.isalpha().sum()))
         return np.where(labels.isna(), np.nan, labels.isin(YES))
 
-    def _measured_numbers(self, cure: str) -> np.ndarray:
+    def _measured_numbers(self, cure: str, measured: Measured | None) -> np.ndarray:
         measurements = self._measurements
         self._check_words(cure)
-        unit = self._checked_unit(cure)
+        check_units(self, measurements, cure, measured)
         numbers, decimal = self._settle(
             measurements.readings,
             MARKS,
@@ -237,7 +235,7 @@ class Column(Cells):
         }
         for conversion, marked in conversions.items():
             self._count(conversion, measurements.rows(marked))
-        self.origin.note(self.name, decimal=decimal, unit=unit, words=bool(measurements.other_words.any()))
+        self.origin.note(self.name, decimal=decimal, words=bool(measurements.other_words.any()))
         return numbers
 
     def _check_words(self, cure: str) -> None:
@@ -248,25 +246,6 @@ class Column(Cells):
         wrong = measurements.unreadable if allowed else measurements.unreadable | measurements.other_words
         self.refuse(wrong[self._codes], f"this is not a number. {cure}")
         self.refuse(self._shifted(), "this word belongs to the next column. Check whether the row has shifted.")
-
-    def _checked_unit(self, cure: str) -> str | None:
-        measurements, usual = self._measurements, self.origin.usual_for(self.name)
-        unit, problem = measurements.unit, "the unit of this number is not that of the rest of the column. Convert it."
-        if usual.unit:
-            unit, problem = (
-                usual.unit,
-                f"this number is not in {usual.unit}, the unit of the training data. Convert it.",
-            )
-        elif unit and usual.size and not self._names_unit(unit):
-            unit = None
-            problem = "this number has a unit, and the training data had none. If theirs is the same, remove the unit."
-        elif unit is None:
-            problem = f"this is not a number, or has a unit that the rest of the column lacks. {cure}"
-        self.refuse(measurements.in_another_unit(unit)[self._codes], problem)
-        return unit
-
-    def _names_unit(self, unit: str) -> bool:
-        return unit in map(spell_unit, re.split(r"[\s_()\[\],]+", self.name))
 
     def _shifted(self) -> np.ndarray:
         """Mark the words that are usual in the next column, in rows where that column holds something unusual."""

@@ -34,7 +34,7 @@ def read_delimited(
 ) -> Grid:
     # New data may be in Unicode, whatever the training data were in.
     encodings = [] if encoding and usual is None else ["utf_8", "utf_16"]
-    text = _decode(_read_bytes(path, zipped), [*encodings, _codec(encoding)] if encoding else encodings, path)
+    text = _decode(_read_bytes(path, zipped), [*encodings, _codec(encoding)] if encoding else encodings, path, usual)
     # The first separator wins a tie, which a file of one column leaves.
     usual_separator = usual and usual.separator
     tops = {separator: _top_rows(text, separator) for separator in (usual_separator or "") + ",;\t|"}
@@ -72,7 +72,7 @@ def _codec(encoding: str) -> str:
         raise KmmError(f"data.encoding: {encoding!r} is not an encoding. Name one such as {_EXAMPLES}.") from None
 
 
-def _decode(content: bytearray, encodings: list[str], path: Path) -> str:
+def _decode(content: bytearray, encodings: list[str], path: Path, usual: Notation | None) -> str:
     """Return the text in the first encoding that fits every byte. UTF-16 fits only with its byte-order mark.
 
     No other encoding is guessed: detectors mistake them for each other in tables, whose text is short and repeated.
@@ -84,9 +84,10 @@ def _decode(content: bytearray, encodings: list[str], path: Path) -> str:
     if match is None:
         line = content.decode(encodings[0], "replace").partition("\N{REPLACEMENT CHARACTER}")[0].count("\n") + 1
         names = " or ".join(encoding.upper().replace("_", "-") for encoding in encodings)
+        cure = "in data.encoding," if usual is None else "as in --set data.encoding=cp1252, with a name"
         raise KmmError(
             f"{path}, line {line}: this is not text in {names}. "
-            f"Save it as CSV in UTF-8, or name its encoding in data.encoding, such as {_EXAMPLES}."
+            f"Save it as CSV in UTF-8, or name its encoding {cure} such as {_EXAMPLES}."
         )
     return str(match).replace("\0", "")
 
@@ -119,16 +120,17 @@ def _fit(rows: list[list[str]], expected: Collection[str]) -> tuple[int, int, in
 
 def _parse_regular(text: str, separator: str, above: int, width: int) -> list[pa.Array] | None:
     """Parse quickly, or return `None` if rows differ in width or a quote is out of place."""
-    content = text.encode()
+    # A copy that Arrow owns. Its threads let go of it late, and would abort an exiting Python to free Python's bytes.
+    content = pa.scalar(text.encode(), pa.large_binary())
     # Arrow would let a quote that is never closed swallow the rows after it.
     field = f'(?:"(?:[^"]|"")*"| *(?:[^ "{separator}\r\n][^{separator}\r\n]*)?)'
     regular = f"^(?:{field}[{separator}\r\n])*{field}$"
-    if b'"' in content and not pc.match_substring_regex(pa.scalar(content, pa.large_binary()), regular).as_py():
+    if '"' in text and not pc.match_substring_regex(content, regular).as_py():
         return None
     names = [str(position) for position in range(width)]
     with suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
+            pa.BufferReader(content.as_buffer()),
             pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=above + 1, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(

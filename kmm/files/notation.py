@@ -18,6 +18,7 @@ class ColumnNotation(BaseModel):
         size: "small" if every number is below 100, "thousands" if all are whole and some reach 1,000, or "other".
             It is `None` unless the column gave numbers.
         unit: The unit that follows the numbers, in lower case.
+        units: In a long file, the unit of each code that at least five patients have, or "" for plain numbers.
         words: Whether words of the file's own stand for no result. The words themselves are not kept.
         yes_no: Whether its numbers are 0 and 1 alone, so that another file may write them as no and yes.
         order: Whether dates start with the day or the month, if the column showed or needed that.
@@ -32,6 +33,7 @@ class ColumnNotation(BaseModel):
     decimal: Mark | None = None
     size: Size | None = None
     unit: str | None = None
+    units: dict[str, str] = {}
     words: bool = False
     yes_no: bool = False
     order: Order | None = None

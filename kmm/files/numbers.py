@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+FIRST_CELLS = 100
 _ASCII = {0xFF01 + offset: 0x21 + offset for offset in range(94)} | str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "∞": "inf"}
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
@@ -40,6 +41,24 @@ def beyond_ascii(cells: pa.Array) -> np.ndarray:
 def with_ascii_signs(cells: pa.Array) -> pa.Array:
     """Replace wide digits, typographic signs and unusual spaces by the plain ones."""
     return rewrite(cells, beyond_ascii(cells), lambda cell: cell.translate(_ASCII))
+
+
+def as_floats(cells: pa.Array) -> np.ndarray | None:
+    """Return the cells as float64 if all are numbers as a program writes them, and otherwise `None`."""
+    try:
+        # A failed cast costs more than a good one, so a few cells go first.
+        cells[:FIRST_CELLS].cast(pa.float64(), safe=False)
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowException:
+        return None
+
+
+def leading_zeros(cells: pa.Array) -> int:
+    """Count the cells that start as `07` or `-07` does."""
+    # Comparing is much faster than a pattern. In ASCII, the colon follows the nine.
+    return sum(
+        pc.and_(pc.greater_equal(cells, f"{sign}00"), pc.less(cells, f"{sign}0:")).true_count for sign in ("", "-", "+")
+    )
 
 
 def parse_numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:

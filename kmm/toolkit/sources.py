@@ -9,6 +9,7 @@ from kmm.files.column import NO, YES, Column
 from kmm.files.missing_codes import suspected_codes
 from kmm.files.notation import Notation
 from kmm.files.table import RawTable, read_table, table_digest
+from kmm.files.units import Measured
 from kmm.files.vectors import read_vectors, vector_columns, vectors_of
 from kmm.recipe.inputs import Input, Long
 
@@ -19,6 +20,7 @@ __all__ = [
     "Exclusion",
     "Input",
     "Long",
+    "Measured",
     "Notation",
     "Notice",
     "PatientColumn",

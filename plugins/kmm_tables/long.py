@@ -51,7 +51,9 @@ def _records(
 ) -> kmm.Records:
     """Give each sample the rows of `table` that have its key and were available at its prediction time."""
     account = samples.account
-    frame, matrix = _content(name, spec, table, samples)
+    patient_of_key = np.zeros(sample_keys.max(initial=0) + 1, np.int32)
+    patient_of_key[sample_keys] = pd.factorize(samples.patients)[0]
+    frame, matrix = _content(name, spec, table, samples, patient_of_key[keys])
     filled = frame.iloc[:, 0].notna().to_numpy()
     if spec.file is not None:
         account.count(f"{name}: rows with nothing in them", (~filled).sum())
@@ -108,7 +110,9 @@ def absent(spec: Any, samples: int) -> kmm.Records:
     return kmm.Records.of(spec.kind, frame, [], samples, matrix)
 
 
-def _content(name: str, spec: Any, table: RawTable, samples: Samples) -> tuple[pd.DataFrame, np.ndarray | None]:
+def _content(
+    name: str, spec: Any, table: RawTable, samples: Samples, patients: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray | None]:
     """Return what each row holds, with the first column missing where it holds nothing, and any vectors."""
     matrix = None
     if spec.kind == "text":
@@ -120,7 +124,7 @@ def _content(name: str, spec: Any, table: RawTable, samples: Samples) -> tuple[p
     elif spec.kind == "image":
         frame = pd.DataFrame({"path": table[spec.column].text()})
     elif spec.kind == "events":
-        frame = read_events(name, spec, table, samples.account)
+        frame = read_events(name, spec, table, patients, samples.account)
         if spec.value and "words" not in frame and frame["value"].isna().all():
             samples.account.count(f"{name}: rows without values, since the column {spec.value!r} is empty", len(table))
     else:

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 import kmm
-from kmm.toolkit.sources import RawTable
+from kmm.toolkit.sources import Measured, RawTable
 from kmm_tables.samples import Account
 
 LONGEST_WORDS = 200  # beyond this, a text is a note and no answer that patients share
@@ -15,7 +15,7 @@ _NUMBER = r"[<>=≤≥+\-−–.,\s]*(\d.*|inf|infinity|∞|)|true|false"  # noq
 _GRADE = r"\d ?\++|\++|[<>=≤≥ ]*1 ?: ?\d+|[\d.,]+ ?- ?[\d.,]+|[\d., ]+/[\d., ]*"
 
 
-def read_events(name: str, spec: kmm.Events, table: RawTable, account: Account) -> pd.DataFrame:
+def read_events(name: str, spec: kmm.Events, table: RawTable, patients: np.ndarray, account: Account) -> pd.DataFrame:
     """Return each row's `code` and `value`, and as `words` a value that is no number, such as `positive`."""
     frame = pd.DataFrame({"code": table[spec.code].categories(missing=False).astype("category")})
     if not spec.value:
@@ -29,7 +29,8 @@ def read_events(name: str, spec: kmm.Events, table: RawTable, account: Account) 
     words = labels.cat.set_categories(spellings[~spellings.str.fullmatch(_NUMBER) | spellings.str.fullmatch(_GRADE)])
     numeric = np.flatnonzero(words.isna())
     values = np.full(len(table), np.nan, np.float32)
-    values[numeric] = (column if len(numeric) == len(table) else column.take(numeric)).numbers(cure)
+    measured = Measured(frame["code"].take(numeric), patients[numeric])
+    values[numeric] = (column if len(numeric) == len(table) else column.take(numeric)).numbers(cure, measured)
     short = words.cat.set_categories(words.cat.categories[words.cat.categories.str.len() <= LONGEST_WORDS])
     account.count(f"{name}: values that are words, each read as the event CODE//words", short.notna().sum())
     account.count(f"{name}: values of over {LONGEST_WORDS} characters, left out", (words.notna() & short.isna()).sum())

@@ -20,6 +20,7 @@ from kmm.runs.starter.follow_up import Candidate, follow_up_candidates, round_ho
 from kmm.runs.starter.hindsight import without_hindsight
 from kmm.runs.starter.patient import patient_candidates, refuse_outcome_apart, refuse_unfilled_identifiers
 from kmm.runs.starter.personal import why_personal
+from kmm.runs.starter.sites import judge_site
 
 NONE = "none"
 _MOST_CANDIDATES = 8
@@ -118,6 +119,7 @@ def choose(path: Path, answers: Answers) -> Choices:
 
     taken = [chosen.name for chosen in (patient, follow_up) if chosen]
     guesses = {name: guessed for name, guessed in guesses.items() if name not in taken}
+    guesses = {name: judge_site(table, name, guessed) for name, guessed in guesses.items()}
     for name, guessed in guesses.items():
         if guessed.use in ("number", "category", "text", "id") and (why := why_personal(table[name], people)):
             guesses[name] = Guess("unused", why)

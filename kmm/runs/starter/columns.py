@@ -2,9 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from kmm.files.column import Column
 from kmm.runs.starter.vocabulary import CODED, IDENTIFIER, MEASURED, PATIENT, TIME, has, is_only
 
-Use = Literal["number", "category", "text", "image", "split", "id", "identifier", "unused"]
+Use = Literal["number", "category", "text", "image", "split", "site", "id", "identifier", "unused"]
 
 _MOST_CODES = 10
 _MOST_NAMED_CODES = 100
@@ -43,6 +43,9 @@ class Guess:
     missing: tuple[float, ...] = ()
     pattern: str = "{}"
 
+    def with_caution(self, caution: str) -> Self:
+        return replace(self, why=f"{self.why}. CHECK: {caution}")
+
 
 def guess(column: Column, folder: Path) -> Guess:
     """Judge a column of a file in `folder`. One that cannot be read raises a `KmmError`."""
@@ -66,7 +69,7 @@ def _of_numbers(column: Column, folder: Path) -> Guess:
     if whole and (why := _why_identifier(column.name, present, values)):
         return Guess("id" if len(values) == len(numbers) else "identifier", why, numbers)
 
-    missing = tuple(column.suspected_missing_codes())
+    missing = tuple(column.suspected_missing_codes(numbers))
     numbers = np.where(np.isin(numbers, missing), np.nan, numbers)
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) == 1:

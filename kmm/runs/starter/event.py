@@ -1,15 +1,17 @@
 """Which values of the outcome mean that the event happened."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 
 from kmm.base.errors import KmmError
 from kmm.base.privacy import FEW_PATIENTS
+from kmm.files.cells import one_spelling
 from kmm.files.column import NO, YES, Column
-from kmm.files.table import read_table
+from kmm.files.grid import STRING
 from kmm.runs.starter.vocabulary import DID_NOT_HAPPEN, HAPPENED, NEGATION, UNKNOWN, is_only, words
 
 _MOST_LISTED = 12
@@ -43,7 +45,7 @@ def choose_event(column: Column, given: Sequence[str]) -> Event | str:
             "amount. Name a column that says whether it happened, or add one."
         )
     if given:
-        return _as_given(given, counts, place)
+        return _as_given(given, counts, place, column.value_labels)
     if evident := _evident(values):
         return Event(evident, "the values say which is the event", evident=True)
     others = "The other value" if len(values) == 2 else "Repeat the flag for several. The other values"
@@ -64,9 +66,10 @@ def _listed(counts: pd.Series) -> str:
     return f"Rows by value: {', '.join(listed)}."
 
 
-def _as_given(given: Sequence[str], counts: pd.Series, place: str) -> Event:
+def _as_given(given: Sequence[str], counts: pd.Series, place: str, value_labels: Mapping[str, str]) -> Event:
     values = set(counts.index)
-    positive = set(read_table(pd.DataFrame({"given": list(given)}))["given"].categories().fillna(""))
+    label_of = dict(zip(_spelled(value_labels), _spelled(value_labels.values()), strict=True))
+    positive = {value if value in values else label_of.get(value, value) for value in _spelled(given)}
     for spellings in (YES, NO):
         if positive <= spellings and values <= YES | NO and _evident(values):
             positive = values & spellings
@@ -85,6 +88,11 @@ def _as_given(given: Sequence[str], counts: pd.Series, place: str) -> Event:
     if len(others - unknown) > 1:
         why += f"; the other {len(others - unknown):,} values all count as not having this event"
     return Event(tuple(sorted(positive)), why, tuple(sorted(unknown)))
+
+
+def _spelled(values: Iterable[str]) -> list[str]:
+    """Spell values as a column's categories are."""
+    return one_spelling(pa.array([value.strip() for value in values], STRING)).to_pylist()
 
 
 def _evident(values: set[str]) -> tuple[str, ...]:

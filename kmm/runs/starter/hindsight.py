@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -52,8 +51,24 @@ def without_hindsight(
         elif reason := _why_named_as_later(name, outcome):
             judged[name] = Guess("unused", reason)
         elif any(finding.check == PREDICTS for finding in findings):
-            judged[name] = replace(guesses[name], why=f"{guesses[name].why}. CHECK: it predicts suspiciously well")
+            judged[name] = guesses[name].with_caution("it predicts suspiciously well")
+    later = [name for name in values if judged[name].use == "unused"]
+    for name in _filed_as_later(table.header, [name for name in values if name not in later], outcome, later):
+        judged[name] = judged[name].with_caution("it stands among the outcomes in the file, so it may be known later")
     return judged
+
+
+def _filed_as_later(header: list[str], inputs: list[str], outcome: str, later: list[str]) -> list[str]:
+    """Return the few inputs that follow both the outcome and a `later` column. Exports tend to end with what came last.
+
+    The order of columns proves nothing, so it earns only a caution.
+    """
+    if not later:
+        return []
+    position = {name: number for number, name in enumerate(header)}
+    start = max(position[outcome], min(position[name] for name in later))
+    last = [name for name in inputs if position[name] > start]
+    return last if 3 * len(last) <= len(inputs) else []
 
 
 def _why_named_as_later(name: str, outcome: str) -> str | None:

@@ -26,7 +26,7 @@ def recipe_text(choices: Choices) -> str:
     sample_id, split = (next(iter(_having(guesses, use)), None) for use in ("id", "split"))
     left_out = [
         f"{_quoted(name)}: {guesses[name].why}."
-        for name in _having(guesses, "unused", "id", "identifier", "split")
+        for name in _having(guesses, "unused", "site", "id", "identifier", "split")
         if name not in (sample_id, split)
     ]
     if not (inputs := list(_inputs(guesses))):
@@ -38,7 +38,10 @@ def recipe_text(choices: Choices) -> str:
     if left_out:
         lines += ["", "# Left out:", *(line for reason in left_out for line in _comment(f"- {reason}"))]
     evaluate = _because(f"evaluate: {{split: {_quoted(split)}}}", guesses[split].why) if split else None
-    return "\n".join([*lines, "", evaluate or "evaluate: {folds: 5}"]) + "\n"
+    lines += ["", evaluate or "evaluate: {folds: 5}"]
+    for site in _having(guesses, "site")[:1]:
+        lines += ["# To hold out each site in turn, write this instead:", f"# evaluate: {{site: {_quoted(site)}}}"]
+    return "\n".join(lines) + "\n"
 
 
 def _having(guesses: Mapping[str, Guess], *uses: str) -> list[str]:

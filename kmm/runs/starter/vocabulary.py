@@ -40,6 +40,16 @@ CODED = (
     r"race|ethnicity|region|country|site|cent(er|re|rum|ro)|zentrum|hospital|facility|ward|код|тип|группа)|"
     r".*(类型|代码|分组)"
 )
+_SITE_WORD = rf"({_ID}|code|codigo|name|naam|nom|nombre)"
+_OF_A_STUDY = r"(study|trial|source|recruiting|recruitment|enrolling|treating|treatment|clinical|medical)"
+SITE = (
+    rf"({_SITE_WORD} (de |del |du )?)?({_OF_A_STUDY} ?)?(hospital|clinic|facility|institution|cent(er|re|rum|ro)|"
+    r"ziekenhuis|kliniek|(studien)?zentrum|klinik(um)?|krankenhaus|standort|hopital|etablissement|ospedale|szpital|"
+    r"osrodek|sjukhus|sykehus|hastane|merkez|центр|больница|клиника|医院|中心|病院|施設|병원|기관)"
+    rf"( ?{_SITE_WORD})?|(study|trial|source|recruiting|recruitment|enrolling) ?site( ?{_SITE_WORD})?"
+)
+MAYBE_SITE = rf"(site|region?|regiao|regione|cohorte?|kohorte|coorte|study|регион|地区)( ?{_SITE_WORD})?"
+SHORTENED_SITE = rf"(reg[a-z]?|hosp|inst|ctr|cntr)( ?{_SITE_WORD})?"
 MEASURED = (
     r"n|num|number|count|aantal|anzahl|nombre|numero|score|scale|points|age|days|years|time|prior|previous|nodes|"
     r"education|parity|nrs|vas|gcs|количество|число|балл\w*|次数|评分"

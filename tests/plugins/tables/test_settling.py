@@ -6,6 +6,7 @@ import pyreadstat
 import pytest
 
 import kmm
+from invented_cohorts import fitted
 from kmm.model import sourcing
 from kmm.recipe.creation import create
 
@@ -192,3 +193,62 @@ def test_a_labelled_column_is_chosen_by_its_code_or_its_label(read, tmp_path, la
     data = {"samples": "samples.sav", "exclude": {"ward": excluded}}
     cohort = read({"x": kmm.Table(columns=["age"])}, data, outcome=("status",))
     assert create({"binary": {"column": "status", "positive": positive}}).labels(cohort).event.tolist() == events
+
+
+@pytest.mark.parametrize(("cell", "number"), [("07", 7), (" 07 ", 7), ("-07", -7), ("+07.5", 7.5)])
+def test_a_leading_zero_is_counted_however_it_is_written(trained, cell, number):
+    cohort = trained(kmm.Events(file="long.csv"))(long=LABS.replace("0.5", cell))
+    assert values(cohort)[0] == number
+    assert cohort.counts == {"x: value: numbers with a leading zero, read without it": 1}
+
+
+WITH_UNITS = "id,code,value|0,rare,1 g|0,rare,2 g|" + "|".join(
+    f"{n},crp,{n}.5 mg/L|{n},na,14{n} mmol/L|{n},ph,7.{n}" for n in range(10)
+)
+
+
+def test_each_code_has_its_own_unit_and_new_data_are_held_to_it(trained):
+    read_new = trained(kmm.Events(file="long.csv"), long=WITH_UNITS)
+    assert read_new.recipe.inputs["x"].notation["columns"]["value"]["units"] == {
+        "crp": "mg/l",
+        "na": "mmol/l",
+        "ph": "",
+    }
+    assert values(read_new(long="id,code,value|0,na,141 MMOL/L|0,crp,3|1,new,2 kg")) == [141, 3, 2]
+    for row in ("0,crp,3 mg/dL", "0,crp,3 mmol/L", "0,ph,7 kPa"):
+        with pytest.raises(kmm.KmmError, match=r"row 2, column 'value'.*its code had in the training data"):
+            read_new(long=f"id,code,value|{row}")
+
+
+def test_two_units_for_one_code_are_refused(trained):
+    with pytest.raises(kmm.KmmError, match=r"row 7, column 'value'.*other rows with its code"):
+        trained(kmm.Events(file="long.csv"), long=WITH_UNITS.replace("1.5 mg/L", "1.5 mg/dL"))
+
+
+def test_new_data_in_another_encoding_are_read_with_the_cure_that_is_named(trained, tmp_path):
+    read_new = trained(kmm.Table(columns=["ward"]), {"edition": 2}, samples="id,ward|1,a")
+    (tmp_path / "samples.csv").write_text("ward\nGériatrie\n", "cp1252")
+    with pytest.raises(kmm.KmmError, match=r"--set data\.encoding=cp1252"):
+        read_new()
+    assert read_new(["data.encoding=cp1252"]).inputs["x"].frame["ward"].tolist() == ["gériatrie"]
+
+
+def test_a_value_column_without_numbers_is_refused_unless_patients_are_few(tmp_path):
+    rng = np.random.default_rng(0)
+    samples = pd.DataFrame({"id": range(200), "y": rng.integers(0, 2, 200)})
+    labs = pd.DataFrame({"id": range(200), "code": "crp", "value": rng.normal(20, 3, 200)})
+    samples.to_csv(tmp_path / "samples.csv", index=False)
+    labs.to_csv(tmp_path / "labs.csv", index=False)
+    recipe = kmm.Recipe(
+        data={"samples": "samples.csv", "id": "id"},
+        outcome={"column": "y"},
+        inputs={"labs": kmm.Events(file="labs.csv")},
+        learners=["logistic"],
+        evaluate={"holdout": 0.3, "baselines": False, "explain": False},
+    )
+    model = fitted(recipe, tmp_path)[0]
+    labs.assign(value=None).to_csv(tmp_path / "labs.csv", index=False)
+    with pytest.raises(kmm.KmmError, match="'labs': its value column holds no number"):
+        model.predict(tmp_path)
+    samples[:2].to_csv(tmp_path / "samples.csv", index=False)
+    assert len(model.predict(tmp_path)) == 2

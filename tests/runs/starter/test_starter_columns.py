@@ -167,3 +167,45 @@ def test_an_identifier_on_first_rows_only_is_refused(start, visits, name):
 def test_an_outcome_on_another_row_is_refused(start, frame):
     with pytest.raises(kmm.KmmError, match=r"are empty in .* 'age'"):
         start(pd.concat([frame[["age"]].assign(visit="first"), frame[["died"]].assign(visit="last")]))
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        ("Ziekenhuis", ["Noord", "Zuid"]),
+        ("id_centro", [1, 2, 3]),
+        ("SITEID", [101, 205, 307]),
+        ("site", ["A", "B", "C"]),
+        ("site", ["Royal Hospital", "St Anne"]),
+        ("inst", [1, 2, 3, 4, 5, 6]),
+        ("医院", ["一院", "二院"]),
+    ],
+)
+def test_a_site_is_left_out_and_offered_for_evaluation(start, frame, rng, name, levels):
+    started = start(frame.assign(**{name: rng.choice(levels, ROWS)}))
+    assert started.inputs == ["age"]
+    assert f"evaluate: {{site: {name}}}" in started.text
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        ("site", ["trunk", "arm", "leg"]),
+        ("tumour_site", [1, 2, 3]),
+        ("hospital", ["yes", "no"]),
+        ("hospital_days", [1, 2, 3]),
+        ("hosp", [0, 0, 0, 0, 1, 1, 2]),
+        ("cohort", [1940, 1950, 1960]),
+    ],
+)
+def test_what_only_sounds_like_a_site_stays(start, frame, rng, name, levels):
+    assert start(frame.assign(**{name: rng.choice(levels, ROWS)})).inputs == ["age", name]
+
+
+def test_a_column_filed_among_the_outcomes_stays_with_a_caution(start, frame, rng):
+    table = pd.DataFrame(rng.normal(size=(ROWS, 2)), columns=["a", "b"]).join(frame)
+    table = table.assign(disposition=rng.choice(["home", "ward"], ROWS), review=rng.normal(size=ROWS))
+    started = start(table)
+    assert started.inputs == ["a", "b", "age", "review"]
+    assert started.text.count("CHECK") == 1
+    assert "review number: it has decimals. CHECK: it stands among the outcomes" in started.text

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 import yaml
 
@@ -135,3 +136,12 @@ def test_all_questions_come_at_once_and_each_has_an_answer(frame, rng, tmp_path,
         main([*command, "--positive", "2", "--follow-up", answer, "--patient", "none"])
         outcome = yaml.safe_load(capsys.readouterr().out)["outcome"]
         assert (outcome["positive"], outcome.get("time")) == (2, time)
+
+
+@pytest.mark.parametrize("positive", [2, "2.0", "Arm B"])
+def test_a_labelled_outcome_takes_its_code_or_its_label(frame, tmp_path, positive):
+    labels = {"status": {1: "Arm A", 2: "Arm B"}}
+    table = frame.assign(status=frame["died"] + 1.0).drop(columns="died")
+    pyreadstat.write_sav(table, tmp_path / "trial.sav", variable_value_labels=labels)
+    recipe = kmm.Recipe.from_yaml(kmm.init(tmp_path / "trial.sav", "status", positive=positive))
+    assert kmm.cohort(recipe).samples["label"].tolist() == frame["died"].tolist()

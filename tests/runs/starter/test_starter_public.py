@@ -7,16 +7,16 @@ import kmm
 
 # Each has the file, the outcome, and what the recipe must say. `out` is every column that is left out with a reason.
 TABLES = {
-    "gusto": {"outcome": "day30", "numbers": "age ste pulse sysbp", "categories": "Killip regl tx"},
+    "gusto": {"outcome": "day30", "numbers": "age ste pulse sysbp", "categories": "Killip tx", "out": "regl"},
     "thiopurine": {"outcome": "remission", "numbers": "days_of_life wbc sod"},
-    "indo_rct": {"outcome": "outcome", "id": "id", "numbers": "age risk", "categories": "site rx"},
-    "glow500": {"outcome": "fracture", "id": "sub_id", "numbers": "age bmi", "categories": "site_id"},
-    "burn1000": {"outcome": "death", "id": "id", "numbers": "age tbsa", "categories": "facility"},
+    "indo_rct": {"outcome": "outcome", "id": "id", "numbers": "age risk", "categories": "rx", "out": "site"},
+    "glow500": {"outcome": "fracture", "id": "sub_id", "numbers": "age bmi", "out": "site_id"},
+    "burn1000": {"outcome": "death", "id": "id", "numbers": "age tbsa", "out": "facility"},
     "mi_complications": {"outcome": "died", "id": "ID", "numbers": "S_AD_KBRIG D_AD_ORIT KFK_BLOOD"},
     "alzheimer_csf": {"outcome": "impaired", "numbers": "tau p_tau Ab_42", "categories": "Genotype"},
     "rotterdam": {"outcome": "death", "time": "dtime", "patient": "pid", "numbers": "nodes pgr", "out": "rtime recur"},
     "gbsg": {"outcome": "status", "time": "rfstime", "patient": "pid", "numbers": "age size nodes"},
-    "metabric": {"outcome": "died", "time": "months", "patient": "Patient ID", "categories": "Cohort"},
+    "metabric": {"outcome": "died", "time": "months", "patient": "Patient ID", "out": "Cohort"},
     "mgus2": {"outcome": "event", "positive": 2, "time": "months", "id": "id", "numbers": "age dxyr"},
     "pbc": {"outcome": "status", "positive": 2, "time": "time", "id": "id", "numbers": "bili chol platelet"},
     "ctg": {"outcome": "NSP", "positive": 3, "patient": "FileName", "numbers": "seconds AC DP Nzeros MLTV"},
@@ -53,7 +53,7 @@ TABLES = {
         "patient": "patient",
         "categories": "cancer histological_type",
         "text": "report",
-        "out": "DSS DSS.time PFI PFI.time cause",
+        "out": "DSS DSS.time PFI PFI.time source_site cause",
     },
     "milk10k/lesions.csv": {"outcome": "malignant", "id": "lesion_id", "image": "dermoscopy", "out": "diagnosis"},
     "covid-hannover/data.csv": {
