@@ -8,24 +8,45 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, overload
 
 from kmm.base.errors import KmmError, suggest
 from kmm.base.plugin import Plugin
 
-P = TypeVar("P", bound=type[Plugin])
+PluginClass = TypeVar("PluginClass", bound=type[Plugin])
+Role = TypeVar("Role", bound=Plugin)
 _classes: dict[str, type[Plugin]] = {}
 
 
-def register(name: str) -> Callable[[P], P]:
-    """Return a class decorator that makes a plugin known to recipes as `name`."""
+def register(name: str) -> Callable[[PluginClass], PluginClass]:
+    """Return a class decorator that makes a plugin known to recipes.
 
-    def decorate(cls: P) -> P:
+    Args:
+        name: What a recipe calls the plugin.
+
+    Raises:
+        KmmError: If the class has no plugin role among its base classes, or another plugin has the name.
+
+    Example:
+        >>> import kmm
+        >>> @kmm.register("unchanged")
+        ... class Unchanged(kmm.Preparer):
+        ...     takes, gives = "table", "table"
+        ...
+        ...     def transform(self, data):
+        ...         return data
+        >>> kmm.Table(columns=["age"], prepare=[Unchanged()]).prepare
+        (Component('unchanged'),)
+    """
+
+    def decorate(cls: PluginClass) -> PluginClass:
         if not (isinstance(cls, type) and issubclass(cls, Plugin)):
             raise KmmError(f"{name!r} must subclass kmm.Encoder, kmm.Fusion, kmm.Preparer or another plugin role.")
         # Defining the same class again, as rerunning a notebook's cell does, replaces it.
         owners = {_path(cls), _path(_classes.get(name, cls))}
-        owners |= {e.value for e in _advertised().get(name, []) if e.module.split(".")[0] != _top(cls)}
+        for entry in _advertised().get(name, []):
+            if _top_package(entry.module) != _top_package(cls.__module__):
+                owners.add(entry.value)
         if len(owners) > 1:
             raise KmmError(f"Two plugins are named {name!r}: {' and '.join(sorted(owners))}. Rename one.")
         cls.plugin_name = name
@@ -37,8 +58,14 @@ def register(name: str) -> Callable[[P], P]:
     return decorate
 
 
-def lookup(name: str, role: str | None = None) -> Any:
-    """Return the class registered as `name`, importing it if need be."""
+@overload
+def lookup(name: str, role: type[Role]) -> type[Role]: ...
+@overload
+def lookup(name: str, role: str | None = None) -> type[Plugin]: ...
+def lookup(name: str, role: type[Plugin] | str | None = None) -> type[Plugin]:
+    """Return the class registered as `name`, importing it if need be. `role` is a base class, or that role's name."""
+    if isinstance(role, type):
+        role = role.role
     entries = _advertised().get(name, [])
     if len(entries) > 1:
         raise KmmError(f"The packages {' and '.join(map(_package, entries))} both offer {name!r}. Uninstall one.")
@@ -49,10 +76,10 @@ def lookup(name: str, role: str | None = None) -> Any:
             f"There is no {role or 'plugin'} named {name!r}. {suggest(name, names())} "
             "If it is your own, install its package or pass --plugin FILE.py."
         )
-    found = _classes[name]
-    if role and role not in (found.role, *found.other_roles):
-        raise KmmError(f"{name!r} has the role {found.role}, but this place needs the role {role}. See `kmm list`.")
-    return found
+    plugin = _classes[name]
+    if role and role not in (plugin.role, *plugin.other_roles):
+        raise KmmError(f"{name!r} has the role {plugin.role}, but this place needs the role {role}. See `kmm list`.")
+    return plugin
 
 
 def knows(name: str) -> bool:
@@ -67,12 +94,15 @@ def names() -> list[str]:
     return sorted({*_advertised(), *_classes})
 
 
-def catalogue() -> tuple[dict[str, Any], list[str]]:
+def catalogue() -> tuple[dict[str, type[Plugin]], list[str]]:
     """Import every plugin. Return the classes by name, and a sentence for each that is broken."""
     broken = []
     for entries in _advertised().values():
         try:
-            lookup(entries[0].name) if entries[0].attr else _load(entries[0])
+            if entries[0].attr:
+                lookup(entries[0].name)
+            else:
+                _load(entries[0])
         except KmmError as error:
             broken.append(str(error))
     return dict(sorted(_classes.items())), broken
@@ -82,9 +112,13 @@ def package_of(name: str) -> str:
     """The package, or the loose file, that provides a plugin."""
     if entries := _advertised().get(name):
         return _package(entries[0])
-    top = _top(lookup(name))
-    owners = [e for entries in _advertised().values() for e in entries if e.module.split(".")[0] == top]
-    return _package(owners[0]) if owners else Path(getattr(sys.modules.get(top), "__file__", None) or top).name
+    top = _top_package(lookup(name).__module__)
+    for entries in _advertised().values():
+        for entry in entries:
+            if _top_package(entry.module) == top:
+                return _package(entry)
+    file = getattr(sys.modules.get(top), "__file__", None)
+    return Path(file or top).name
 
 
 def load_file(path: str | Path) -> None:
@@ -102,10 +136,10 @@ def load_file(path: str | Path) -> None:
 
 @cache
 def _advertised() -> dict[str, list[EntryPoint]]:
-    found = defaultdict(list)
+    entries = defaultdict(list)
     for entry in entry_points(group="kmm.plugins"):
-        found[entry.name].append(entry)
-    return dict(found)
+        entries[entry.name].append(entry)
+    return dict(entries)
 
 
 def _load(entry: EntryPoint) -> None:
@@ -135,5 +169,5 @@ def _path(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def _top(cls: type) -> str:
-    return cls.__module__.split(".")[0]
+def _top_package(module: str) -> str:
+    return module.partition(".")[0]

@@ -14,7 +14,9 @@ from kmm.recipe.component import Component
 from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
 from kmm.recipe.recipe import Recipe
+from kmm.roles.defaults import Defaults
 from kmm.roles.encoding import EncodingStep, Extractor
+from kmm.roles.preparer import Preparer
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def complete_for_rows(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) 
         if head.trainable:
             raise KmmError(f"only the network can fine-tune {encode[0].name}. Freeze it, or add network to learners.")
         frozen = encode[0]
-    if not steps and (bridge := lookup("defaults").row_bridges.get("vectors" if frozen else kind)):
+    if not steps and (bridge := lookup("defaults", Defaults).row_bridges.get("vectors" if frozen else kind)):
         steps = [Component(bridge)]
     return complete(kind, steps, [frozen] if frozen else [], to_tokens=False)
 
@@ -59,8 +61,8 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any], to_tokens
     Without `to_tokens`, it ends with the last of `prepare`.
     """
     prepare, encode = [Component.of(step) for step in prepare], [Component.of(step) for step in encode]
-    bridges = lookup("defaults").bridges
-    preparers = [lookup(step.name, "preparer") for step in prepare]
+    bridges = lookup("defaults", Defaults).bridges
+    preparers = [lookup(step.name, Preparer) for step in prepare]
     head = create(encode[0], EncodingStep) if encode else None
     pretrained, frozen, form = None, None, kind
 
@@ -83,7 +85,7 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any], to_tokens
     while pending or (to_tokens and form != wanted):
         if pending and pending[0][1].takes == form:
             step = pending.pop(0)[0]
-        elif fitting := [step for step in wished if lookup(step.name).takes == form and step not in steps]:
+        elif fitting := [step for step in wished if lookup(step.name, Preparer).takes == form and step not in steps]:
             step = fitting[0]
         elif form in bridges and lookup(bridges[form]).role == "preparer":
             step = Component(bridges[form])
@@ -94,7 +96,7 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any], to_tokens
             name, takes = (pending[0][0].name, pending[0][1].takes) if pending else (encode[0].name, wanted)
             raise KmmError(f"{name} takes {takes}, which nothing before it makes from an input of kind {kind}.")
         steps.append(step)
-        form = lookup(step.name).gives
+        form = lookup(step.name, Preparer).gives
 
     for previous, step in pairwise(encode):
         encoder = create(step, EncodingStep)

@@ -9,8 +9,7 @@ def forms_taken(recipe: Recipe) -> set[str]:
     """Return what its learners and baselines take. A recipe that names no learners has the network among them."""
     forms = {"tokens"} if recipe.learners is None else set()
     for component in (*(recipe.learners or ()), *recipe.baselines):
-        scorer: type[Scorer] = lookup(component.name, "learner")
-        forms.add(scorer.takes)
+        forms.add(lookup(component.name, Scorer).takes)
     return forms
 
 

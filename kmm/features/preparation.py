@@ -22,6 +22,7 @@ from kmm.features.rows import ROW_FORMS, blocks_of
 from kmm.recipe.component import Component, plain
 from kmm.recipe.creation import create, in_full, restore
 from kmm.recipe.recipe import Recipe
+from kmm.roles.defaults import Defaults
 from kmm.roles.features import FeatureBlock, Features
 from kmm.roles.preparer import Preparer
 
@@ -171,13 +172,13 @@ def _routes_to_rows(name: str, chain: Chain, cohort: Cohort) -> dict[str, tuple[
 
     Words and pixels make no row, so the route leaves the chain before them. A text's terms stand beside its vectors.
     """
-    bridges: Mapping[str, str] = lookup("defaults").row_bridges
+    bridges = lookup("defaults", Defaults).row_bridges
     routes = {}
     for records in (name, vectors_key(name)):
         if records not in cohort.inputs:
             continue
         steps = chain.prepare if records == (vectors_key(name) if chain.frozen else name) else ()
-        forms = [cohort.inputs[records].kind, *(lookup(step.name).gives for step in steps)]
+        forms = [cohort.inputs[records].kind, *(lookup(step.name, Preparer).gives for step in steps)]
         ends = {form: position for position, form in enumerate(forms)}
         if usable := [form for form in ROW_FORMS if form in ends]:
             routes[records] = steps[: ends[usable[0]]]

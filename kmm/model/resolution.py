@@ -19,6 +19,7 @@ from kmm.recipe.components import check_settings, components
 from kmm.recipe.creation import create, in_full
 from kmm.recipe.recipe import Recipe
 from kmm.roles.defaults import Defaults
+from kmm.roles.encoding import EncodingStep
 from kmm.roles.learner import Baseline, Learner, Scorer
 from kmm.roles.outcome import Outcome
 
@@ -50,7 +51,7 @@ def check_backend(recipe: Recipe, devices: int = 1) -> None:
         return
     backend = backends.name()
     for place, component, role in components(recipe):
-        encoder = registry.lookup(component.name) if role == "encoder" else None
+        encoder = registry.lookup(component.name, EncodingStep) if role == "encoder" else None
         if encoder and encoder.backends and backend not in encoder.backends:
             instead = f" Use {encoder.portable}, which runs on every backend." if encoder.portable else ""
             raise KmmError(

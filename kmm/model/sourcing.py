@@ -74,7 +74,7 @@ def portable(recipe: Recipe) -> Recipe:
 def as_saved(recipe: Recipe) -> Recipe:
     """Return the recipe as a model holds it, both on saving and on loading, since older files kept paths to data."""
     recipe = portable(recipe)
-    settings = lookup(recipe.source.name).saved_settings(plain(recipe.source.settings))
+    settings = lookup(recipe.source.name, Source).saved_settings(plain(recipe.source.settings))
     data = {"source": recipe.source.name} | settings
     return Recipe.from_dict(recipe.to_dict() | {"data": data})
 

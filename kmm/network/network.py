@@ -22,6 +22,7 @@ from kmm.network.weight_names import weight_names
 from kmm.recipe.component import plain
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
+from kmm.roles.encoding import EncodingStep
 from kmm.roles.outcome import Outcome
 
 Inputs = dict[str, Prepared]
@@ -77,7 +78,7 @@ class Network:
     def __init__(self, recipe: Recipe, layout: Layout, mixed: bool = False) -> None:
         self.recipe, self.layout, self.devices, self._mixed = recipe, layout, devices.current(), mixed
         steps = [step for spec in recipe.inputs.values() for step in spec.encode or ()]
-        self.whole_graph = any(lookup(step.name).whole_graph for step in steps)
+        self.whole_graph = any(lookup(step.name, EncodingStep).whole_graph for step in steps)
         self.model = self.fresh(recipe.train.seed)
         self.weight_names = weight_names(self.model)
         self._loaded: Weights | None = None

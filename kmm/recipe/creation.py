@@ -3,18 +3,16 @@
 import inspect
 from functools import cache
 from types import GenericAlias
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kmm.base.errors import KmmError, suggest
 from kmm.base.plugin import Plugin
-from kmm.base.registry import lookup
+from kmm.base.registry import Role, lookup
 from kmm.base.state import State
 from kmm.recipe.component import Component, plain
 from kmm.recipe.messages import describe
-
-Role = TypeVar("Role", bound=Plugin)
 
 
 @overload
@@ -37,7 +35,7 @@ def create(component: Any, role: type[Plugin] | str | None = None) -> Any:
         ('died',)
     """
     component = Component.of(component)
-    cls = lookup(component.name, role.role if isinstance(role, type) else role)
+    cls = lookup(component.name, role)
     parameters = cls.parameters()
     problems = [
         f"{component.name} needs the setting {name!r}."
@@ -50,7 +48,8 @@ def create(component: Any, role: type[Plugin] | str | None = None) -> Any:
             problems.append(f"{component.name} has no setting {name!r}. {suggest(name, parameters)}")
             continue
         try:
-            settings[name] = _adapter(cls, name).validate_python([plain(value)])[0]
+            adapter = _adapter(cls, name)  # type: ignore[arg-type]  # a class can be hashed
+            [settings[name]] = adapter.validate_python([plain(value)])
         except ValidationError as error:
             problems += describe(error, f"{component.name}.{name}", skip=1)[:1]
     if problems:

@@ -24,7 +24,7 @@ FORMAT = 2
 
 def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
     """Devices are not part of it, so a run can go on with other ones."""
-    paths = [path for found in cohort.inputs.values() if found.kind == "image" for path in found.frame["path"]]
+    paths = [path for records in cohort.inputs.values() if records.kind == "image" for path in records.frame["path"]]
     images = [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths)]
     # All of kmm's own packages count, since its plugins use one another under names that no recipe shows.
     packages = {entry.module.split(".")[0] for entry in distribution("kmm").entry_points.select(group="kmm.plugins")}

@@ -14,6 +14,7 @@ from kmm.base.writing import write_text, writing
 from kmm.network import backend as backends
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
+from kmm.roles.simulator import Simulator
 from kmm.runs.launch import run
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def simulate(name: str, out: str | Path, patients: int | None = None, seed: int 
     """Write a simulator's files and `truth.csv` into `out`, which must be new, empty or an earlier simulation's."""
     from kmm.model.sourcing import SIMULATED
 
-    simulator = create({name: settings}, "simulator")
+    simulator = create({name: settings}, Simulator)
     patients = simulator.patients if patients is None else patients
     if not 1 <= patients <= MOST_PATIENTS or seed < 0:
         raise KmmError(f"patients should be from 1 to {MOST_PATIENTS:,}, and the seed 0 or more.")
@@ -56,7 +57,7 @@ def demo(out: str | Path = "kmm-demo", *, backend: str | None = None) -> list[Ru
     backends.choose(backend)
     runs = []
     for name, plugin in registry.catalogue()[0].items():
-        if plugin.role == "simulator" and plugin.demo:
+        if issubclass(plugin, Simulator) and plugin.demo:
             recipe, patients, changes = plugin.demo
             log.info("Simulating %d patients for %s", patients, recipe)
             data = simulate(name, Path(out, "data", name), patients)

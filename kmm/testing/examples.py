@@ -17,6 +17,7 @@ from kmm.network.encoder import Encoder
 from kmm.recipe.blocks import Graph
 from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
+from kmm.roles.defaults import Defaults
 
 # Each sample's number of records. There are enough samples for every word and category to be learned.
 LENGTHS = np.tile([4, 0, 1, 3, 0, 2], 6)
@@ -73,7 +74,8 @@ def prepared_for(encoder: Encoder, folder: Path) -> Prepared:
 def _preparers(encoder: Encoder) -> list[Any]:
     """Walk back from the form that it accepts to a kind of input, by its own preparers or else by the defaults'."""
     wished = [create(step, "preparer") for step in encoder.preparers()]
-    bridges = [cls() for cls in map(lookup, lookup("defaults").bridges.values()) if cls.role == "preparer"]
+    names = lookup("defaults", Defaults).bridges.values()
+    bridges = [create(name) for name in names if lookup(name).role == "preparer"]
     unused, found, form = [*reversed(wished), *bridges], [], encoder.accepts
     while form not in KINDS:
         giver = next((preparer for preparer in unused if preparer.gives == form), None)
