@@ -9,7 +9,15 @@ TOP_ROWS = 50
 
 
 def header_key(name: object) -> str:
-    """What is left of a name without its case and padding, and with `_` read as a space."""
+    """Return what is left of a name without its case and padding, and with `_` read as a space.
+
+    Args:
+        name: A column's name. Two names with the same key mean the same column.
+
+    Example:
+        >>> header_key(" Patient_ID")
+        'patient id'
+    """
     return re.sub(r"[\s_\ufeff]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 

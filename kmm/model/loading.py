@@ -22,6 +22,7 @@ from kmm.model.sourcing import as_saved
 from kmm.model.storing import read_graph, read_model
 from kmm.network import backend as backends
 from kmm.recipe.creation import restore
+from kmm.recipe.locations import WEIGHTS
 from kmm.recipe.recipe import Recipe
 from kmm.roles.calibration import Calibration
 from kmm.roles.outcome import Outcome
@@ -119,10 +120,10 @@ def _blend(state: State, recipe: Recipe) -> Blend:
 def _with_weights(recipe: Recipe, name: str, folder: str) -> Recipe:
     """Point the input's pretrained encoder, and any preparer that reads the same files, at `folder`."""
     changes = {
-        f"inputs.{name}.{role}.{step.name}.weights": folder
+        f"inputs.{name}.{role}.{step.name}.{WEIGHTS}": folder
         for role in ("prepare", "encode")
         for step in getattr(recipe.inputs[name], role)
-        if "weights" in step.settings
+        if WEIGHTS in step.settings
     }
     return recipe.override(changes)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,9 @@ import pyarrow
 from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
 from kmm.cohorts.cohort import Cohort, Request, all_integers
-from kmm.files.header import header_key
 from kmm.recipe.component import plain
 from kmm.recipe.creation import create
-from kmm.recipe.locations import Location, detached, detached_pattern
+from kmm.recipe.locations import SAMPLES, Location, detached, detached_pattern
 from kmm.recipe.recipe import Recipe
 from kmm.roles.learner import Scorer
 from kmm.roles.outcome import Outcome
@@ -35,38 +34,39 @@ def located(recipe: Recipe, data: Data) -> Recipe:
         path = _existing(data)
         if path.is_dir():
             folder = path
-            if PurePath(recipe.data.get("samples") or "").is_absolute():
-                changes["samples"] = PurePath(recipe.data["samples"]).name
+            if PurePath(recipe.data.get(SAMPLES) or "").is_absolute():
+                changes[SAMPLES] = PurePath(recipe.data[SAMPLES]).name
         else:
             _require_samples(recipe)
-            changes["samples"] = str(path)
+            changes[SAMPLES] = str(path)
             folder = folder if "folder" in recipe.data else path.parent
     document = recipe.to_dict()
     return Recipe.from_dict(document | {"data": document["data"] | changes | {"folder": str(folder.absolute())}})
 
 
 def portable(recipe: Recipe) -> Recipe:
-    """Return the recipe without the place of its data, so that a model never reads its training files again.
+    """Return the recipe without the place of its data, and without the samples and patients that it names."""
+    recipe = without_places(recipe)
+    return _with_settings(recipe, _source_class(recipe).without_patients(plain(recipe.source.settings)))
 
-    Samples and patients that it includes or excludes by name are left out too.
-    """
+
+def may_name_patients(recipe: Recipe) -> bool:
+    return _source_class(recipe).may_name_patients(recipe.source.settings)
+
+
+def without_places(recipe: Recipe) -> Recipe:
+    """Return the recipe without the place of its data, so that a model never reads its training files again."""
     document = recipe.to_dict()
-    keys = {header_key(document["data"].get(key) or "") for key in ("id", "patient")}
-    for setting in ("include", "exclude"):
-        if choices := document["data"].get(setting):
-            document["data"][setting] = {
-                name: values for name, values in choices.items() if header_key(name) not in keys
-            }
     folder = Path(document["data"].pop("folder", None) or "")
     for spec in document["inputs"].values():
         if "pattern" in spec:
-            listed_in = folder / (spec.get("file") or recipe.data.get("samples") or "_")
+            listed_in = folder / (spec.get("file") or recipe.data.get(SAMPLES) or "_")
             spec["pattern"] = detached_pattern(spec["pattern"], listed_in.parent)
         if "file" in spec:
             spec["file"] = detached(spec["file"], Location)
-    for name, parameter in lookup(recipe.source.name).parameters().items():
+    for name, parameter in _source_class(recipe).parameters().items():
         if name in document["data"]:
-            annotation = Location if name == "samples" else parameter.annotation
+            annotation = Location if name == SAMPLES else parameter.annotation
             document["data"][name] = detached(document["data"][name], annotation)
     return Recipe.from_dict(document)
 
@@ -74,9 +74,7 @@ def portable(recipe: Recipe) -> Recipe:
 def as_saved(recipe: Recipe) -> Recipe:
     """Return the recipe as a model holds it, both on saving and on loading, since older files kept paths to data."""
     recipe = portable(recipe)
-    settings = lookup(recipe.source.name, Source).saved_settings(plain(recipe.source.settings))
-    data = {"source": recipe.source.name} | settings
-    return Recipe.from_dict(recipe.to_dict() | {"data": data})
+    return _with_settings(recipe, _source_class(recipe).saved_settings(plain(recipe.source.settings)))
 
 
 def read(recipe: Recipe, frame: Data = None) -> Cohort:
@@ -105,7 +103,7 @@ def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
     path = _existing(data)
     if path.is_dir():
         return _read(recipe, path, None, purpose)
-    below = PurePath(recipe.data.get("samples") or "_").parent.parts  # the folders that the recipe's samples lay in
+    below = PurePath(recipe.data.get(SAMPLES) or "_").parent.parts  # the folders that the recipe's samples lay in
     alike = path.parent.parts[len(path.parent.parts) - len(below) :] == below
     return _read(recipe, path.parents[len(below) if alike else 0], path, purpose)
 
@@ -120,9 +118,7 @@ def with_outcome_settled(recipe: Recipe, cohort: Cohort) -> Recipe:
 def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
     """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
     keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
-    if "id" in create(recipe.source, Source).parameters() and not recipe.data.get(
-        "id"
-    ):  # ids are row numbers: go by content
+    if create(recipe.source, Source).numbers_rows:
         events = create(with_outcome_settled(recipe, cohort).target, Outcome).labels(cohort).event
         keys["id"] = sum((records.hashes() for records in cohort.inputs.values()), events.astype(np.uint64))
         if not cohort.named_patients:  # patients are called by a row number too
@@ -133,6 +129,14 @@ def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
 def natural(ids: pd.Series) -> pd.Series:
     """Return identifiers as integers if that loses nothing, such as a leading zero."""
     return ids.astype("int64") if all_integers(ids) else ids
+
+
+def _source_class(recipe: Recipe) -> type[Source]:
+    return lookup(recipe.source.name, Source)
+
+
+def _with_settings(recipe: Recipe, settings: dict[str, Any]) -> Recipe:
+    return Recipe.from_dict(recipe.to_dict() | {"data": {"source": recipe.source.name} | settings})
 
 
 def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
@@ -147,7 +151,7 @@ def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, pur
     if not len(cohort):
         rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
         raise KmmError(f"{cohort.origin} gives no samples.{f' Excluded: {rules}.' if rules else ''}")
-    origin = (folder / (recipe.data.get("samples") or "_")).parent
+    origin = (folder / (recipe.data.get(SAMPLES) or "_")).parent
     invented = not isinstance(samples, pd.DataFrame) and (origin / SIMULATED).exists()
     return replace(cohort, simulated=cohort.simulated or invented)
 
@@ -161,5 +165,5 @@ def _existing(data: object) -> Path:
 
 
 def _require_samples(recipe: Recipe) -> None:
-    if "samples" not in create(recipe.source, Source).parameters():
+    if SAMPLES not in _source_class(recipe).parameters():
         raise KmmError(f"The source {recipe.source.name} reads a folder of files. Give that folder as the data.")

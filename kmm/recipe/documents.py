@@ -1,5 +1,6 @@
 """Recipe files: finding them, reading their YAML within limits, and following `extends`."""
 
+import os
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Any
 import yaml
 
 from kmm.base.errors import KmmError, suggest
+from kmm.recipe.locations import SAMPLES, WEIGHTS
 
 MOST_BYTES = 1 << 20
 MOST_VALUES = 100_000
@@ -77,14 +79,14 @@ def dump(document: Mapping[str, Any]) -> str:
 @cache
 def shipped() -> dict[str, Path]:
     """The recipes of installed packages, by name. `a/a.yaml` is named `a`, and `a/b.yaml` is named `a/b`."""
-    found = {}
+    recipes = {}
     for entry in entry_points(group="kmm.recipes"):
         spec = find_spec(entry.module)
         for root in map(Path, (spec and spec.submodule_search_locations) or ()):
             for path in root.rglob("*.yaml"):
                 name = path.relative_to(root).with_suffix("")
-                found[(name.parent if name.name == name.parent.name else name).as_posix()] = path
-    return dict(sorted(found.items()))
+                recipes[(name.parent if name.name == name.parent.name else name).as_posix()] = path
+    return dict(sorted(recipes.items()))
 
 
 def locate(reference: str | Path, beside: Path) -> Path:
@@ -120,10 +122,12 @@ def lineage(path: Path) -> dict[Path, Document]:
 def anchored(document: Document, path: Path, inherited: Mapping[Path, Document]) -> Document:
     """Return the document at `path` with its paths tied to that place and its variants' `extends` written out."""
     data = document.get("data")
-    placed = isinstance(data, dict) and path not in shipped().values() and ("samples" in data or data.get("folder"))
+    placed = isinstance(data, dict) and path not in shipped().values() and (SAMPLES in data or data.get("folder"))
     # The data's paths start beside the file that names the samples, which may be another one.
     apart = not placed and any(other.parent != path.parent and other not in shipped().values() for other in inherited)
-    document = _beside(document, path.parent, ("weights", "file", "join") if apart else ("weights",))
+    document = _beside(document, path.parent, (WEIGHTS, "file") if apart else (WEIGHTS,))
+    if apart:
+        document = _with_source_files(document, path.parent)
     if placed:
         document["data"]["folder"] = str(path.parent / Path(str(document["data"].get("folder") or "")).expanduser())
     return with_variants(document, path.parent, inherited)
@@ -136,7 +140,7 @@ def with_variants(document: Document, folder: Path, inherited: Mapping[Path, Doc
         if isinstance(layer, dict) and "extends" in layer:
             parents = lineage(locate(str(layer.pop("extends")), folder))
             own = [
-                _beside(found, file.parent, ("weights",)) for file, found in parents.items() if file not in inherited
+                _beside(parent, file.parent, (WEIGHTS,)) for file, parent in parents.items() if file not in inherited
             ]
             variants[name] = [*own, layer]  # type: ignore[index]
     return document
@@ -157,6 +161,17 @@ def _beside(node: Any, folder: Path, keys: tuple[str, ...], key: str = "") -> An
     if isinstance(node, list):
         return [_beside(item, folder, keys) for item in node]
     return str(folder / node) if key in keys and isinstance(node, str) and (folder / node).exists() else node
+
+
+def _with_source_files(node: Any, folder: Path, key: str = "") -> Any:
+    """Make absolute each of a source's settings that names a file in `folder`, in a recipe and in its variants."""
+    if isinstance(node, dict):
+        is_data = key == "data"
+        return {name: _with_source_files(item, folder, key if is_data else name) for name, item in node.items()}
+    if isinstance(node, list) and key != "data":
+        return [_with_source_files(item, folder) for item in node]
+    is_file_name = key == "data" and isinstance(node, str) and Path(node).suffix
+    return str(folder / node) if is_file_name and os.path.isfile(folder / node) else node  # noqa: PTH113  (never raises)
 
 
 def _measure(text: str | bytes, place: str) -> None:

@@ -10,6 +10,12 @@ from typing import Annotated, Any, get_args, get_type_hints
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
+# Two settings mean the same in every plugin, so that a recipe's paths are placed before any plugin is imported.
+SAMPLES = "samples"
+"""A source's table of samples, which a file or DataFrame given as the data replaces."""
+WEIGHTS = "weights"
+"""An encoder's or preparer's published weights: a name, or a path that starts beside the recipe."""
+
 
 class _Place(Enum):
     NAMED = "named"

@@ -8,9 +8,34 @@ from kmm.cohorts.cohort import Cohort, Request
 
 
 class Source(Plugin):
-    """Reads files into a cohort. Its settings are the recipe's `data` block."""
+    """Reads files into a cohort. Its settings are the recipe's `data` block.
+
+    If it has a setting `samples`, a file or DataFrame given as the data replaces that table.
+
+    Attributes:
+        numbers_rows: Whether its ids are only row numbers. Samples are then split by their content, so that the order
+            of the rows changes nothing.
+
+    Example:
+        >>> import kmm
+        >>> import pandas as pd
+        >>> @kmm.register("registry")
+        ... class Registry(kmm.Source):
+        ...     def read(self, request):
+        ...         table = pd.read_csv(request.folder / "patients.csv", dtype={"patient_id": "string"})
+        ...         samples = pd.DataFrame({"id": table["patient_id"], "patient": table["patient_id"]})
+        ...         inputs = {
+        ...             name: kmm.Records.of("table", table[list(spec.columns)], table.index, len(table))
+        ...             for name, spec in request.inputs.items()
+        ...         }
+        ...         return kmm.Cohort(samples, table[list(request.outcome)].astype(float), inputs)
+        >>> recipe = kmm.Recipe(data=Registry(), outcome={"column": "died"}, inputs={"x": kmm.Table(columns=["age"])})
+        >>> len(kmm.cohort(recipe, "."))
+        300
+    """
 
     role = "source"
+    numbers_rows: bool = False
 
     def read(self, request: Request) -> Cohort:
         """Return the samples and their inputs. For training, put every guess that was made into `Cohort.settled`."""
@@ -22,4 +47,14 @@ class Source(Plugin):
 
         It runs on saving and again on loading, so a second call must change nothing.
         """
+        return dict(settings)
+
+    @staticmethod
+    def may_name_patients(settings: Mapping[str, Any]) -> bool:
+        """Whether the settings hold values from the data. A run's `recipe.yaml` is then for its owner's eyes only."""
+        return False
+
+    @staticmethod
+    def without_patients(settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the settings without any sample's or patient's id, for the model and the report."""
         return dict(settings)

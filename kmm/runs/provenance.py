@@ -14,7 +14,7 @@ from kmm.base.code import code_digest
 from kmm.base.registry import lookup
 from kmm.cohorts.cohort import Cohort
 from kmm.features.needs import needs_keras
-from kmm.model.sourcing import portable
+from kmm.model.sourcing import without_places
 from kmm.network import backend, devices
 from kmm.recipe.components import components
 from kmm.recipe.recipe import Recipe
@@ -31,7 +31,7 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     plugins = [lookup(named.component.name) for named in components(recipe)]
     code = [version("kmm"), code_digest([*map(import_module, ["kmm", *packages]), *plugins])]
     return {
-        "recipe": digest([portable(recipe).to_dict(), recipe.data.get("include"), recipe.data.get("exclude")]),
+        "recipe": digest(without_places(recipe).to_dict()),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
         "backend": backend.name() if needs_keras(recipe) else "none",
         "version of kmm or a plugin": digest(code),

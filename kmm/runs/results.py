@@ -23,18 +23,13 @@ from kmm.evaluation.observed import happened
 from kmm.evaluation.several_views import large_enough, log_loss
 from kmm.evaluation.view import View
 from kmm.features.extraction import Checkpoints
-from kmm.model.sourcing import portable
+from kmm.model.sourcing import may_name_patients, portable
 from kmm.recipe import documents
 from kmm.recipe.recipe import Recipe
 from kmm.report.evidence import Evidence
 from kmm.report.overview import Overview, write_overview
 from kmm.report.page import write_report
 from kmm.runs import scoring
-
-
-def may_name_patients(recipe: Recipe) -> bool:
-    """Whether the recipe includes or excludes values, which may be patients' ids."""
-    return bool(recipe.data.get("include") or recipe.data.get("exclude"))
 
 
 @dataclass(frozen=True, eq=False)

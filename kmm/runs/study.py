@@ -12,7 +12,7 @@ from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import write_text
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.held_out import HeldOut
-from kmm.model.sourcing import Data, located
+from kmm.model.sourcing import Data, located, may_name_patients
 from kmm.network import devices
 from kmm.recipe.recipe import Recipe
 from kmm.report.study import write_study
@@ -20,7 +20,6 @@ from kmm.runs.checking import Checked, SharedWork, check_variants, each_variant
 from kmm.runs.experiment import Experiment, default_folder
 from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
-from kmm.runs.results import may_name_patients
 from kmm.runs.workspace import Workspace
 
 

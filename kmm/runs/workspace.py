@@ -57,6 +57,8 @@ class Workspace:
             return self._is_whole(finished["files"], overwrite)
         if not overwrite:
             changed = [part for part, value in self.identity.items() if finished["identity"].get(part) != value]
+            if "data set" in changed:  # What the data settle is written into the recipe, which thus changes with them.
+                changed = [part for part in changed if part != "recipe"]
             raise KmmError(
                 f"{self.folder} holds a finished run with another {' and '.join(changed)}. "
                 "Choose another folder with --out, or pass --overwrite."

@@ -6,6 +6,7 @@ from kmm.cohorts.readmission import overlapping, readmitted
 from kmm.cohorts.repeated_rows import RepeatedRows
 from kmm.cohorts.repeats import PatientColumn, find_patients, patient_columns, repeated_rows
 from kmm.files.column import NO, YES, Column
+from kmm.files.header import header_key
 from kmm.files.missing_codes import suspected_codes
 from kmm.files.notation import Notation
 from kmm.files.table import RawTable, read_table, table_digest
@@ -29,6 +30,7 @@ __all__ = [
     "Request",
     "all_integers",
     "find_patients",
+    "header_key",
     "overlapping",
     "patient_columns",
     "read_table",

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 import kmm
 from kmm.toolkit.files import log
 from kmm.toolkit.settings import Location
-from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, all_integers
+from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, all_integers, header_key
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.editions import Edition, with_edition
@@ -81,7 +81,7 @@ class Tables(kmm.Source):
         strangers: bool = False,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
-        self.include = include or {}
+        self.include, self.numbers_rows = include or {}, not id
         check_choices(self.include, self.exclude)
         self.join, self.join_on, self.same_day = join, join_on, same_day
         if readmission is not None:
@@ -102,6 +102,19 @@ class Tables(kmm.Source):
         if stays := saved.get("readmission"):
             saved["readmission"] = {key: value for key, value in stays.items() if key != "end"}
         return saved
+
+    @staticmethod
+    def may_name_patients(settings: Mapping[str, Any]) -> bool:
+        return bool(settings.get("include") or settings.get("exclude"))
+
+    @staticmethod
+    def without_patients(settings: Mapping[str, Any]) -> dict[str, Any]:
+        keys = set(map(header_key, named([settings.get("id"), settings.get("patient")])))
+        kept = dict(settings)
+        for setting in ("include", "exclude"):
+            if choices := settings.get(setting):
+                kept[setting] = {name: values for name, values in choices.items() if header_key(name) not in keys}
+        return kept
 
     def read(self, request: Request) -> kmm.Cohort:
         long = {f"inputs.{name}": spec for name, spec in request.inputs.items() if isinstance(spec, Long)}

@@ -90,8 +90,9 @@ def test_every_path_of_the_shipped_sources_is_cut_loose_but_not_that_of_weights(
     assert saved.inputs["note"].encode[0].settings["weights"] == "/models/bert"
 
     places = {"source": "mimic_iv", "notes": f"{site}/note-2.2", "films": "cxr", "drug_map": f"{site}/drugs.csv"}
+    places["edition"] = 2
     saved = as_saved(kmm.Recipe.from_dict(small_recipe().to_dict() | {"data": places}))
-    assert saved.data == {"source": "mimic_iv", "notes": ".", "films": "cxr", "drug_map": "drugs.csv"}
+    assert saved.data == places | {"notes": ".", "drug_map": "drugs.csv"}
 
 
 def test_a_pattern_keeps_its_folders_below_the_samples():

@@ -5,6 +5,7 @@ import pytest
 
 import kmm
 from invented_cohorts import small_recipe, visits
+from kmm.base import registry
 from kmm.model import sourcing
 
 
@@ -61,3 +62,42 @@ def test_validate_finds_what_would_fail_or_leak_later(changes, expected):
     spared = (data.groupby("patient")["event"].transform("max") == 0) & (data["side"] == "train") & (data.index < 100)
     with pytest.raises(kmm.KmmError, match=expected):
         kmm.validate(small_recipe(**changes), data.assign(lopsided=data["side"].mask(spared, "validation")))
+
+
+def test_another_packages_source_says_itself_which_settings_name_patients(monkeypatch):
+    monkeypatch.setattr(registry, "_classes", dict(registry._classes))
+
+    @kmm.register("registry")
+    class Registry(kmm.Source):
+        def __init__(self, withdrawn: list[str], id: str, exclude: list[str]) -> None:
+            pass
+
+        @staticmethod
+        def may_name_patients(settings):
+            return bool(settings["withdrawn"])
+
+        @staticmethod
+        def without_patients(settings):
+            return {**settings, "withdrawn": []}
+
+    data = {"source": "registry", "withdrawn": ["p7"], "id": "nr", "exclude": ["drafts"]}
+    recipe = kmm.Recipe.from_dict(small_recipe().to_dict() | {"data": data})
+    saved = sourcing.as_saved(recipe)
+    assert saved.to_dict()["data"] == data | {"withdrawn": []}
+    assert (sourcing.may_name_patients(recipe), sourcing.may_name_patients(saved)) == (True, False)
+
+
+def test_a_sources_file_lies_beside_the_recipe_that_names_it(tmp_path):
+    small_recipe(data__samples="visits.csv").save(tmp_path / "base.yaml")
+    child = tmp_path / "child"
+    child.mkdir()
+    for name in ("more.csv", "ward"):
+        (child / name).touch()
+    (child / "recipe.yaml").write_text(
+        "extends: ../base.yaml\ndata: {join: more.csv, time: ward, exclude: {scan: [more.csv]}}\n"
+        "variants: {a: {}, b: {data: {join: more.csv}}}"
+    )
+    recipe = kmm.Recipe.load(child / "recipe.yaml")
+    for data in (recipe.data, recipe.variant("b").data):
+        assert (data["join"], data["time"]) == (str(child / "more.csv"), "ward")
+        assert (data["exclude"], data["folder"]) == ({"scan": ("more.csv",)}, str(tmp_path))
