@@ -112,6 +112,7 @@ def test_every_architecture_trains_saves_and_reloads(folder, name, tmp_path):
         pytest.skip("this needs Spektral, on TensorFlow")
     model, test = fitted(shortened(name), folder / ("mimic" if name.startswith("must") else "smart"))
     model.save(tmp_path / "model.kmm")
-    risks = model.risks(test).model
+    risks = model.score(test).predictions["risk"]
     assert np.ptp(risks) > 0
-    assert kmm.load(tmp_path).risks(test.take(np.array([2, 0]))).model == pytest.approx(risks[[2, 0]], abs=1e-5)
+    again = kmm.load(tmp_path).score(test.take(np.array([2, 0])))
+    assert again.predictions["risk"] == pytest.approx(risks[[2, 0]], abs=1e-5)

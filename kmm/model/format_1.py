@@ -17,9 +17,7 @@ from kmm.roles.calibration import Calibration
 
 # Its regression and trees had these preparers of their own, whatever the recipe named.
 _OWN_PREPARERS = {"table": "scale", "text": "ngrams", "events": "daily_bins", "vectors": "stack"}
-_WITH_OWN_PREPARERS = ("logistic", "cox", "lightgbm")
-# What their settings would have been.
-_SETTINGS: dict[str, dict[str, Any]] = {}
+_REGRESSIONS = ("logistic", "cox")
 
 
 def converted(state: State, recipe: Recipe) -> State:
@@ -38,10 +36,11 @@ def converted(state: State, recipe: Recipe) -> State:
     own_preparers = {}
     for written, learned, calibration, weight in state["rivals"]:
         component = Component.of(written)
-        if component.name in _WITH_OWN_PREPARERS:
-            learned = dict(learned)
+        if component.name in (*_REGRESSIONS, "lightgbm"):
             own_preparers = learned.pop("features")
-        learners.append(in_full(Component(component.name, **component.settings, **_SETTINGS.get(component.name, {}))))
+        if component.name in _REGRESSIONS:
+            component, learned["curves"] = Component(component.name, splines=False), []
+        learners.append(in_full(component))
         members.append({"state": learned, "calibration": calibration, "weight": weight})
 
     # A sample without a usual input went around the last calibration.

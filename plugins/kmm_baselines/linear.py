@@ -10,10 +10,13 @@ import kmm
 from kmm.toolkit.settings import Split
 from kmm_baselines.likelihoods import likelihood
 from kmm_baselines.ridge import Ridge, linear_scores
+from kmm_baselines.splines import CURVES, learn_curves, with_curves
 
 # With a strength of 1, each input's part of the score has the variance 1 under the prior that the penalty stands for.
 _STRENGTHS = np.geomspace(100, 1e-4, 13)
 _PATIENCE = 2
+# So strong that the curves stay straight.
+_STRAIGHT = 1e6
 _INPUT_FACTOR, _INPUT_STEPS = 5.0, 4
 # A gain in log-likelihood below this is not worth a step that sets one input apart.
 _WORTHWHILE = 0.5
@@ -36,19 +39,28 @@ class _Search:
         names, inputs = np.unique([block.input for block in blocks], return_inverse=True)
         self.inputs = np.repeat(inputs, [matrix.shape[1] for matrix in matrices])
         self.variances = np.bincount(self.inputs, self.ridges[0].variance, len(names)).clip(min=0.1)
+        self.is_curves = names == CURVES
 
     def best(self) -> _Trial:
-        """Weaken all penalties together while that helps, then move each input's on its own."""
-        together = np.ones(len(self.variances))
+        """Weaken all inputs' penalties together, then the curves' from a straight fit, then move each input's alone."""
+        best = self._weaken(~self.is_curves, None)
+        if self.is_curves.any():
+            curved = self._weaken(self.is_curves, best)
+            best = curved if curved.loss < best.loss - _WORTHWHILE else best
+        for one in np.eye(len(self.is_curves))[~self.is_curves] if (~self.is_curves).sum() > 1 else ():
+            moved = self._follow(best, _INPUT_FACTOR**one)
+            best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
+        return best
+
+    def _weaken(self, moving: np.ndarray, start: _Trial | None) -> _Trial:
+        """Lower the marked strengths while that helps. The others stay as in `start`, or keep the curves straight."""
         path: list[_Trial] = []
         for strength in _STRENGTHS:
-            path.append(self._try(strength * together, path[-1] if path else None))
+            strengths = np.where(moving, strength, start.strengths if start else _STRAIGHT)
+            path.append(self._try(strengths, path[-1] if path else start))
             best = min(path, key=lambda trial: trial.loss)
             if all(trial is not best for trial in path[-_PATIENCE:]):
                 break
-        for one in np.eye(len(together)) if len(together) > 1 else ():
-            moved = self._follow(best, _INPUT_FACTOR**one)
-            best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
         return best
 
     def _follow(self, best: _Trial, factors: np.ndarray) -> _Trial:
@@ -73,6 +85,9 @@ class _Search:
 class _Linear(kmm.Learner):
     steadiness = 3.0
 
+    def __init__(self, splines: bool = True) -> None:
+        self.splines = splines
+
     def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
         return outcome.width == 1 and (labels.time is None) == isinstance(self, Logistic)
 
@@ -81,21 +96,31 @@ class _Linear(kmm.Learner):
     ) -> list[np.ndarray]:
         # The optimiser's products are small, so BLAS's threads only spin, and on a busy machine stall for minutes.
         with threadpool_limits(1, "blas"):
-            best = _Search(features.blocks(), labels, splits).best()
-        self.state = {"coefficients": np.mean(best.coefficients, axis=0)}
+            curves = learn_curves(features.blocks()) if self.splines else []
+            best = _Search(with_curves(features.blocks(), curves), labels, splits).best()
+        self.state = {"curves": curves, "coefficients": np.mean(best.coefficients, axis=0)}
         return [scores[:, None] for scores in best.scores]
 
     def score(self, features: kmm.Features) -> np.ndarray:
-        matrices = [block.one_hot() for block in features.blocks()]
+        matrices = [block.one_hot() for block in with_curves(features.blocks(), self.state["curves"])]
         return linear_scores(matrices, self.state["coefficients"], len(features))[:, None]
 
 
 @kmm.register("logistic")
 class Logistic(_Linear):
-    """Ridge logistic regression on all inputs, with each input's penalty chosen on the validation patients.
+    """Ridge logistic regression with splines, each input's penalty chosen on the validation patients.
 
     A table gives its newest row and a summary of earlier ones, text its TF-IDF weights, and events and vectors their
     mean and their last.
+
+    Args:
+        splines: Let each of a table's numbers with ten or more values bend, as a restricted cubic spline with four
+            knots. The curves have a penalty of their own. Beyond 300 such numbers, all stay straight.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Recipe.load("recipe.yaml").override({"learners": [Logistic(splines=False)]}).learners
+        (Component({'logistic': {'splines': False}}),)
     """
 
     title = "Logistic regression"
@@ -103,6 +128,16 @@ class Logistic(_Linear):
 
 @kmm.register("cox")
 class Cox(_Linear):
-    """Ridge Cox regression, with Efron's rule for ties, on the same features and with the same tuning as `logistic`."""
+    """Ridge Cox regression up to the horizon, with Efron's rule for ties, and the features and tuning of `logistic`.
+
+    Args:
+        splines: As for `logistic`.
+
+    Example:
+        >>> import kmm
+        >>> outcome = {"kind": "survival", "column": "died", "time": "days", "horizon": 365}
+        >>> kmm.Recipe(outcome=outcome, inputs={"clinical": kmm.Table(columns=["age"])}, learners=[Cox()]).learners
+        (Component('cox'),)
+    """
 
     title = "Cox regression"

@@ -15,7 +15,9 @@ def linear_scores(matrices: Sequence[Any], coefficients: np.ndarray, samples: in
     """Return the scores. `coefficients` holds each matrix's weights in turn, then the intercept."""
     scores, start = np.full(samples, coefficients[-1]), 0
     for matrix in matrices:
-        scores += matrix @ coefficients[start : (start := start + matrix.shape[1])].astype(matrix.dtype)
+        end = start + matrix.shape[1]
+        scores += matrix @ coefficients[start:end].astype(matrix.dtype)
+        start = end
     return scores
 
 

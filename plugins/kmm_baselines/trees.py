@@ -53,6 +53,11 @@ class LightGBM(kmm.Learner):
     such as ICD's lie together. Of each text, events or vectors input, it sees the features that are most related to
     the outcome in the training rows: 1,500 sparse or 500 dense ones. Time to event is fitted by Cox's partial
     likelihood, up to the horizon.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Recipe.load("recipe.yaml").override({"learners": ["logistic", LightGBM()]}).learners
+        (Component('logistic'), Component('lightgbm'))
     """
 
     title = "LightGBM"
@@ -66,8 +71,8 @@ class LightGBM(kmm.Learner):
         blocks, labels = _blocks(features), labels.until_horizon()
         # A small fit has one thread, so those run side by side.
         together = Parallel(-1 if sum(block.matrix.size for block in blocks) <= _CELLS_FOR_THREADS else 1, "threading")
-        found = together(delayed(_fit_candidates)(blocks, labels, split) for split in splits)
-        fits, scores = zip(*found, strict=True)
+        by_split = together(delayed(_fit_candidates)(blocks, labels, split) for split in splits)
+        fits, scores = zip(*by_split, strict=True)
         pooled, checked = np.hstack(scores), labels.take(np.concatenate([split.validation for split in splits]))
         shapes = range(len(pooled))
         best = min(

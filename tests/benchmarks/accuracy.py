@@ -83,8 +83,8 @@ def without_a_third(folder, recipe, name, training, new):
     cohort = whole.read(new, "evaluate")
     labels, gone = whole.outcome.labels(cohort), np.arange(len(cohort)) % 3 == 0
     hidden = {key: records.where(~gone[records.owners]) for key, records in forms(cohort, name).items()}
-    risks = whole.risks(with_records(cohort, hidden)).model
-    other = blind.risks(blind.read(new, "evaluate")).model
+    risks = whole.score(with_records(cohort, hidden)).predictions["risk"]
+    other = blind.score(blind.read(new, "evaluate")).predictions["risk"]
     for who, rows in (("all", np.arange(len(cohort))), ("those without it", np.flatnonzero(gone))):
         ours, theirs = (roc_auc_score(labels.event[rows], found[rows]) for found in (risks, other))
         _, low, high = paired_difference(labels.take(rows), risks[rows], other[rows], cohort.patients[rows])

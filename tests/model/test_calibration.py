@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
-from kmm.model.calibration import blend_weights, calibrate
 from scipy.special import expit
 
 import kmm
+from kmm.model.blend import blend_weights
 from kmm_outcomes.binary import Binary
+
+
+def calibrate(outcome, labels, scores):
+    return outcome.calibrate(labels, scores[:, None])
 
 
 def planted(count):
@@ -18,7 +22,7 @@ def test_recalibration_is_a_logistic_regression_on_the_score():
 
     truth, labels = planted(20_000)
     reference = sm.Logit(labels.event, sm.add_constant(2 * truth + 1)).fit(disp=False).params
-    assert calibrate(Binary("y"), labels, 2 * truth + 1) == pytest.approx(reference, abs=2e-3)
+    assert np.hstack(calibrate(Binary("y"), labels, 2 * truth + 1)) == pytest.approx(reference, abs=2e-3)
 
 
 @pytest.mark.parametrize("needed", [0.6, 1.0, 1.6])
@@ -40,6 +44,6 @@ def test_separated_classes_leave_risks_short_of_certainty():
 
 def test_the_blend_prefers_the_better_model():
     truth, labels = planted(5000)
-    weights = blend_weights(Binary("y"), labels, np.stack([truth, np.full(5000, -0.7)], axis=1), [1, 3])
+    weights = blend_weights(Binary("y"), labels, np.stack([truth, np.full(5000, -0.7)], axis=1)[:, None], [1, 3])
     assert weights.sum() == pytest.approx(1)
     assert weights[0] > 0.9

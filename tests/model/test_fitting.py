@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 import kmm
@@ -99,7 +100,9 @@ def test_no_fold_starts_from_what_another_learned(tmp_path):
     recipe = kmm.Recipe(
         outcome={"column": "event"},
         inputs={"noise": kmm.Table(columns=list(data), encode=[])},
-        train=kmm.Train(epochs=12, patience=None, average=1, learning_rate=0.02, batch_size=16, calibrate=False),
+        train=kmm.Train(
+            epochs=12, patience=None, average=1, learning_rate=0.02, batch_size=16, calibrate=False, bags=1, l2=0
+        ),
         evaluate=kmm.Evaluate(site="site", baselines=False, explain=False),
     )
     data = data.assign(event=rng.integers(2, size=450), site=np.repeat(["a", "b", "c"], [40, 330, 80]))
@@ -127,8 +130,18 @@ def test_a_blend_leaves_a_sample_without_a_usual_input_to_the_network(lacking, a
     data.loc[data.query("side == 'train'").index[:lacking], "note"] = None
     model, test = fitted(small_recipe(train__blend=True, evaluate__baselines=["logistic"]), data)
     notes = test.inputs["note"]
-    risks = model.risks(replace(test, inputs=test.inputs | {"note": notes.where(notes.owners > 0)}))
-    assert (risks.model == risks.network).tolist()[:3] == [alone, False, False]
+    network = model.blend.network
+    scored = model.score(replace(test, inputs=test.inputs | {"note": notes.where(notes.owners > 0)}), [network])
+    assert np.isclose(scored.predictions["risk"], scored.members[network]["risk"])[:3].tolist() == [alone, False, False]
+
+
+def test_every_sample_passes_the_last_calibration_also_without_a_usual_input():
+    model, _ = fitted(small_recipe(train__blend=True, evaluate__baselines=["logistic"]), visits().fillna({"note": "x"}))
+    last = model.blend.calibration
+    raised = replace(model, blend=replace(model.blend, calibration=last._replace(intercept=last.intercept + 1)))
+    new = visits(4, seed=1).assign(note=[None, "chest", None, "effusion"])
+    assert model.predict(new).attrs["counts"]["samples without a usual input, scored by the network alone"] == 2
+    assert logit(raised.predict(new)["risk"]).to_numpy() == pytest.approx(logit(model.predict(new)["risk"]) + 1)
 
 
 def test_only_narrow_short_batches_count_as_small():
@@ -141,8 +154,8 @@ def test_only_narrow_short_batches_count_as_small():
 
 def test_a_start_depends_on_the_seed_alone_and_never_on_what_was_loaded():
     model, _ = fitted(small_recipe(), visits(120))
-    network, seed = Network(model.recipe, model.layout), model.recipe.train.seed
+    network, seed = Network(model.recipe, model.blend.network.learner.state["layout"]), model.recipe.train.seed
     start = network.initialised(seed).get_weights()
     assert not np.array_equal(network.initialised(seed + 1).get_weights()[-2], start[-2])
-    network.load(model.bags[0])
+    network.load(model.network.get_weights())
     np.testing.assert_equal(network.initialised(seed).get_weights(), start)

@@ -24,7 +24,7 @@ def saved(tmp_path_factory):
 def test_the_saved_model_is_the_blend_that_was_fitted(saved):
     model, path = saved
     new = visits(30, seed=1).drop(columns="event")
-    assert model.blended
+    assert len(model.blend.members) == 3
     assert kmm.load(path).predict(new)["risk"].to_numpy() == pytest.approx(model.predict(new)["risk"], abs=1e-6)
 
 
@@ -40,7 +40,7 @@ def test_damaged_and_foreign_files_are_refused_by_name(saved, tmp_path):
     foreign = io.BytesIO()
     with zipfile.ZipFile(foreign, "w") as archive:
         archive.writestr("state.json", "{}")
-    flipped = content.replace(b'"threshold": 0.', b'"threshold": 1.')
+    flipped = content.replace(b'"thresholds": {"": 0.', b'"thresholds": {"": 1.')
     for bad in (b"", b"id,risk\n", content[:-100], flipped, foreign.getvalue()):
         (tmp_path / "other.kmm").write_bytes(bad)
         with pytest.raises(kmm.KmmError, match=r"other\.kmm is (damaged|not a kmm model)"):

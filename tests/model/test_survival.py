@@ -56,24 +56,25 @@ def fit_half(data, **train):
 @pytest.mark.parametrize("cohort", [proportional, reversing])
 def test_the_model_and_each_of_its_parts_recover_the_true_risk(cohort):
     model, test, truth = fit_half(cohort())
-    risks = model.risks(test)
-    for part in (risks.model, risks.network, *(model.rival_risks(rival, test) for rival in model.rivals)):
+    scored = model.score(test, model.blend.members)
+    assert len(scored.members) == 3
+    for part in (predictions["risk"] for predictions in (scored.predictions, *scored.members.values())):
         assert np.abs(part - truth).mean() < 0.03
         assert part.mean() == pytest.approx(truth.mean(), rel=0.07)
-    assert np.abs(risks.model - truth).mean() < 0.02
+    assert np.abs(scored.predictions["risk"] - truth).mean() < 0.02
     assert model.outcome.caution() is None
 
 
 @pytest.mark.portable
 def test_the_network_needs_no_recalibration_whatever_the_class_weight():
     model, test, truth = fit_half(proportional(), positive_weight=8, calibrate=False, blend=False, bags=1)
-    assert np.abs(model.risks(test).model - truth).mean() < 0.025
+    assert np.abs(model.score(test).predictions["risk"] - truth).mean() < 0.025
 
 
 def recalibrated(data, scores):
     outcome, labels = Survival("died", "years", HORIZON), kmm.Labels(*data[["died", "years"]].T.to_numpy(), HORIZON)
     outcome.fit(labels)
-    line = calibrate(outcome, labels, scores)
+    line = outcome.calibrate(labels, scores[:, None])
     return line, outcome.risk(line(scores))
 
 

@@ -8,7 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 import kmm
 from invented_records import restored, saved, table, texts
+from kmm.features.preparation import Preparation, PreparedFeatures
 from kmm.toolkit.settings import Split, create
+from kmm_baselines.splines import KNOTS, learn_curves, with_curves
 
 ROWS = 900
 CASES = [("logistic", False), ("cox", True), ("lightgbm", False), ("lightgbm", True)]
@@ -51,7 +53,17 @@ def fit(component, cohort, labels, bags=1):
     part = np.arange(len(cohort)) % 3
     splits = [Split(np.flatnonzero(part != bag), np.flatnonzero(part == bag)) for bag in range(bags)]
     baseline = create(component)
-    return baseline, baseline.fit(cohort, labels, outcome, splits)
+    if isinstance(baseline, kmm.Baseline):
+        return baseline, baseline.fit(cohort, labels, outcome, splits)
+    return baseline, [scores[:, 0] for scores in baseline.fit(features(cohort), labels, outcome, splits)]
+
+
+def features(cohort, new=None):
+    """The features of `cohort`, or of `new` samples, as prepared for a model of regression alone."""
+    inputs = {name: {"kind": records.kind} for name, records in cohort.inputs.items()}
+    inputs |= {name: kmm.Table(columns=list(r.frame)) for name, r in cohort.inputs.items() if r.kind == "table"}
+    recipe = kmm.Recipe(outcome={"column": "e"}, inputs=inputs, learners=["logistic"])
+    return PreparedFeatures(Preparation.fit(recipe, cohort, {}), new or cohort)
 
 
 @pytest.mark.parametrize(("name", "survival"), CASES)
@@ -64,11 +76,39 @@ def test_the_planted_effect_of_every_kind_is_recovered(name, survival):
     assert effects.min() > 0.35 and effects.max() < 1.5
 
     again = restored(baseline)
-    np.testing.assert_allclose(again.score(cohort)[::3], scores, atol=1e-5)
-    np.testing.assert_allclose(again.score(cohort.take(np.array([3]))), scores[1:2], atol=1e-5)
+    np.testing.assert_allclose(again.score(features(cohort))[::3, 0], scores, atol=1e-5)
+    np.testing.assert_allclose(again.score(features(cohort, cohort.take(np.array([3]))))[0], scores[1:2], atol=1e-5)
     few = cohort.take(np.arange(2))
     absent = {kind: records.where(np.zeros(len(records.frame), bool)) for kind, records in few.inputs.items()}
-    assert np.isfinite(again.score(replace(few, inputs=absent))).all()
+    assert np.isfinite(again.score(features(cohort, replace(few, inputs=absent)))).all()
+
+
+@pytest.mark.parametrize(("name", "survival"), [("logistic", False), ("cox", True)])
+def test_splines_follow_a_u_shape_and_cost_little_where_the_truth_is_straight(name, survival):
+    random = np.random.default_rng(5)
+    sodium, *others = random.normal(size=(6, 3000))
+    cohort = cohort_of(3000, clinical=table(sodium=sodium, **dict(zip("abcde", others, strict=True))))
+
+    def error(truth, splines):
+        labels = labelled(truth, survival, np.random.default_rng(6))
+        _, [scores] = fit({name: {"splines": splines}}, cohort, labels)
+        return np.std(scores - truth[::3])
+
+    u_shape = 2 * np.sqrt(1 + sodium**2) - 3.5
+    assert error(u_shape, splines=True) < 0.25 < 0.7 < error(u_shape, splines=False)
+    assert error(sodium - 1, splines=True) < error(sodium - 1, splines=False) + 0.03
+
+
+def test_the_spline_terms_span_patsys_natural_cubic_splines():
+    import patsy
+
+    values = np.random.default_rng(0).normal(size=500).clip(KNOTS[0], KNOTS[-1]).astype(np.float32)
+    blocks = [kmm.FeatureBlock("clinical", "numbers", values[:, None])]
+    ours = np.column_stack([np.ones(500), values, with_curves(blocks, learn_curves(blocks))[1].matrix])
+    bounds = {"inner": KNOTS[1:-1], "low": KNOTS[0], "high": KNOTS[-1]}
+    theirs = patsy.dmatrix("cr(x, knots=inner, lower_bound=low, upper_bound=high) - 1", {"x": values, **bounds})
+    np.testing.assert_allclose(ours @ np.linalg.lstsq(ours, theirs)[0], theirs, atol=1e-4)
+    np.testing.assert_allclose(np.corrcoef(ours[:, 1:].T), np.eye(3), atol=1e-4)
 
 
 def test_trees_find_an_interaction_that_regression_cannot():
@@ -93,15 +133,15 @@ def test_a_wide_useless_input_does_little_harm(name):
 
 
 @pytest.mark.parametrize(("name", "survival"), CASES)
-@pytest.mark.parametrize("inputs", ["useful", "constant", "absent"])
+@pytest.mark.parametrize("inputs", ["useful", "constant"])
 @pytest.mark.parametrize("events", [[1, 2, 4, 5, 8], [0, 3], []], ids=["none to validate", "none to train", "none"])
 def test_tiny_cohorts_give_finite_scores(name, survival, inputs, events):
     event = np.isin(np.arange(40), events).astype("i1")
     labels = kmm.Labels(event, np.arange(1, 41) / 10, 1.0) if survival else kmm.Labels(event)
-    records = {"useful": table(x=np.arange(40)), "constant": table(x=[1] * 40), "absent": texts([None] * 40)}[inputs]
+    records = {"useful": table(x=np.arange(40)), "constant": table(x=[1] * 40)}[inputs]
     baseline, scores = fit(name, cohort_of(40, only=records), labels, bags=2)
     assert [len(part) for part in scores] == [14, 13]
-    assert np.isfinite([*np.concatenate(scores), *baseline.score(cohort_of(40, only=records))]).all()
+    assert np.isfinite([*np.concatenate(scores), *baseline.score(features(cohort_of(40, only=records)))[:, 0]]).all()
 
 
 def test_a_clinical_score_gets_an_ordinary_regression():

@@ -54,4 +54,4 @@ def test_a_resolved_recipe_states_its_view_whatever_the_default(hospital):
             hospital.stay(100 * patient + 2, "03-10", "03-12")
     hospital.write()
     recipe = kmm.Recipe(data={"source": "mimic_iv"}, outcome={"column": "readmitted"}, inputs={"ehr": kmm.Events()})
-    assert check(recipe, hospital.folder, {}).recipe.data["view"] == "bedside"
+    assert check(recipe, hospital.folder).recipe.data["view"] == "bedside"

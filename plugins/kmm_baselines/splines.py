@@ -1,0 +1,50 @@
+"""Restricted cubic splines, which let a regression bend with each measurement."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import kmm
+from kmm.toolkit.settings import State
+
+# Numbers arrive centred on their median and in units of their spread, so these lie near Harrell's four knots: the 5th,
+# 35th, 65th and 95th percentiles. Fixed knots are no patient's own value.
+KNOTS = np.array([-1.6, -0.4, 0.4, 1.6])
+CURVES = "(curves)"
+_FEWEST_VALUES = 10
+# Among more measurements than this, there is no hope of learning each one's shape.
+_MOST_CURVES = 300
+
+
+def learn_curves(blocks: Sequence[kmm.FeatureBlock]) -> list[State]:
+    """Choose the columns that may bend. A curve holds only what a line cannot, so that it can shrink to one."""
+    curves = []
+    for position, block in enumerate(blocks):
+        for column, values in enumerate(block.matrix.T if block.kind == "numbers" else ()):
+            if len(np.unique(values)) >= _FEWEST_VALUES:
+                curves.append({"block": position, "column": column})
+    if len(curves) > _MOST_CURVES:
+        return []
+    for curve in curves:
+        terms = _terms(blocks[curve["block"]].matrix[:, curve["column"]])
+        orthogonal, triangle = np.linalg.qr(terms)
+        sizes = np.abs(np.diag(triangle)) / np.sqrt(len(terms))
+        # Where the values reach past too few knots, a term only repeats the others.
+        curve["transform"] = np.linalg.pinv(terms, 1e-6) @ orthogonal[:, 2:][:, sizes[2:] > 1e-3] * np.sqrt(len(terms))
+    return curves
+
+
+def with_curves(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State]) -> list[kmm.FeatureBlock]:
+    """Return the blocks and then one of the curves, which counts as an input of its own and so has its own penalty."""
+    if not curves:
+        return list(blocks)
+    columns = [_terms(blocks[curve["block"]].matrix[:, curve["column"]]) @ curve["transform"] for curve in curves]
+    return [*blocks, kmm.FeatureBlock(CURVES, "numbers", np.hstack(columns, dtype=np.float32))]
+
+
+def _terms(values: np.ndarray) -> np.ndarray:
+    """A constant, the values, and two cubic terms that are straight beyond the outer knots."""
+    cubes = np.maximum(values[:, None].astype(float) - KNOTS, 0) ** 3
+    inner, (before_last, last) = KNOTS[:-2], KNOTS[-2:]
+    straightening = (cubes[:, -2:-1] * (last - inner) - cubes[:, -1:] * (before_last - inner)) / (last - before_last)
+    return np.column_stack([np.ones(len(values)), values, (cubes[:, :-2] - straightening) / (last - KNOTS[0]) ** 2])
