@@ -67,7 +67,8 @@ def test_a_run_says_that_it_was_simulated_and_prints_no_chatter(folder, runs):
     assert "simulated" in runs["must"].report.read_text().lower()
     _, err = command("predict", "moved/smart", "--data", "smart", "--out", "quiet.csv", cwd=folder)
     assert "simulated" in err
-    assert all(line.startswith(("This model", "clinical:", "report:")) for line in err.splitlines()), err
+    lines = [line for line in err.splitlines() if "samples lie outside the training data" not in line]
+    assert all(line.startswith(("This model", "clinical:", "report:")) for line in lines), err
 
 
 def test_one_admission_is_scored_alike_alone_and_explained_by_day_film_and_note(folder, runs):

@@ -15,8 +15,8 @@ class ColumnNotation(BaseModel):
 
     Attributes:
         decimal: The decimal mark, if the column showed or needed one.
-        size: "small" if every number is below 100, "thousands" if all are whole and some reach 1,000, or "other".
-            It is `None` unless the column gave numbers.
+        size: "small" if all numbers are below 100, or most below 20 and all below 1,000; "thousands" if all are whole
+            and some reach 1,000; or "other". It is `None` unless the column gave numbers.
         unit: The unit that follows the numbers, in lower case.
         units: In a long file, the unit of each code that at least five patients have, or "" for plain numbers.
         words: Whether words of the file's own stand for no result. The words themselves are not kept.
@@ -70,6 +70,6 @@ def size_of(numbers: np.ndarray) -> Size | None:
     sizes = np.abs(numbers[~np.isnan(numbers)])
     if not len(sizes):
         return None
-    if sizes.max() < 100:
+    if sizes.max() < 100 or (sizes.max() < 1000 and np.median(sizes) < 20):
         return "small"
     return "thousands" if sizes.max() >= 1000 and (sizes == sizes.round()).all() else "other"

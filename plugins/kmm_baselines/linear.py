@@ -20,6 +20,8 @@ _STRAIGHT = 1e6
 _INPUT_FACTOR, _INPUT_STEPS = 5.0, 4
 # A gain in log-likelihood below this is not worth a step that sets one input apart.
 _WORTHWHILE = 0.5
+# Akaike's price for the one more strength that curves need.
+_WORTH_BENDING = 1.0
 
 
 class _Trial(NamedTuple):
@@ -46,7 +48,7 @@ class _Search:
         best = self._weaken(~self.is_curves, None)
         if self.is_curves.any():
             curved = self._weaken(self.is_curves, best)
-            best = curved if curved.loss < best.loss - _WORTHWHILE else best
+            best = curved if curved.loss < best.loss - _WORTH_BENDING else best
         for one in np.eye(len(self.is_curves))[~self.is_curves] if (~self.is_curves).sum() > 1 else ():
             moved = self._follow(best, _INPUT_FACTOR**one)
             best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved

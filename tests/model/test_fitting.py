@@ -90,7 +90,7 @@ def test_mixed_precision_trains_and_the_risks_are_float32():
 
 def test_an_input_that_nobody_has_is_named():
     with pytest.raises(kmm.KmmError, match=r"inputs\.note: no training sample"):
-        fitted(small_recipe(), visits().assign(note=None))
+        fitted(small_recipe(), visits().assign(note=lambda data: data["note"].where(data["side"] == "test")))
 
 
 def test_no_fold_starts_from_what_another_learned(tmp_path):

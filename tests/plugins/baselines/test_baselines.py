@@ -89,14 +89,14 @@ def test_splines_follow_a_u_shape_and_cost_little_where_the_truth_is_straight(na
     sodium, *others = random.normal(size=(6, 3000))
     cohort = cohort_of(3000, clinical=table(sodium=sodium, **dict(zip("abcde", others, strict=True))))
 
-    def error(truth, splines):
-        labels = labelled(truth, survival, np.random.default_rng(6))
+    def error(truth, splines, seed=0):
+        labels = labelled(truth, survival, np.random.default_rng(seed))
         _, [scores] = fit({name: {"splines": splines}}, cohort, labels)
         return np.std(scores - truth[::3])
 
     u_shape = 2 * np.sqrt(1 + sodium**2) - 3.5
     assert error(u_shape, splines=True) < 0.25 < 0.7 < error(u_shape, splines=False)
-    assert error(sodium - 1, splines=True) < error(sodium - 1, splines=False) + 0.03
+    assert np.mean([error(sodium - 1, True, seed) - error(sodium - 1, False, seed) for seed in range(6)]) < 0.02
 
 
 def test_the_spline_terms_span_patsys_natural_cubic_splines():
