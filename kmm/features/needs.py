@@ -14,6 +14,15 @@ def forms_taken(recipe: Recipe) -> set[str]:
 
 
 def has_network(recipe: Recipe) -> bool:
+    """Return whether the network is among a recipe's learners or baselines.
+
+    Args:
+        recipe: Resolved or not.
+
+    Example:
+        >>> has_network(Recipe.load("recipe.yaml")), has_network(Recipe.load("smart"))
+        (False, True)
+    """
     return "tokens" in forms_taken(recipe)
 
 

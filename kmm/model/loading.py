@@ -43,11 +43,22 @@ def load(
     """Open a `model.kmm`, or the one in a run folder. No code from the file is run.
 
     Args:
+        path: The file, or the run's folder. A model of an earlier format is converted as it is read.
         backend: `tensorflow`, `jax` or `torch`; it need not be the one that trained the model.
         weights: By input, the folder that holds its pretrained weights on this machine. They must be the same weights.
         overrides: Changes to how new data are read or reported on: `checks`, `data.*`, an input's `file`, `column`,
             `pattern`, `time`, `available`, `code`, `value` or `joined_by`, and `evaluate.subgroups`, `subsets` or
             `explain`.
+
+    Returns:
+        The model, ready to predict.
+
+    Raises:
+        KmmError: If the file is damaged or in a newer format, or a plugin or file that it needs is missing.
+
+    Example:
+        >>> load("runs/example", overrides={"checks": "flag"})
+        <kmm.Model 'example' on clinical>
     """
     path = Path(path) / "model.kmm" if Path(path).is_dir() else Path(path)
     state = read_model(path)

@@ -59,6 +59,12 @@ class Model:
         expectations: The levels and scales that new data are checked against.
         checkpoints: The name, hash and corpus of each input's published weights.
         simulated: Whether it was trained on invented data.
+
+    Example:
+        >>> import kmm
+        >>> model = kmm.load("runs/example/model.kmm")
+        >>> model.predict("patients.csv").columns.tolist()
+        ['id', 'risk', 'flags']
     """
 
     recipe: Recipe
@@ -87,8 +93,10 @@ class Model:
             KmmError: If the data cannot be read, or a whole column is unlike the training data's.
 
         Example:
-            >>> risks = model.predict("new_patients.csv")  # doctest: +SKIP
-            >>> risks[risks["flags"] != ""]  # doctest: +SKIP
+            >>> import kmm, pandas as pd
+            >>> new = pd.DataFrame({"patient_id": [1, 2], "age": [70, 700], "sex": "F", "creatinine": 1.1})
+            >>> kmm.load("runs/example").predict(new)["flags"].tolist()
+            ['', 'age']
         """
         cohort = self.read(data, "predict")
         scored = self.score(cohort)
@@ -104,7 +112,20 @@ class Model:
         return predictions
 
     def save(self, path: str | Path) -> None:
-        """Write the model and, beside a graph model, its training samples' features, which are patient data."""
+        """Write the model and, beside a graph model, its training samples' features, which are patient data.
+
+        Args:
+            path: The file, which is replaced if it exists.
+
+        Raises:
+            KmmError: If the file cannot be written, or a plugin's state holds more than JSON values and arrays.
+
+        Example:
+            >>> import kmm
+            >>> kmm.load("runs/example").save("copy.kmm")
+            >>> kmm.load("copy.kmm")
+            <kmm.Model 'example' on clinical>
+        """
         members = [
             {"state": member.learner.state, "calibration": member.calibration, "weight": member.weight}
             for member in self.blend.members
@@ -135,9 +156,23 @@ class Model:
         return learner.keras_model()
 
     def read(self, data: Data, purpose: str, only: str | None = None) -> Cohort:
-        """Read new samples, or `only` the one with that id, check them, and run the frozen encoders over them.
+        """Read new samples, check them, and run the frozen encoders over them. `predict` does this first.
 
-        The whole file is checked, since one row cannot show another unit. Vectors are not cached when predicting.
+        Args:
+            data: The samples, as for `predict`.
+            purpose: `predict`, or `evaluate`, which also reads the outcome and keeps the vectors in the cache.
+            only: The id of the one sample to keep. The whole file is checked, since one row cannot show another unit.
+
+        Returns:
+            The cohort, with `flags` among the columns of its `samples`.
+
+        Raises:
+            KmmError: As `predict` does.
+
+        Example:
+            >>> import kmm
+            >>> len(kmm.load("runs/example").read("patients.csv", "predict", only="7"))
+            1
         """
         cohort = screen(self.recipe, self.expectations, read_new(self.recipe, data, purpose))
         if only is not None:
@@ -151,7 +186,17 @@ class Model:
         """Score a cohort that `read` returned.
 
         Args:
+            cohort: The samples.
             members: Learners whose own predictions are wanted too: the blend's, or baselines fitted beside it.
+
+        Returns:
+            The `predictions` by column, the same for each of the `members`, their `spread`, and the `counts`.
+
+        Example:
+            >>> import kmm
+            >>> model = kmm.load("runs/example")
+            >>> model.score(model.read("patients.csv", "predict")).predictions["risk"].shape
+            (300,)
         """
         blend, features = self.blend, PreparedFeatures(self.preparation, cohort)
         needed = [member for member in blend.members if member.weight or member is blend.network]

@@ -83,13 +83,23 @@ class Checked:
 
 
 def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
-    """Check a recipe and its data without training. Raise `KmmError` with the problems, or return the audit's findings.
+    """Check a recipe and its data without training. Each variant's weights are fetched, and its network is built.
 
-    Every variant's pretrained weights are fetched, and its network is built. A recipe that names no data, and is given
-    none, is checked by itself.
+    Args:
+        recipe: A `Recipe`, a shipped recipe's name or a file.
+        data: As for `kmm.run`. A recipe that names no data, and is given none, is checked by itself.
 
-    The findings' `attrs` hold the number of `samples`, those `excluded` by each rule, and the `counts` of what reading
-    converted or left out.
+    Returns:
+        The audit's findings: `check`, `input` and `finding`. Its `attrs` hold the number of `samples`, those `excluded`
+        by each rule, and the `counts` of what reading converted or left out.
+
+    Raises:
+        KmmError: With every problem that would stop a run.
+
+    Example:
+        >>> findings = validate("recipe.yaml")
+        >>> len(findings), findings.attrs["samples"]
+        (0, 300)
     """
     recipe = as_recipe(recipe)
     variants = each_variant(recipe)
@@ -114,9 +124,22 @@ def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
 
 
 def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None) -> Cohort:
-    """Build a recipe's cohort and its inputs, and train nothing. Its `samples` gain a `label` column.
+    """Build a recipe's cohort and its inputs, and train nothing.
 
-    With `out`, write `samples.csv` (id, patient, label), `flow.csv` and `inputs.csv` there.
+    Args:
+        recipe: A `Recipe`, a shipped recipe's name or a file. Of a study, the lead is taken.
+        data: As for `kmm.run`.
+        out: A folder in which to write `samples.csv` (id, patient, label), `flow.csv` and `inputs.csv`.
+
+    Returns:
+        The cohort, whose `samples` have gained a `label` column.
+
+    Raises:
+        KmmError: If the data cannot be read, or a file in `out` is not an earlier result of this call.
+
+    Example:
+        >>> cohort("recipe.yaml").samples["label"].isin([0, 1]).sum().item()
+        300
     """
     recipe = next(iter(each_variant(as_recipe(recipe)).values()))
     check_names(recipe)

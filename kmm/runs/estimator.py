@@ -26,13 +26,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
     Args:
         recipe: A `Recipe`, a shipped recipe's name or a file. Its `evaluate` block says only which baselines to blend.
         overrides: Changes to it, as for `Recipe.override`, which a parameter search can vary.
+
+    Example:
+        >>> import pandas as pd
+        >>> patients = pd.read_csv("patients.csv")
+        >>> classifier = Classifier("recipe.yaml").fit(patients.drop(columns="died"), patients["died"])
+        >>> classifier.predict_proba(patients.head()).shape
+        (5, 2)
     """
 
     def __init__(self, recipe: RecipeLike, overrides: dict[str, Any] | None = None) -> None:
         self.recipe, self.overrides = recipe, overrides
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
-        """`y` has two classes, of which the later in sorted order is the event. It replaces the outcome's column."""
+        """Fit the recipe's model, and return this classifier.
+
+        Args:
+            X: The samples, with the columns that the recipe names.
+            y: Two classes, of which the later in sorted order is the event. It replaces the outcome's column.
+
+        Raises:
+            KmmError: If `y` has other than two classes, or the recipe or the data have a problem.
+        """
         self.classes_, events = np.unique(np.asarray(y), return_inverse=True)
         if not isinstance(X, pd.DataFrame) or len(self.classes_) != 2:
             raise KmmError("The classifier needs X as a DataFrame, and exactly two classes in y.")
@@ -49,6 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        """Return the `(samples, 2)` probabilities of `classes_`."""
         check_is_fitted(self)
         risks = self.model_.predict(X)["risk"].to_numpy()
         return np.stack([1 - risks, risks], axis=1)

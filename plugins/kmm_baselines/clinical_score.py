@@ -28,6 +28,11 @@ class ClinicalScore(kmm.Baseline):
         title: Its name in the report; by default the column's.
         scale: `risk` (0 to 1), `percent` (0 to 100) or `points`. By default whole numbers are points and fractions
             from 0 to 1 are risks. Other fractions up to 100 could be either, so they need this setting.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Evaluate(baselines=[ClinicalScore("euroscore", scale="percent")]).baselines
+        (Component({'clinical_score': {'column': 'euroscore', 'scale': 'percent'}}),)
     """
 
     comparator: ClassVar[bool] = True

@@ -21,7 +21,12 @@ _MOST_TO_BAG = 300_000
 
 @kmm.register("defaults")
 class Standard(Defaults):
-    """Chooses the encoders, fusion, learners, training settings and baselines that a recipe leaves out."""
+    """Chooses the encoders, fusion, learners, training settings and baselines that a recipe leaves out.
+
+    Example:
+        >>> Standard.bridges["table"]
+        'scale'
+    """
 
     bridges: ClassVar[Mapping[str, str]] = {
         "table": "scale",
@@ -75,7 +80,8 @@ def _beyond_pooling(spec: Any) -> list[Any]:
 
 def _trains(spec: Any) -> bool:
     """Whether the recipe names an encoder with weights to train for this input."""
-    return any(not isinstance(found, kmm.Pretrained) or found.trainable for found in map(create, _beyond_pooling(spec)))
+    encoders = [create(step, kmm.Encoder) for step in _beyond_pooling(spec)]
+    return any(not isinstance(encoder, kmm.Pretrained) or encoder.trainable for encoder in encoders)
 
 
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
@@ -83,8 +89,8 @@ def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
         # A preparer of the recipe's own may give words, which `bag` does not take.
         return [{"pool": {"how": "max"}}] if any(s.name != "ngrams" for s in spec.prepare or ()) else _ENCODERS["text"]
     if spec.kind == "table" and any(step.name == "one_hot" for step in spec.prepare or ()):
-        return ["summary"] * bool(spec.history)
-    return _ENCODERS[spec.kind] + ["summary"] * bool(records.lengths.max() > 1)
+        return ["summary"] if spec.history else []
+    return [*_ENCODERS[spec.kind], "summary"] if records.lengths.max() > 1 else _ENCODERS[spec.kind]
 
 
 def _train(samples: int) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from kmm.model.calibration import calibrate
 from lifelines import CoxPHFitter, KaplanMeierFitter
 
 import kmm
