@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -130,9 +130,12 @@ class Model:
             {"state": member.learner.state, "calibration": member.calibration, "weight": member.weight}
             for member in self.blend.members
         ]
+        preparation = self.preparation
+        if all(member.learner.takes != "rows" for member in self.blend.members):  # then they were for baselines alone
+            preparation = replace(preparation, rows=())
         fitted = {
             "outcome": self.outcome.state,
-            "preparation": self.preparation.state,
+            "preparation": preparation.state,
             "blend": vars(self.blend) | {"members": members},
             "thresholds": self.thresholds,
             "profile": self.profile,

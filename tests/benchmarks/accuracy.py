@@ -1,6 +1,7 @@
 """The defaults on public data, with no tuning.
 
 python tests/benchmarks/accuracy.py scores [NAME ...]     three seeds of each protocol, as whole processes
+python tests/benchmarks/accuracy.py tables                three folds of seven small clinical tables
 python tests/benchmarks/accuracy.py small [DRAWS]         300 training rows: discrimination, and the slope on fresh rows
 python tests/benchmarks/accuracy.py absent                a third of the texts, or of simulated films, absent
 python tests/benchmarks/accuracy.py paper [EPOCHS]        the SMART paper's MI-BiLSTM on the clothing reviews
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from harness import KMM, compare, measure
-from protocols import PROTOCOLS, gusto
+from protocols import PROTOCOLS, clinical_tables, gusto
 from sklearn.metrics import roc_auc_score
 
 import kmm
@@ -52,6 +53,12 @@ def scores(folder, *names):
     for name in names or PROTOCOLS:
         runs = [run_command(name, folder, seed) for seed in SEEDS]
         show(name, [scores_of(run) | {"CPU s": measured.cpu} for measured, run in runs])
+
+
+def tables(folder):
+    rows = {name: scores_of(kmm.run(recipe, table, folder / name)) for name, table, recipe in clinical_tables()}
+    table = pd.DataFrame(rows).T
+    print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string(), flush=True)
 
 
 def small(folder, draws=15):
@@ -127,6 +134,6 @@ def peer(folder, rival, python, name):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"scores": scores, "small": small, "absent": absent, "paper": paper, "peer": peer}[sys.argv[1]](
-            Path(scratch), *sys.argv[2:]
-        )
+        {"scores": scores, "tables": tables, "small": small, "absent": absent, "paper": paper, "peer": peer}[
+            sys.argv[1]
+        ](Path(scratch), *sys.argv[2:])

@@ -1,5 +1,7 @@
 """The public data sets, each as a table with a `side` column and a recipe that leaves every choice to the defaults."""
 
+import json
+
 import numpy as np
 import pandas as pd
 from harness import real_data
@@ -32,6 +34,18 @@ def openi():
     table["side"] = np.where(table["uid"].astype(int) % 5 == 0, "test", "train")
     outcome, report = {"column": "Problems", "positive": "normal"}, kmm.Text(column=["findings", "impression"])
     return table, kmm.Recipe(data={"id": "uid"}, outcome=outcome, inputs={"report": report}, **SPLIT)
+
+
+def clinical_tables():
+    """Yield the name, table and recipe of each binary set, with three folds."""
+    for entry in json.loads((real_data() / "clinical-tables/index.json").read_bytes()):
+        if entry["task"] == "binary":
+            table = text_table(f"clinical-tables/{entry['name']}.csv.gz")
+            left_out = {entry["outcome"], entry.get("patient"), *entry.get("not_inputs", ())}
+            inputs = {"clinical": kmm.Table(columns=[name for name in table if name not in left_out])}
+            outcome = {"column": entry["outcome"], "positive": "1_yes" if entry["name"] == "indo_rct" else None}
+            data, evaluate = {"patient": entry.get("patient")}, {"folds": 3, "explain": False}
+            yield entry["name"], table, kmm.Recipe(data=data, outcome=outcome, inputs=inputs, evaluate=evaluate)
 
 
 def gusto():

@@ -132,6 +132,12 @@ def test_the_other_learners_follow_the_recipes_own_preparers():
     assert matrix.shape[0] == len(test) and np.isfinite(matrix.data).all()
 
 
+def test_what_only_a_baseline_needed_is_not_saved(tmp_path):
+    model, _ = fitted(small_recipe(evaluate__baselines=["logistic"], train__epochs=1), visits())
+    model.save(tmp_path / "model.kmm")
+    assert model.preparation.rows and not kmm.load(tmp_path).preparation.rows
+
+
 @kmm.register("word_lengths")
 class WordLengths(kmm.Pretrained):
     """Says whether a note has a very long word, which no preparer of terms can tell."""
