@@ -1,5 +1,6 @@
-"""Tiny invented inputs in whatever form an encoder declares, for `kmm.testing`."""
+"""Tiny invented inputs in whatever form a plugin declares, for `kmm.testing`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,17 @@ from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.prepared import Prepared
 from kmm.cohorts.records import Records
 from kmm.features.graph.graph import SampleGraph
-from kmm.network.encoder import Encoder
 from kmm.recipe.blocks import Graph
 from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
-from kmm.roles.defaults import Defaults
+from kmm.roles.encoding import EncodingStep
+from kmm.roles.preparer import Preparer
 
 # Each sample's number of records. There are enough samples for every word and category to be learned.
 LENGTHS = np.tile([4, 0, 1, 3, 0, 2], 6)
-_WORDS = ["heart", "lung", "enlarged", "clear", "fluid", "stable"]
+WORDS = ["heart", "lung", "enlarged", "clear", "fluid", "stable"]
+# What one patient alone is given, and no state may hold. No stemmer shortens the word.
+RARE_WORD, RARE_NUMBER = "zyxq", 9.735191
 
 
 def tokens(width: int, lengths: np.ndarray = LENGTHS) -> Prepared:
@@ -32,7 +35,7 @@ def tokens(width: int, lengths: np.ndarray = LENGTHS) -> Prepared:
 def records(kind: str, folder: Path) -> Records:
     """Return records of one of the input kinds. Image files are written into `folder`."""
     random, size = np.random.default_rng(0), int(LENGTHS.sum())
-    offsets, numbers, codes = Records.offsets_of(LENGTHS), random.normal(size=size), random.choice(_WORDS[:3], size)
+    offsets, numbers, codes = Records.offsets_of(LENGTHS), random.normal(size=size), random.choice(WORDS[:3], size)
     frame: dict[str, Any]
     if kind == "table":
         frame = {"number": np.where(numbers > 1, np.nan, numbers), "other": random.normal(size=size)}
@@ -41,7 +44,7 @@ def records(kind: str, folder: Path) -> Records:
         days = np.concatenate([np.arange(length)[::-1] for length in LENGTHS])
         frame = {"day": days.astype(np.float32), "code": pd.Categorical(codes), "value": numbers.astype(np.float32)}
     elif kind == "text":
-        frame = {"text": pd.array([" ".join(random.choice(_WORDS, 1 + i % 4)) for i in range(size)], TEXT)}
+        frame = {"text": pd.array([" ".join(random.choice(WORDS, 1 + i % 4)) for i in range(size)], TEXT)}
     elif kind == "image":
         paths = [str(folder / f"{i}.png") for i in range(7)]
         for path in paths:
@@ -53,15 +56,12 @@ def records(kind: str, folder: Path) -> Records:
     return Records(offsets, kind, pd.DataFrame(frame))
 
 
-def prepared_for(encoder: Encoder, folder: Path) -> Prepared:
+def prepared_for(encoder: EncodingStep, folder: Path) -> Prepared:
     """Return an input that `encoder` accepts, with what it needs from a graph."""
     data: Any = tokens(8)
     if encoder.accepts != "tokens":
-        preparers = _preparers(encoder)
-        data = records(preparers[0].takes, folder)
-        for preparer in preparers:
-            preparer.fit(data, np.arange(len(data)))
-            data = preparer.transform(data)
+        preparers = preparers_to(encoder.accepts, [create(step, Preparer) for step in encoder.preparers()])
+        data = fit_in_turn(preparers, records(preparers[0].takes, folder))
     if not encoder.needs:
         return data
     numbers = np.arange(len(data))
@@ -71,17 +71,29 @@ def prepared_for(encoder: Encoder, folder: Path) -> Prepared:
     return graph.attach("x", cohort, data)
 
 
-def _preparers(encoder: Encoder) -> list[Any]:
-    """Walk back from the form that it accepts to a kind of input, by its own preparers or else by the defaults'."""
-    wished = [create(step, "preparer") for step in encoder.preparers()]
-    names = lookup("defaults", Defaults).bridges.values()
-    bridges = [create(name) for name in names if lookup(name).role == "preparer"]
-    unused, found, form = [*reversed(wished), *bridges], [], encoder.accepts
+def preparers_to(form: str, wished: Sequence[Preparer]) -> list[Preparer]:
+    """Walk back from a form to a kind of input, by the `wished` preparers or else by the defaults'."""
+    unused, preparers = list(reversed(wished)), list[Preparer]()
     while form not in KINDS:
-        giver = next((preparer for preparer in unused if preparer.gives == form), None)
-        if giver is None:
-            raise AssertionError(f"it accepts {form!r}, which none of its preparers makes from a kind of input.")
-        unused.remove(giver)
-        found.append(giver)
+        giver = next((preparer for preparer in unused if preparer.gives == form), None) or _default_giver(form)
+        unused = [preparer for preparer in unused if preparer is not giver]
+        preparers.insert(0, giver)
         form = giver.takes
-    return found[::-1]
+    return preparers
+
+
+def _default_giver(form: str) -> Preparer:
+    defaults = lookup("defaults")
+    # The bridges to rows come first, since some of the others are encoders, which import Keras.
+    for cls in map(lookup, [*defaults.row_bridges.values(), *defaults.bridges.values()]):
+        if issubclass(cls, Preparer) and cls.gives == form:
+            return cls()
+    raise AssertionError(f"it accepts {form!r}, which none of its preparers makes from a kind of input.")
+
+
+def fit_in_turn(preparers: Sequence[Preparer], data: Any) -> Any:
+    """Fit each preparer on what the one before gives, and return what the last gives."""
+    for preparer in preparers:
+        preparer.fit(data, np.arange(len(data)))
+        data = preparer.transform(data)
+    return data

@@ -1,8 +1,7 @@
 """Conformance checks for encoders and fusions. They run on any backend, on tiny invented inputs."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from kmm.cohorts.prepared import Prepared
 from kmm.network.encoder import Encoder, Fusion, Pretrained, keras
 from kmm.testing import examples
+from kmm.testing.assertions import check, fresh, require
 
 __all__ = ["check_encoder", "check_fusion"]
 
@@ -30,59 +30,55 @@ def check_encoder(encoder: type[Encoder] | Encoder, /, **settings: Any) -> None:
 
     Raises:
         AssertionError: A check failed. The message names it.
+
+    Example:
+        >>> import kmm, kmm_tabular
+        >>> kmm.testing.check_encoder(kmm_tabular.MLP)
     """
-    layer = _fresh(encoder, Encoder, settings)
+    layer = fresh(encoder, Encoder, settings)
     with tempfile.TemporaryDirectory() as name:
         if isinstance(layer, Pretrained) and not layer.trainable:
             _check_extract(layer, Path(name))
             return
-        with _check(layer, "declarations"):
+        with check(layer, "declarations"):
             prepared = examples.prepared_for(layer, Path(name))
         _Trial(layer, {"input": prepared}).run(Path(name))
 
 
 def check_fusion(fusion: type[Fusion] | Fusion, /, **settings: Any) -> None:
-    """Make the checks of `check_encoder` on a fusion, with two inputs that differ in length and width."""
+    """Make the checks of `check_encoder` on a fusion, with two inputs that differ in length and width.
+
+    Args:
+        fusion: The class, or an instance whose settings are copied.
+        **settings: Its constructor's arguments.
+
+    Raises:
+        AssertionError: A check failed. The message names it.
+
+    Example:
+        >>> import kmm, kmm_fusion
+        >>> kmm.testing.check_fusion(kmm_fusion.Concat, units=[8])
+    """
     inputs = {"first": examples.tokens(8), "second": examples.tokens(5, examples.LENGTHS[::-1] // 2)}
     with tempfile.TemporaryDirectory() as name:
-        _Trial(_fresh(fusion, Fusion, settings), inputs).run(Path(name))
+        _Trial(fresh(fusion, Fusion, settings), inputs).run(Path(name))
 
 
-def _fresh(plugin: Any, role: Any, settings: Mapping[str, Any]) -> Any:
-    cls, given = (type(plugin), plugin.given_settings()) if isinstance(plugin, role) else (plugin, {})
-    _require(isinstance(cls, type) and issubclass(cls, role), f"{plugin!r} does not subclass kmm.{role.__name__}.")
-    return cls(**{**given, **settings})
-
-
-@contextmanager
-def _check(layer: Any, name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        cause = error if isinstance(error, AssertionError) else f"it raised {type(error).__name__}: {error}"
-        raise AssertionError(f"{type(layer).__name__} fails the check of {name}: {cause}") from error
-
-
-def _require(holds: Any, problem: str) -> None:
-    if not holds:
-        raise AssertionError(problem)
-
-
-def _require_same(found: list[np.ndarray], expected: list[np.ndarray], problem: str) -> None:
+def _require_same(actual: list[np.ndarray], expected: list[np.ndarray], problem: str) -> None:
     # Loose enough for the reduced precision that GPUs use for float32 products.
     share = 1e-3 if keras.config.dtype_policy().compute_dtype == "float32" else 5e-2
     tolerance = share * max(np.abs(sample).max(initial=1e-6) for sample in expected)
-    pairs = zip(found, expected, strict=True)
-    _require(all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance) for a, b in pairs), problem)
+    pairs = zip(actual, expected, strict=True)
+    require(all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance) for a, b in pairs), problem)
 
 
 def _check_extract(encoder: Pretrained, folder: Path) -> None:
-    with _check(encoder, "shapes"):
+    with check(encoder, "shapes"):
         items = examples.records(encoder.reads, folder).frame.iloc[:4, 0].tolist()
         together = list(encoder.extract(items))
         fits = [v.ndim == 2 and v.dtype == np.float32 and v.shape[1] == together[0].shape[1] for v in together]
-        _require(len(fits) == len(items) and all(fits), "extract must yield a float32 (vectors, width) for each item.")
-    with _check(encoder, "independence from the batch"):
+        require(len(fits) == len(items) and all(fits), "extract must yield a float32 (vectors, width) for each item.")
+    with check(encoder, "independence from the batch"):
         alone = [vectors for item in items for vectors in encoder.extract([item])]
         _require_same(alone, together, "an item's vectors depend on the other items.")
 
@@ -97,25 +93,25 @@ class _Trial:
         self.probes: list[Any] = []
 
     def run(self, folder: Path) -> None:
-        with _check(self.layer, "shapes"):
+        with check(self.layer, "shapes"):
             self.model = self._build()
             self._check_shapes()
-        with _check(self.layer, "absent input"):
+        with check(self.layer, "absent input"):
             self._check_absent()
         expected = self._real(self._batch())
-        with _check(self.layer, "independence from the batch"):
+        with check(self.layer, "independence from the batch"):
             alone = [self._real(self._batch(np.array([sample])))[0] for sample in _SAMPLES[:4]]
             _require_same(alone, expected[:4], "a sample's result alone differs from its result among others.")
             _require_same(self._real(self._batch(_SAMPLES[::-1]))[::-1], expected, "the samples' order matters.")
-        with _check(self.layer, "masks"):
+        with check(self.layer, "masks"):
             _require_same(self._real(self._spoiled()), expected, "values under the mask change the result.")
-        with _check(self.layer, "padding"):
+        with check(self.layer, "padding"):
             _require_same(self._real(self._batch(padding=3)), expected, "more padding changes the result.")
             shortest = self._real(self._batch(_SAMPLES[2:3], padding=None))
             _require_same(shortest, expected[2:3], "a short sample's result changes when it has no padding.")
-        with _check(self.layer, "gradients"):
+        with check(self.layer, "gradients"):
             self._check_gradients()
-        with _check(self.layer, "saving"):
+        with check(self.layer, "saving"):
             trained, cls = self._real(self._batch()), type(self.layer)
             self.model.save(folder / "model.keras")
             self.model = _compiled(keras.saving.load_model(folder / "model.keras", {cls.__name__: cls}, compile=False))
@@ -136,7 +132,7 @@ class _Trial:
                 arrays = [self._probed(*arrays)]
             named = {key: symbols[f"{name}_{key}"] for key in ("mask", *prepared.extras, *prepared.shared)}
             outputs = self.layer.bind("encoder", prepared.sizes)(*arrays, **named)
-            _require(isinstance(outputs, tuple | list) and len(outputs) == 2, "call must return (tokens, mask).")
+            require(isinstance(outputs, tuple | list) and len(outputs) == 2, "call must return (tokens, mask).")
         return _compiled(keras.Model(symbols, list(outputs)))
 
     def _probed(self, tokens: Any) -> Any:
@@ -175,12 +171,12 @@ class _Trial:
     def _check_shapes(self) -> None:
         values, *masks = self._outputs(self._batch())
         rank, form = (3, "(batch, length, width)") if masks else (2, "(batch, width)")
-        _require(values.ndim == rank and len(values) == len(_SAMPLES), f"it returns {values.shape}, not {form}.")
-        _require(self.model.outputs[0].shape[-1] == values.shape[-1], "the width must be known before any data is.")
+        require(values.ndim == rank and len(values) == len(_SAMPLES), f"it returns {values.shape}, not {form}.")
+        require(self.model.outputs[0].shape[-1] == values.shape[-1], "the width must be known before any data is.")
         for mask in masks:
-            _require(mask.dtype == bool and mask.shape == values.shape[:2], "the mask must be boolean (batch, length).")
-            _require((mask[:, :-1] >= mask[:, 1:]).all(), "real tokens must come before any padding.")
-            _require(mask.any(), "it masks every token.")
+            require(mask.dtype == bool and mask.shape == values.shape[:2], "the mask must be boolean (batch, length).")
+            require((mask[:, :-1] >= mask[:, 1:]).all(), "real tokens must come before any padding.")
+            require(mask.any(), "it masks every token.")
 
     def _check_absent(self) -> None:
         absent = np.all([prepared.lengths[_SAMPLES] == 0 for prepared in self.inputs.values()], axis=0)
@@ -189,13 +185,15 @@ class _Trial:
         }
         for batch, rows in ((self._batch(), absent), (nothing, _SAMPLES)):
             values, *masks = self._outputs(batch)
-            _require(np.isfinite(values.astype(np.float32)).all(), "the result holds NaN or infinity.")
-            _require(not any(mask[rows].any() for mask in masks), "a fully masked sample must stay fully masked.")
+            require(np.isfinite(values.astype(np.float32)).all(), "the result holds NaN or infinity.")
+            require(not any(mask[rows].any() for mask in masks), "a fully masked sample must stay fully masked.")
 
     def _check_gradients(self) -> None:
         batch = self._batch()
         values, *masks = self._outputs(batch)
-        direction = self.random.normal(size=values.shape) * (masks[0][..., None] if masks else 1)
+        direction = self.random.normal(size=values.shape)
+        for mask in masks:
+            direction[~mask] = 0
         groups = [layer.trainable_weights for layer in (self.layer, *self.probes) if layer.trainable_weights]
         if not groups:
             return
@@ -203,8 +201,8 @@ class _Trial:
         model = _compiled(keras.Model(self.model.input, self.model.outputs[0]))
         model.train_on_batch(batch, direction.astype(np.float32))
         for weights, old in zip(groups, before, strict=True):
-            _require(np.isfinite(_flat(weights)).all(), "a gradient is NaN or infinite, perhaps for an absent input.")
-            _require((_flat(weights) != old).any(), "no gradient reaches its weights, or the encoder before it.")
+            require(np.isfinite(_flat(weights)).all(), "a gradient is NaN or infinite, perhaps for an absent input.")
+            require((_flat(weights) != old).any(), "no gradient reaches its weights, or the encoder before it.")
 
 
 def _flat(weights: list[Any]) -> np.ndarray:

@@ -1,9 +1,12 @@
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from itertools import product
 
+import pandas as pd
 import pytest
 
 import kmm
+from invented_cohorts import finish, start, visits
 from kmm.base.registry import lookup
 from kmm.toolkit.layers import keras
 
@@ -29,3 +32,92 @@ def test_built_in_layer_conforms(name):
 @pytest.mark.parametrize("name", PRETRAINED)
 def test_fine_tuned_encoder_conforms(name):
     kmm.testing.check_encoder(lookup(name), trainable=True, **PRETRAINED[name])
+
+
+def built_in(*roles):
+    return [name for name in BUILT_IN if name not in PRETRAINED and lookup(name).role in roles]
+
+
+OUTCOMES = {"binary": {"column": "event"}, "survival": {"column": "status", "time": "time", "horizon": 5}}
+LEARNER_SETTINGS = {"clinical_score": {"column": "score"}}
+UNSUITED = {("logistic", "survival"), ("cox", "binary")}
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("name", built_in("outcome"))
+def test_built_in_outcome_conforms(name):
+    kmm.testing.check_outcome(lookup(name), **OUTCOMES[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [pair for pair in product(built_in("learner", "baseline"), OUTCOMES) if pair not in UNSUITED]
+)
+def test_built_in_learner_conforms(name, kind):
+    kmm.testing.check_learner(lookup(name), {"kind": kind, **OUTCOMES[kind]}, **LEARNER_SETTINGS.get(name, {}))
+
+
+@pytest.mark.parametrize("name", [name for name in built_in("preparer") if name != "word_pieces"])
+def test_built_in_preparer_conforms(name):
+    kmm.testing.check_preparer(lookup(name))
+
+
+def test_several_imputations_conform():
+    kmm.testing.check_preparer(lookup("mice"), imputations=2)
+
+
+@pytest.mark.download
+def test_word_pieces_conform():
+    kmm.testing.check_preparer(lookup("word_pieces"), **PRETRAINED["bert"])
+
+
+def tables_example(folder):
+    samples = visits(40).assign(day=10)
+    samples.to_csv(folder / "visits.csv", index=False)
+    labs = pd.DataFrame({"visit": samples["visit"].repeat(3), "time": [4, 9, 12] * 40, "code": "urea", "value": 6.5})
+    labs.to_csv(folder / "labs.csv", index=False)
+    inputs = {**TABLE_AND_NOTE, "labs": {"kind": "events", "file": "labs.csv"}}
+    return {"inputs": inputs, "outcome": "event", "samples": "visits.csv", "id": "visit", "time": "day"}
+
+
+def meds_example(folder):
+    days = pd.date_range("2020-01-01", periods=4)
+    events = {"subject_id": [1, 1, 2, 2], "time": days, "code": "urea", "numeric_value": [4.0, 5.5, 6.0, 9.0]}
+    labels = {"subject_id": [1, 2], "prediction_time": days[[1, 2]], "boolean_value": [True, False]}
+    for name, columns in {"data/0.parquet": events, "labels/death/0.parquet": labels}.items():
+        (folder / name).parent.mkdir(parents=True)
+        pd.DataFrame(columns).to_parquet(folder / name)
+    return {"inputs": {"record": {"kind": "events"}}, "outcome": "label"}
+
+
+def mimic_example(folder):
+    kmm.simulate("mimic", folder, patients=20)
+    inputs = {kind: {"kind": kind} for kind in ("events", "text", "image")}
+    return {"inputs": inputs | {"table": {"kind": "table", "columns": ["age", "gender"]}}, "outcome": "readmitted"}
+
+
+TABLE_AND_NOTE = {
+    "clinical": {"kind": "table", "columns": ["marker", "noise", "ward"]},
+    "note": {"kind": "text", "column": "note"},
+}
+SOURCE_EXAMPLES = {"tables": tables_example, "meds": meds_example, "mimic_iv": mimic_example}
+
+
+@pytest.mark.parametrize("name", built_in("source"))
+def test_built_in_source_conforms(name, tmp_path):
+    kmm.testing.check_source(lookup(name), tmp_path, **SOURCE_EXAMPLES[name](tmp_path))
+
+
+def test_tables_conform_on_a_frame():
+    kmm.testing.check_source(lookup("tables"), visits(40), TABLE_AND_NOTE, "event", id="visit", patient="patient")
+
+
+def test_only_a_plugin_that_needs_keras_imports_it():
+    script = """
+import sys, kmm, kmm_baselines, kmm_tables, kmm_tabular, pandas
+kmm.testing.check_learner(kmm_baselines.Logistic)
+kmm.testing.check_preparer(kmm_tabular.Scale)
+stays = pandas.DataFrame({"age": [71, 58], "died": [1, 0]})
+kmm.testing.check_source(kmm_tables.Tables, stays, {"age": {"kind": "table", "columns": ["age"]}}, "died")
+print("keras" in sys.modules)
+"""
+    assert finish(start("-c", script))[0].strip() == "False"
