@@ -41,36 +41,24 @@ evaluate: {holdout: 0.3, baselines: false}
 """
 # Public names whose docstring is not yet complete. This list only shrinks.
 OWED = """
-kmm.Baseline kmm.Classifier kmm.Cohort kmm.Encoder kmm.Evaluate kmm.Events kmm.FeatureBlock kmm.Features kmm.Fusion
-kmm.Graph kmm.Hosts kmm.Image kmm.KmmError kmm.Learner kmm.Model kmm.Outcome kmm.Prepared kmm.Preparer kmm.Pretrained
-kmm.Recipe kmm.Records kmm.Run kmm.Simulator kmm.Source kmm.Study kmm.Table kmm.Text kmm.Train kmm.Vectors
-kmm.assemble kmm.cohort kmm.demo kmm.evaluate kmm.explain kmm.load kmm.register kmm.run kmm.simulate kmm.validate
-kmm.testing.check_encoder kmm.testing.check_fusion kmm.toolkit.files.Array kmm.toolkit.files.Lazy
-kmm.toolkit.files.atomic kmm.toolkit.files.cached_folder kmm.toolkit.files.digest kmm.toolkit.files.file_digest
-kmm.toolkit.files.gather kmm.toolkit.files.progress kmm.toolkit.files.write_csv kmm.toolkit.layers.Attention
-kmm.toolkit.layers.Dense kmm.toolkit.layers.DenseStack kmm.toolkit.layers.Entry kmm.toolkit.layers.Rows
-kmm.toolkit.layers.TokenDropout kmm.toolkit.layers.masked kmm.toolkit.layers.pool kmm.toolkit.layers.product
-kmm.toolkit.layers.rows_of kmm.toolkit.layers.steps_before_last kmm.toolkit.pretrained.Checkpoint
-kmm.toolkit.pretrained.FrozenModel kmm.toolkit.pretrained.Tensors kmm.toolkit.pretrained.forward
-kmm.toolkit.pretrained.import_quietly kmm.toolkit.pretrained.keep_newest kmm.toolkit.settings.Component
-kmm.toolkit.settings.Defaults kmm.toolkit.settings.Split kmm.toolkit.settings.blurred kmm.toolkit.settings.has_network
-kmm.toolkit.settings.shared_quantiles kmm.toolkit.sources.Column kmm.toolkit.sources.Exclusion
-kmm.toolkit.sources.Input kmm.toolkit.sources.Long kmm.toolkit.sources.Notice kmm.toolkit.sources.PatientColumn
-kmm.toolkit.sources.RawTable kmm.toolkit.sources.RepeatedRows kmm.toolkit.sources.Request
-kmm.toolkit.sources.all_integers kmm.toolkit.sources.find_patients kmm.toolkit.sources.overlapping
-kmm.toolkit.sources.patient_columns kmm.toolkit.sources.read_table kmm.toolkit.sources.read_vectors
-kmm.toolkit.sources.readmitted kmm.toolkit.sources.repeated_rows kmm.toolkit.sources.suggest
-kmm.toolkit.sources.suspected_codes kmm.toolkit.sources.table_digest kmm.toolkit.sources.vector_columns
-kmm.toolkit.sources.vectors_of kmm.Recipe.load kmm.Recipe.from_dict kmm.Recipe.from_yaml kmm.Recipe.to_dict
-kmm.Recipe.to_yaml kmm.Recipe.save kmm.Recipe.override kmm.Recipe.variant kmm.Model.save kmm.Model.read
-kmm.Model.score kmm_text.Bag kmm_text.Bert kmm_text.BiLSTM kmm_outcomes.Binary kmm_baselines.ClinicalScore
-kmm_text.CNN kmm_fusion.CoAttention kmm_tabular.ColumnEmbedding kmm_fusion.Concat kmm_baselines.Cox
-kmm_temporal.DailyBins kmm_defaults.Standard kmm_image.DenseNet kmm_text.Embedding kmm_graph.GraphGRU
-kmm_graph.GraphSage kmm_baselines.LightGBM kmm_baselines.Logistic kmm_text.LSTM kmm_tables.Meds kmm_tabular.Mice
-kmm_simulate.Mimic kmm_mimic.MimicIV kmm_tabular.MLP kmm.NetworkLearner kmm_text.Ngrams kmm_tabular.OneHot
-kmm_image.Pixels kmm_temporal.Pool kmm_tabular.Scale kmm_simulate.Smart kmm_spektral.SpektralGraphSage
-kmm_temporal.Stack kmm_temporal.Summary kmm_outcomes.Survival kmm_tables.Tables kmm_temporal.TemporalTransformer
-kmm_fusion.Transformer kmm_text.WordPieces kmm_text.Words
+kmm.Baseline kmm.Classifier kmm.Encoder kmm.FeatureBlock kmm.Features kmm.Fusion kmm.Hosts kmm.Learner kmm.Model
+kmm.Outcome kmm.Preparer kmm.Pretrained kmm.Run kmm.Simulator kmm.Study kmm.assemble kmm.cohort kmm.evaluate
+kmm.explain kmm.load kmm.run kmm.validate kmm.testing.check_encoder kmm.testing.check_fusion
+kmm.toolkit.layers.Attention kmm.toolkit.layers.Dense kmm.toolkit.layers.DenseStack kmm.toolkit.layers.Entry
+kmm.toolkit.layers.Rows kmm.toolkit.layers.TokenDropout kmm.toolkit.layers.masked kmm.toolkit.layers.pool
+kmm.toolkit.layers.product kmm.toolkit.layers.rows_of kmm.toolkit.layers.steps_before_last
+kmm.toolkit.pretrained.Checkpoint kmm.toolkit.pretrained.FrozenModel kmm.toolkit.pretrained.Tensors
+kmm.toolkit.pretrained.forward kmm.toolkit.pretrained.import_quietly kmm.toolkit.settings.Defaults
+kmm.toolkit.settings.has_network kmm.toolkit.sources.Column kmm.toolkit.sources.RawTable
+kmm.toolkit.sources.read_table kmm.toolkit.sources.read_vectors kmm.toolkit.sources.suspected_codes
+kmm.toolkit.sources.table_digest kmm.toolkit.sources.vector_columns kmm.toolkit.sources.vectors_of kmm.Model.save
+kmm.Model.read kmm.Model.score kmm_text.Bag kmm_text.Bert kmm_text.BiLSTM kmm_outcomes.Binary
+kmm_baselines.ClinicalScore kmm_text.CNN kmm_fusion.CoAttention kmm_tabular.ColumnEmbedding kmm_fusion.Concat
+kmm_baselines.Cox kmm_defaults.Standard kmm_image.DenseNet kmm_text.Embedding kmm_graph.GraphGRU kmm_graph.GraphSage
+kmm_baselines.LightGBM kmm_baselines.Logistic kmm_text.LSTM kmm_tables.Meds kmm_tabular.MLP kmm.NetworkLearner
+kmm_text.Ngrams kmm_image.Pixels kmm_temporal.Pool kmm_spektral.SpektralGraphSage kmm_temporal.Summary
+kmm_outcomes.Survival kmm_tables.Tables kmm_temporal.TemporalTransformer kmm_fusion.Transformer kmm_text.WordPieces
+kmm_text.Words
 """.split()  # noqa: SIM905
 
 

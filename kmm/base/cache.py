@@ -39,12 +39,33 @@ def area(name: str) -> Path:
 
 
 def digest(value: object) -> str:
-    """Return the SHA-256 of anything that JSON can hold; paths and dates count as their text."""
+    """Return the SHA-256 of anything that JSON can hold; paths and dates count as their text.
+
+    Args:
+        value: What to hash. The order of a dictionary's keys does not matter.
+
+    Example:
+        >>> digest({"days": 30, "view": "bedside"}) == digest({"view": "bedside", "days": 30})
+        True
+    """
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
-    """Return the SHA-256 of a file's content. A large file is read again only when the file system says it changed."""
+    """Return the SHA-256 of a file's content. A large file is read again only when the file system says it changed.
+
+    Args:
+        path: The file.
+
+    Raises:
+        OSError: If it cannot be read.
+
+    Example:
+        >>> from pathlib import Path
+        >>> Path("empty.txt").touch()
+        >>> file_digest(Path("empty.txt"))
+        'e3b0c442...'
+    """
     stat = path.stat()
     memo = None
     if stat.st_size >= _WORTH_REMEMBERING:
@@ -60,9 +81,22 @@ def file_digest(path: Path) -> str:
 
 
 def cached_folder(name: str, key: object, build: Callable[[Path], None], made_by: Sequence[object] = ()) -> Path:
-    """Return the entry for `key` in the area `name`; `build(folder)` fills it if no run has finished doing so.
+    """Return a folder in the cache, which is built once however many runs ask for it.
 
-    The entry also depends on the code of the package that defines `build`, and of each class or function in `made_by`.
+    Args:
+        name: The cache's area: `cohorts`, `features`, `weights`, `digests` or `compiled`.
+        key: All that the content depends on, as anything that `digest` takes.
+        build: Fills the folder that it is given. The code of its package is part of the key.
+        made_by: Other classes and functions whose packages' code is part of the key.
+
+    Raises:
+        KmmError: If the folder cannot be written.
+
+    Example:
+        >>> def build(folder):
+        ...     (folder / "codes.txt").write_text("I10")
+        >>> (cached_folder("cohorts", ["codes", 2024], build) / "codes.txt").read_text()
+        'I10'
     """
     maker = build.func if isinstance(build, partial) else build
     entry = area(name) / digest([key, code_digest([maker, *made_by], without=_READERS)])[:32]

@@ -10,7 +10,18 @@ log = logging.getLogger("kmm")
 
 
 def progress(items: Iterable[Any] | None, label: str, total: int | None = None, unit: str = "it") -> Any:
-    """Return a tqdm bar, which is drawn only on a terminal or in a notebook."""
+    """Return a tqdm bar, which is drawn only on a terminal or in a notebook.
+
+    Args:
+        items: What to loop over, or `None` for a bar that is moved with `update`.
+        label: The words before the bar.
+        total: How many items there are, if `items` has no length.
+        unit: What an item is called.
+
+    Example:
+        >>> [len(note) for note in progress(["stable", "short of breath"], "Reading", unit="note")]
+        [6, 15]
+    """
     from tqdm.auto import tqdm
 
     return tqdm(items, desc=label, total=total, unit=unit, leave=False, disable=None, dynamic_ncols=True)

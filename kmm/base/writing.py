@@ -31,7 +31,22 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def atomic(path: Path, private: bool = False) -> Iterator[Path]:
-    """Yield a scratch file that replaces `path` once the block has finished. `private` makes it owner-only."""
+    """Yield a scratch file that replaces `path` once the block has finished, so that nobody sees half a file.
+
+    Args:
+        path: The file to write. Its folder is made if need be.
+        private: Let only the owner read it.
+
+    Raises:
+        KmmError: If it cannot be written.
+
+    Example:
+        >>> from pathlib import Path
+        >>> with atomic(Path("codes.txt")) as scratch:
+        ...     _ = scratch.write_text("I10")
+        >>> Path("codes.txt").read_text()
+        'I10'
+    """
     scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -59,9 +74,23 @@ def require_own(path: Path, *headers: str) -> None:
 
 
 def write_csv(path: Path, frame: pd.DataFrame, private: bool = False) -> None:
-    """Write `frame` without its index. Text that a spreadsheet would run as a formula gains a leading apostrophe.
+    """Write a table without its index. Text that a spreadsheet would run as a formula gains a leading apostrophe.
 
-    Pass `private=True` for patients' rows, which makes the file owner-only.
+    Args:
+        path: The file to write.
+        frame: The table.
+        private: Let only the owner read it, as patients' rows require.
+
+    Raises:
+        KmmError: If it cannot be written.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import pandas as pd
+        >>> write_csv(Path("wards.csv"), pd.DataFrame({"ward": ["=A1"], "beds": [12]}))
+        >>> print(Path("wards.csv").read_text())
+        ward,beds
+        '=A1,12
     """
     safe = frame.copy()
     for column in safe.select_dtypes(include=["object", "string", "category"]):

@@ -21,7 +21,16 @@ _INTEGER = r"0|[1-9][0-9]{0,17}"
 
 
 def all_integers(ids: pd.Series) -> bool:
-    """Whether identifiers can be integers without losing anything, such as a leading zero."""
+    """Whether identifiers can be integers without losing anything, such as a leading zero.
+
+    Args:
+        ids: The identifiers, as text.
+
+    Example:
+        >>> import pandas as pd
+        >>> all_integers(pd.Series(["7", "12"])), all_integers(pd.Series(["007", "12"]))
+        (True, False)
+    """
     return bool(ids.str.fullmatch(_INTEGER).all())
 
 
@@ -39,6 +48,14 @@ class Request:
             outcome is needed, and no sample is excluded for a reason that only training has.
         refuse: Whether new data that are unlike the training data are refused. If not, they are read and counted.
         features: The attributes that the model itself reads, whose types must be the same in new data.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import kmm
+        >>> from kmm_tables import Tables
+        >>> request = Request(Path("."), {"clinical": kmm.Table(columns=["age"])}, outcome=("died",))
+        >>> len(Tables(samples="patients.csv", id="patient_id").read(request))
+        300
     """
 
     folder: Path
@@ -52,14 +69,33 @@ class Request:
 
 
 class Exclusion(NamedTuple):
-    """A line of the flow table. A rule that excludes nobody still has its line."""
+    """A line of the flow table. A rule that excludes nobody still has its line.
+
+    Attributes:
+        reason: Who was left out.
+        samples: How many samples were.
+
+    Example:
+        >>> Exclusion("younger than 18", samples=12)
+        Exclusion(reason='younger than 18', samples=12)
+    """
 
     reason: str
     samples: int
 
 
 class Notice(NamedTuple):
-    """A finding for the audit that only the source can make. `input` is empty if it concerns none in particular."""
+    """A finding for the audit that only the source can make.
+
+    Attributes:
+        check: What was looked for, in a few words.
+        input: The input that it concerns, or an empty text for none in particular.
+        finding: A sentence for the report, which quotes no patient's text.
+
+    Example:
+        >>> Notice(check="mixed units", input="labs", finding="Glucose has two units.").input
+        'labs'
+    """
 
     check: str
     input: str
@@ -90,6 +126,18 @@ class Cohort:
         integer_ids: Whether the training samples' ids were integers, if that is known.
         notices: Signs that something was read otherwise than its owner meant. The audit repeats them.
         value_labels: For an attribute whose codes have labels, as in an SPSS file, each code's label.
+
+    Example:
+        >>> import kmm
+        >>> import pandas as pd
+        >>> ages = kmm.Records.of("table", pd.DataFrame({"age": [71.0, 72.0, 58.0]}), owners=[0, 1, 2], samples=3)
+        >>> cohort = kmm.Cohort(
+        ...     samples=pd.DataFrame({"id": ["a1", "a2", "b1"], "patient": ["a", "a", "b"]}),
+        ...     attributes=pd.DataFrame({"died": [0.0, 1.0, 0.0]}),
+        ...     inputs={"clinical": ages},
+        ... )
+        >>> len(cohort), cohort.patients.tolist()
+        (3, [0, 0, 1])
     """
 
     samples: pd.DataFrame

@@ -12,7 +12,15 @@ from kmm.cohorts.records import Ragged
 
 
 class Array(Protocol):
-    """A NumPy array, a memory map, a SciPy CSR array or a `Lazy`: anything indexed by an array of row numbers."""
+    """A NumPy array, a memory map, a SciPy CSR array or a `Lazy`: anything indexed by an array of row numbers.
+
+    Example:
+        >>> import numpy as np
+        >>> def first_row(array: Array) -> np.ndarray:
+        ...     return gather(array, np.array([0]))[0]
+        >>> first_row(np.eye(2))
+        array([1., 0.])
+    """
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -23,7 +31,19 @@ class Array(Protocol):
 
 @dataclass(frozen=True)
 class Lazy:
-    """An array whose rows `fetch` computes or reads when a batch asks for them."""
+    """An array whose rows `fetch` computes or reads when a batch asks for them.
+
+    Attributes:
+        shape: The shape of the whole array.
+        dtype: Its NumPy type.
+        fetch: Takes an array of row numbers, and returns those rows.
+
+    Example:
+        >>> import numpy as np
+        >>> squares = Lazy((1_000_000, 1), np.int64, lambda rows: rows[:, None] ** 2)
+        >>> squares[np.array([3, 12])].tolist()
+        [[9], [144]]
+    """
 
     shape: tuple[int, ...]
     dtype: Any
@@ -34,7 +54,18 @@ class Lazy:
 
 
 def gather(array: Array, rows: np.ndarray) -> np.ndarray:
-    """Return these rows as a dense array."""
+    """Return some rows as a dense array.
+
+    Args:
+        array: A dense, sparse or lazy array.
+        rows: The row numbers.
+
+    Example:
+        >>> import numpy as np
+        >>> from scipy import sparse
+        >>> gather(sparse.csr_array(np.eye(3)), np.array([2]))
+        array([[0., 0., 1.]])
+    """
     found = array[rows]
     return found.toarray() if hasattr(found, "toarray") else np.asarray(found)
 
@@ -47,11 +78,20 @@ class Prepared(Ragged):
     first encoder takes `arrays` by position, then `mask`, then `extras` and `shared` by name.
 
     Attributes:
+        offsets: Sample `i` has the steps `offsets[i]:offsets[i + 1]`.
         arrays: float32, int32 or uint8.
         sizes: What an encoder cannot see in the shapes, such as a vocabulary's size, as JSON.
         counts: What was dropped, filled or cut short, such as `{"words cut from long texts": 12}`.
         extras: Per-step arrays that the graph adds for an encoder's `needs`.
         shared: Arrays that belong to no sample. Every batch gets them whole, behind a first axis of 1.
+
+    Example:
+        >>> import kmm
+        >>> import numpy as np
+        >>> words = kmm.Prepared(np.array([0, 2, 3]), {"ids": np.array([7, 8, 9], np.int32)}, sizes={"vocabulary": 10})
+        >>> batch = words.batch(np.array([0, 1]), length=2)
+        >>> batch["ids"].tolist(), batch["mask"].tolist()
+        ([[7, 8], [9, 0]], [[True, True], [True, False]])
     """
 
     arrays: Mapping[str, Array]

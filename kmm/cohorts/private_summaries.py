@@ -10,11 +10,15 @@ from kmm.base.privacy import FEW_PATIENTS
 def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     """Return each quantile as a value that five patients have, or else as the mean of five patients' nearest values.
 
-    `values` has no gaps, and `patients` says whose each is. With fewer than five patients the result is NaN.
+    Args:
+        values: The measurements, without gaps.
+        patients: Whose each is. With fewer than five patients the result is NaN.
+        shares: The quantiles, from 0 to 1.
 
-    >>> import numpy as np
-    >>> shared_quantiles(np.array([1.0, 2, 2, 2, 4, 8, 16]), np.array([0, 1, 1, 1, 2, 3, 4]), [0.5])
-    array([6.2])
+    Example:
+        >>> import numpy as np
+        >>> shared_quantiles(np.array([1.0, 2, 2, 2, 4, 8, 16]), np.array([0, 1, 1, 1, 2, 3, 4]), [0.5])
+        array([6.2])
     """
     order = np.argsort(values)
     values, patients = values[order], patients[order]
@@ -28,9 +32,14 @@ def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
 
     A value that five patients have stays. A mixed run at either end takes its neighbour's mean, so slips do no harm.
 
-    >>> import numpy as np
-    >>> blurred(np.array([0.0, 0, 0, 0, 0, 1, 2, 3, 4, 10, 20, 20, 20, 20, 20]), np.arange(15))[4:11]
-    array([ 0.,  0.,  0.,  4.,  4.,  4., 20.])
+    Args:
+        values: The measurements, without gaps.
+        patients: Whose each is.
+
+    Example:
+        >>> import numpy as np
+        >>> blurred(np.array([0.0, 0, 0, 0, 0, 1, 2, 3, 4, 10, 20, 20, 20, 20, 20]), np.arange(15))[4:11]
+        array([ 0.,  0.,  0.,  4.,  4.,  4., 20.])
     """
     distinct, codes = np.unique(values, return_inverse=True)
     pairs = np.unique(codes.astype(np.int64) << 32 | np.unique(patients, return_inverse=True)[1])

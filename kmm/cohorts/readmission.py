@@ -9,8 +9,23 @@ import pandas as pd
 def readmitted(patients: Any, admitted: Any, discharged: Any, *, days: float = 30, returns: Any = None) -> np.ndarray:
     """Say for each stay whether one of the patient's stays starts after its discharge, and at most `days` x 24 h later.
 
-    A stay that starts at or before the discharge overlaps it, and never counts. A stay with no discharge time is
-    `False`. `returns` marks the stays that count as a return; by default all do.
+    A stay that starts at or before the discharge overlaps it, and never counts.
+
+    Args:
+        patients: Each stay's patient.
+        admitted: When each began.
+        discharged: When each ended. A stay with no such time is `False`.
+        days: The longest gap that counts.
+        returns: Marks the stays that count as a return. By default, all do.
+
+    Returns:
+        A Boolean for each stay.
+
+    Example:
+        >>> admitted = ["2024-01-01", "2024-01-20", "2024-06-01"]
+        >>> discharged = ["2024-01-05", "2024-01-25", "2024-06-03"]
+        >>> readmitted(["a", "a", "a"], admitted, discharged).tolist()
+        [True, False, False]
     """
     patient = pd.factorize(np.asarray(patients))[0]
     start, end = _times(admitted), _times(discharged)
@@ -31,7 +46,22 @@ def readmitted(patients: Any, admitted: Any, discharged: Any, *, days: float = 3
 
 
 def overlapping(patients: Any, admitted: Any, discharged: Any) -> np.ndarray:
-    """Mark both stays of each pair in which a patient is admitted again at or before the other stay's discharge."""
+    """Mark both stays of each pair in which a patient is admitted again at or before the other stay's discharge.
+
+    Args:
+        patients: Each stay's patient.
+        admitted: When each began.
+        discharged: When each ended.
+
+    Returns:
+        A Boolean for each stay.
+
+    Example:
+        >>> admitted = ["2024-01-01", "2024-01-04", "2024-06-01"]
+        >>> discharged = ["2024-01-05", "2024-01-09", "2024-06-03"]
+        >>> overlapping(["a", "a", "a"], admitted, discharged).tolist()
+        [True, True, False]
+    """
     stays = pd.DataFrame({"patient": np.asarray(patients), "start": _times(admitted), "end": _times(discharged)})
     stays = stays.dropna().sort_values(["start", "end"])
     latest_end = stays.groupby("patient")["end"].cummax().groupby(stays["patient"]).shift()

@@ -57,7 +57,19 @@ class Records(Ragged):
     - `vectors`: `row`, the vector's position in `matrix`, and `item`, which numbers the sample's notes or films from
       0, since one note gives a vector per chunk.
 
-    `counts` says what a preparer dropped, filled or cut short in making these records.
+    Attributes:
+        offsets: Sample `i` has the records `offsets[i]:offsets[i + 1]`, oldest first.
+        kind: One of the kinds above.
+        frame: The records.
+        matrix: For `vectors`, the array that holds them.
+        counts: What a preparer dropped, filled or cut short in making these records.
+
+    Example:
+        >>> import kmm
+        >>> import pandas as pd
+        >>> notes = pd.DataFrame({"text": ["stable", "fever", "better"]})
+        >>> kmm.Records.of("text", notes, owners=[0, 2, 2], samples=3).lengths.tolist()
+        [1, 0, 2]
     """
 
     kind: str

@@ -20,7 +20,20 @@ _FEW_YEARS = 3
 
 @dataclass(frozen=True, eq=False)
 class RepeatedRows:
-    """Each row's group as a number, and a sentence on what groups share, which quotes no cell."""
+    """Rows that seem to be of one patient, as `repeated_rows` returns them.
+
+    Attributes:
+        groups: Each row's group, as a number.
+        why: What the rows of a group share, as a clause that quotes no cell.
+
+    Example:
+        >>> import pandas as pd
+        >>> from kmm.toolkit.sources import read_table, repeated_rows
+        >>> people = pd.read_csv("patients.csv", usecols=["age", "creatinine", "days"])
+        >>> repeats = repeated_rows(read_table(pd.concat([people, people])))
+        >>> bool(repeats.groups[0] == repeats.groups[300]), repeats.why
+        (True, 'they have the same ..., which strangers would rarely have')
+    """
 
     groups: np.ndarray
     why: str

@@ -19,7 +19,21 @@ _STABLE, _CONSTANT = 0.5, 0.95
 
 @dataclass(frozen=True)
 class PatientColumn:
-    """A column whose values seem to name patients. `why` quotes no cell. One that is not `certain` may name wards."""
+    """A column whose values seem to name patients, as `patient_columns` returns it.
+
+    Attributes:
+        name: The column's name.
+        why: The evidence, as a clause that quotes no cell.
+        certain: False if it may as well name wards or doctors.
+
+    Example:
+        >>> import pandas as pd
+        >>> from kmm.toolkit.sources import read_table
+        >>> people = pd.read_csv("patients.csv", usecols=["patient_id", "age", "sex"])
+        >>> column = patient_columns(read_table(pd.concat([people, people])))[0]
+        >>> column.name, column.certain
+        ('patient_id', True)
+    """
 
     name: str
     why: str
@@ -36,27 +50,37 @@ class Patients:
 
 
 def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[PatientColumn]:
-    """Return the columns that name repeated patients, best first. `skip` must hold the outcome's columns.
+    """Return the columns that name repeated patients, best first.
 
-    >>> import numpy as np
-    >>> import pandas as pd
-    >>> from kmm.toolkit.sources import read_table
-    >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
-    >>> [column.name for column in patient_columns(read_table(pd.concat([people, people])))]
-    ['nr']
+    Args:
+        table: The samples, from `read_table`.
+        skip: The columns to ignore. The outcome's must be among them.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from kmm.toolkit.sources import read_table
+        >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
+        >>> [column.name for column in patient_columns(read_table(pd.concat([people, people])))]
+        ['nr']
     """
     return patient_columns_in(matrix_of(table, skip))
 
 
 def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows | None:
-    """Group the rows that share values which strangers would not. `skip` must hold the outcome's columns.
+    """Group the rows that share values which strangers would not. Return `None` if no rows do.
 
-    >>> import numpy as np
-    >>> import pandas as pd
-    >>> from kmm.toolkit.sources import read_table
-    >>> people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "c"])
-    >>> len(set(repeated_rows(read_table(pd.concat([people, people]))).groups))
-    60
+    Args:
+        table: The samples, from `read_table`.
+        skip: The columns to ignore. The outcome's must be among them.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from kmm.toolkit.sources import read_table
+        >>> people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "c"])
+        >>> len(set(repeated_rows(read_table(pd.concat([people, people]))).groups))
+        60
     """
     matrix = matrix_of(table, skip)
     repeats = repeats_in(matrix)
@@ -64,14 +88,23 @@ def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows |
 
 
 def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> Patients:
-    """Join the `known` groups of rows, numbered from 0, wherever a column or their values show one patient.
+    """Join groups of rows wherever a column or their values show one patient.
 
-    >>> import numpy as np
-    >>> import pandas as pd
-    >>> from kmm.toolkit.sources import read_table
-    >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
-    >>> find_patients(read_table(pd.concat([people, people])), [], np.arange(120)).column.name
-    'nr'
+    Args:
+        table: The samples, from `read_table`.
+        skip: The columns to ignore. The outcome's must be among them.
+        known: Each row's group so far, numbered from 0.
+
+    Returns:
+        Each row's group as `groups`, the `column` that joined some, and the `repeats` that join them further.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> from kmm.toolkit.sources import read_table
+        >>> people = pd.DataFrame({"nr": range(60), "age": np.random.default_rng(0).integers(20, 90, 60)})
+        >>> find_patients(read_table(pd.concat([people, people])), [], np.arange(120)).column.name
+        'nr'
     """
     everyone = matrix_of(table, skip)
     groups, chosen = known[everyone.positions], None

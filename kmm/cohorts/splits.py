@@ -21,7 +21,18 @@ _SIDES |= dict.fromkeys(("validation", "valid", "val", "tuning"), VALIDATION)
 
 
 class Split(NamedTuple):
-    """Row numbers of the samples to fit on, and of other patients' samples to choose settings on."""
+    """A division of the training side's samples, with no patient in both parts.
+
+    Attributes:
+        train: The row numbers of the samples to fit on.
+        validation: Those of the samples to choose settings on.
+
+    Example:
+        >>> import numpy as np
+        >>> split = Split(train=np.array([0, 1, 3]), validation=np.array([2]))
+        >>> np.array([71, 58, 64, 80])[split.validation]
+        array([64])
+    """
 
     train: np.ndarray
     validation: np.ndarray

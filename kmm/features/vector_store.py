@@ -58,9 +58,22 @@ def extract(encoder: Extractor, records: Records, *, cache: bool = True) -> Reco
 
 
 def keep_newest(records: Records, matrix: Array, starts: np.ndarray, counts: np.ndarray, limit: int | None) -> Records:
-    """Return `vectors` records of at most `limit` rows a sample: the first rows of its newest notes or films.
+    """Return `vectors` records that hold the first rows of each sample's newest notes or films.
 
-    Each of `records` has `counts` rows in `matrix`, from its place in `starts` on. What is left out is counted.
+    Args:
+        records: The notes or films.
+        matrix: Their vectors, one in each row.
+        starts: Each record's first row in `matrix`.
+        counts: How many rows each record has.
+        limit: The most rows that a sample keeps, or `None` for all. What is left out is counted.
+
+    Example:
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> notes = Records.of("text", pd.DataFrame({"text": ["older", "newer"]}), owners=[0, 0], samples=1)
+        >>> kept = keep_newest(notes, np.eye(4), starts=np.array([0, 2]), counts=np.array([2, 2]), limit=3)
+        >>> kept.frame["row"].tolist(), kept.counts
+        ([0, 2, 3], {'chunks cut from the end of long notes': 1})
     """
     kept = np.clip(limit - _newer(records, counts), 0, counts) if limit else counts
     ends, used = Records.offsets_of(kept), Records.offsets_of(kept > 0)

@@ -23,6 +23,11 @@ class Graph(Block):
         threshold: Keep the pairs whose Gaussian kernel is at least this, instead.
         nearest: Keep at most this many of the nearest distinct feature rows for each sample.
         weighted: Weight the neighbours' mean by the kernel.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Graph(features=["age", "sex"], nearest=20).to_plain()
+        {'features': ['age', 'sex'], 'nearest': 20}
     """
 
     features: Literal["own"] | Names = "own"
@@ -55,6 +60,12 @@ class Train(Block):
         calibrate: Recalibrate the network on the validation patients. Other learners and a blend always are.
         blend: In place of `learners`: `false` is the network alone, and `true` blends it with the baselines.
         seed: Seeds the validation patients, the weights, the batches and dropout.
+
+    Example:
+        >>> import kmm
+        >>> train = kmm.Train(epochs=20, learning_rate=0.01)
+        >>> kmm.Recipe.load("recipe.yaml").override({"train": train}).train.epochs
+        20
     """
 
     epochs: Size = 60
@@ -96,6 +107,12 @@ class Evaluate(Block):
         subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
         explain: Measure how much the fitted model relies on each input and variable.
         seed: Seeds the held-out patients and the intervals.
+
+    Example:
+        >>> import kmm
+        >>> by_site = kmm.Evaluate(site="site", subgroups=["sex"])
+        >>> kmm.Recipe.load("recipe.yaml").override({"evaluate": by_site}).evaluate.to_plain()
+        {'site': 'site', 'baselines': False, 'subgroups': ['sex']}
     """
 
     folds: Annotated[int, Field(ge=2, le=100)] | None = None

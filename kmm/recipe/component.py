@@ -53,7 +53,18 @@ def plain(value: Any) -> Any:
 
 
 class Component:
-    """A plugin's registered name with its settings, written `name` or `{name: {settings}}`."""
+    """A plugin's registered name with its settings, written `name` or `{name: {settings}}`.
+
+    Args:
+        name: The plugin's name. It is not looked up until the plugin is created.
+        **settings: Arguments of the plugin's constructor.
+
+    Example:
+        >>> Component("mice", iterations=5).to_plain()
+        {'mice': {'iterations': 5}}
+        >>> Component.of({"mice": {"iterations": 5}}).settings
+        {'iterations': 5}
+    """
 
     __slots__ = ("_name", "_settings")
 

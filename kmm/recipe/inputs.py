@@ -17,7 +17,18 @@ Components = Annotated[Sequence[Any], validated_by(lambda value: tuple(map(Compo
 
 
 class Input(Block):
-    """What every input has. A chain that is left out gets the kind's default; `encode: []` means no encoder."""
+    """What every kind of input has.
+
+    Args:
+        prepare: The preparers that turn its records into numbers, in order. By default, those of its kind.
+        encode: Its encoders in the network, in order. By default those of its kind; `[]` means none.
+
+    Example:
+        >>> import kmm
+        >>> clinical = kmm.Table(columns=["age"], prepare=["mice"], encode=[{"mlp": {"dropout": 0.2}}])
+        >>> isinstance(clinical, Input), clinical.encode[0].name
+        (True, 'mlp')
+    """
 
     kind: str
     prepare: Components | None = None
@@ -35,6 +46,11 @@ class Table(Input):
         levels: Each category's levels that at least five patients have. Training writes these, and new data are
             checked against them.
         history: How many of the patient's earlier samples come before this one, as a sequence.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Table(columns=["age", "ward"], categories=["ward"]).to_plain()
+        {'kind': 'table', 'columns': ['age', 'ward'], 'categories': ['ward']}
     """
 
     kind: Literal["table"] = "table"
@@ -60,6 +76,12 @@ class Long(Input):
         coverage: The share of patients who have rows in the file. Training measures it, and a new file that matches
             far fewer is refused.
         notation: How the training file was written, which settles what a new one leaves open. Training fills it in.
+
+    Example:
+        >>> import kmm
+        >>> notes = kmm.Text(file="notes.csv", time="written", available="signed", last=3)
+        >>> isinstance(notes, Long), notes.last
+        (True, 3)
     """
 
     file: str | None = None
@@ -77,6 +99,11 @@ class Text(Long):
 
     Args:
         column: The column that holds it. Several are joined into one text.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Text(column="note", encode=["bag"]).to_plain()
+        {'kind': 'text', 'encode': ['bag'], 'column': ['note']}
     """
 
     kind: Literal["text"] = "text"
@@ -89,6 +116,11 @@ class Image(Long):
     Args:
         column: The column that holds their paths.
         pattern: Makes a path of a cell, as in `jpg/{}.jpg`.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Image(column="film_id", pattern="jpg/{}.jpg").to_plain()
+        {'kind': 'image', 'column': 'film_id', 'pattern': 'jpg/{}.jpg'}
     """
 
     kind: Literal["image"] = "image"
@@ -102,6 +134,11 @@ class Events(Long):
     Args:
         code: The column that says what happened.
         value: The column with its number or words, or `false`. By default, any column named `value`.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Events(file="labs.csv", code="test", value="result").to_plain()
+        {'kind': 'events', 'file': 'labs.csv', 'code': 'test', 'value': 'result'}
     """
 
     kind: Literal["events"] = "events"
@@ -114,6 +151,11 @@ class Vectors(Long):
 
     Args:
         columns: Numeric columns, or one column of lists. By default, all but the keys, the times and `chunk`.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Vectors(file="ecg.parquet", columns=["embedding"]).to_plain()
+        {'kind': 'vectors', 'file': 'ecg.parquet', 'columns': ['embedding']}
     """
 
     kind: Literal["vectors"] = "vectors"

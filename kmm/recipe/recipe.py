@@ -41,13 +41,33 @@ class Recipe:
     Each argument takes the typed object or what the YAML would hold.
 
     Args:
+        name: What the run's folder and its report are called.
         data: A source, or its settings with `source` (`tables` by default) and `folder`, where relative paths start.
         outcome: An outcome, or its settings with `kind` (`binary` by default).
+        inputs: Each input by its name: a `Table`, `Text`, `Image`, `Events` or `Vectors`.
+        graph: Which samples are neighbours, for the encoders that ask.
+        fusion: What joins the encoded inputs in the network.
         learners: What the model is made of, such as `["logistic"]`. By default, the network and the baselines.
+        train: How the model is fitted.
+        evaluate: Which samples are held out, and what is reported.
         checks: What the saved model does with new data that are unlike its training data: `refuse` them, or score
             them and `flag` the rows.
         variants: Makes this a study: overrides by name, all run on the same folds.
         lead: The variant that the others are compared with; by default the first.
+
+    Raises:
+        KmmError: With a problem for every key and value that is wrong.
+
+    Example:
+        >>> import kmm
+        >>> recipe = kmm.Recipe(
+        ...     data={"samples": "patients.csv"},
+        ...     outcome={"column": "died"},
+        ...     inputs={"clinical": kmm.Table(columns=["age", "sex"])},
+        ...     train=kmm.Train(epochs=20),
+        ... )
+        >>> recipe.inputs["clinical"].columns
+        ('age', 'sex')
     """
 
     name: str
@@ -107,7 +127,19 @@ class Recipe:
 
     @classmethod
     def load(cls, reference: str | Path) -> Self:
-        """Read a shipped recipe by its name, or a recipe file."""
+        """Return a shipped recipe, or the recipe in a file.
+
+        Args:
+            reference: A name from `kmm list`, or a YAML file. The paths in a file start in its folder.
+
+        Raises:
+            KmmError: If there is no such recipe, or it has mistakes.
+
+        Example:
+            >>> import kmm
+            >>> kmm.Recipe.load("recipe.yaml").outcome["column"]
+            'died'
+        """
         path = documents.locate(reference, Path.cwd())
         layers = documents.lineage(path)
         try:
@@ -124,7 +156,19 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> Self:
-        """Make a recipe of what its YAML holds."""
+        """Return the recipe that a dictionary describes.
+
+        Args:
+            document: What the recipe's YAML would hold. It may name another recipe under `extends`.
+
+        Raises:
+            KmmError: With a problem for every key and value that is wrong.
+
+        Example:
+            >>> import kmm
+            >>> kmm.Recipe.from_dict({"extends": "recipe.yaml", "train": {"bags": 3}}).train.bags
+            3
+        """
         if not isinstance(document, Mapping):
             raise KmmError("A recipe should be a map with keys such as data, outcome and inputs.")
         if "extends" in document:
@@ -144,24 +188,79 @@ class Recipe:
 
     @classmethod
     def from_yaml(cls, text: str) -> Self:
+        """Return the recipe that a text describes.
+
+        Args:
+            text: The recipe as YAML.
+
+        Raises:
+            KmmError: If the text is not YAML, or the recipe has mistakes.
+
+        Example:
+            >>> import kmm
+            >>> recipe = kmm.Recipe.from_yaml("{outcome: {column: died}, inputs: {note: {kind: text, column: note}}}")
+            >>> recipe.inputs["note"].kind
+            'text'
+        """
         return cls.from_dict(documents.parse(text, "The recipe"))
 
     def to_dict(self) -> Document:
+        """Return the settings that were given, as plain dictionaries and lists that `from_dict` takes.
+
+        Example:
+            >>> import kmm
+            >>> kmm.Recipe.load("recipe.yaml").to_dict()["inputs"]
+            {'clinical': {'kind': 'table', 'columns': ['age', 'sex', 'creatinine']}}
+        """
         document = {key: plain(getattr(self, key)) for key in KEYS}
         if self.checks == "refuse":
             del document["checks"]
         return {key: value for key, value in document.items() if value or (key == "graph" and value is not None)}
 
     def to_yaml(self) -> str:
+        """Return the recipe as the text of a YAML file.
+
+        Example:
+            >>> import kmm
+            >>> recipe = kmm.Recipe.load("recipe.yaml")
+            >>> kmm.Recipe.from_yaml(recipe.to_yaml()) == recipe
+            True
+        """
         return documents.dump(self.to_dict())
 
     def save(self, path: str | Path) -> None:
+        """Write the recipe as YAML.
+
+        Args:
+            path: The file to write or replace.
+
+        Raises:
+            KmmError: If it cannot be written.
+
+        Example:
+            >>> import kmm
+            >>> kmm.Recipe.load("recipe.yaml").override({"train.bags": 3}).save("bagged.yaml")
+            >>> kmm.Recipe.load("bagged.yaml").train.bags
+            3
+        """
         write_text(Path(path), self.to_yaml())
 
     def override(self, changes: Mapping[str, Any] | Iterable[str]) -> Self:
-        """Return a copy with these changes, given as `{"train.epochs": 5}` or `["train.epochs=5"]`.
+        """Return a copy with some settings changed.
 
         In a study, each change applies last, to every variant that has the place that it names.
+
+        Args:
+            changes: Values by dotted key, as `{"train.epochs": 5}` or `["train.epochs=5"]`. `None` removes an input.
+
+        Raises:
+            KmmError: If a key names no place in the recipe, or a value is wrong.
+
+        Example:
+            >>> import kmm
+            >>> recipe = kmm.Recipe.load("recipe.yaml")
+            >>> recipe.override({"inputs.clinical.columns": ["age"]}).inputs["clinical"].columns
+            ('age',)
         """
         document = self.to_dict()
         for key, value in changes.items() if isinstance(changes, Mapping) else map(documents.assignment, changes):
@@ -172,7 +271,21 @@ class Recipe:
         return self.from_dict(document)
 
     def variant(self, name: str) -> Self:
-        """Return one of a study's variants as a recipe of its own."""
+        """Return one of a study's variants as a recipe of its own.
+
+        Args:
+            name: A key of `variants`.
+
+        Raises:
+            KeyError: If there is no such variant.
+
+        Example:
+            >>> import kmm
+            >>> variants = {"single": {}, "bagged": {"train": {"bags": 3}}}
+            >>> study = kmm.Recipe.load("recipe.yaml").override({"variants": variants})
+            >>> study.variant("bagged").train.bags
+            3
+        """
         try:
             return self.from_dict(variant_of(self.to_dict(), name) | {"name": name})
         except KmmError as error:

@@ -24,7 +24,27 @@ MOST_PATIENTS = 2_000_000
 
 
 def simulate(name: str, out: str | Path, patients: int | None = None, seed: int = 0, **settings: object) -> Path:
-    """Write a simulator's files and `truth.csv` into `out`, which must be new, empty or an earlier simulation's."""
+    """Write an invented cohort, with each sample's true risk in `truth.csv`.
+
+    Args:
+        name: A simulator from `kmm list`, such as `smart` or `mimic`.
+        out: The folder to write, which must be new, empty or an earlier simulation's.
+        patients: How many to invent. Each simulator has its own default.
+        seed: The same seed gives the same files.
+        **settings: The simulator's settings.
+
+    Returns:
+        The folder.
+
+    Raises:
+        KmmError: If a setting is wrong, or the folder holds other files.
+
+    Example:
+        >>> import kmm
+        >>> folder = kmm.simulate("smart", "simulated", patients=50)
+        >>> sorted(path.name for path in folder.glob("*.csv"))
+        ['patients.csv', 'truth.csv']
+    """
     from kmm.model.sourcing import SIMULATED
 
     simulator = create({name: settings}, Simulator)
@@ -53,7 +73,21 @@ def simulate(name: str, out: str | Path, patients: int | None = None, seed: int 
 
 
 def demo(out: str | Path = "kmm-demo", *, backend: str | None = None) -> list[Run]:
-    """Simulate a small cohort with each simulator that has a demonstration, and run its recipe there."""
+    """Simulate a small cohort with each simulator that has a demonstration, and run its recipe there.
+
+    Args:
+        out: The folder for the data and the runs. An earlier demonstration there is replaced.
+        backend: `tensorflow`, `jax` or `torch`.
+
+    Returns:
+        The finished runs.
+
+    Example:
+        The first call downloads two pretrained models.
+
+        >>> import kmm
+        >>> [run.report for run in kmm.demo("kmm-demo")]  # doctest: +SKIP
+    """
     backends.choose(backend)
     runs = []
     for name, plugin in registry.catalogue()[0].items():

@@ -36,6 +36,15 @@ class MimicIV(kmm.Source):
         notes: MIMIC-IV-Note's folder, if it is not under the data folder.
         films: MIMIC-CXR-JPG's folder, likewise.
         edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, in which LACE has Charlson's weights of 1987.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_mimic import MimicIV
+        >>> recipe = kmm.Recipe(
+        ...     data=MimicIV(min_hours=48), outcome={"column": "readmitted"}, inputs={"ehr": kmm.Events(last=9)}
+        ... )
+        >>> recipe.data
+        {'source': 'mimic_iv', 'min_hours': 48}
     """
 
     def __init__(

@@ -30,6 +30,12 @@ class Mimic(kmm.Simulator):
         films: Whether to write chest films. Without them, they play no part in the risk.
         notes: Whether to write discharge summaries. Without them, they play no part in the risk.
         film_size: The width and height of a film in pixels.
+
+    Example:
+        >>> import kmm
+        >>> folder = kmm.simulate("mimic", "simulated", patients=20, films=False)
+        >>> (folder / "hosp" / "admissions.csv.gz").exists()
+        True
     """
 
     patients = 5000

@@ -21,6 +21,13 @@ class Smart(kmm.Simulator):
     Writes `patients.csv`. The risk of `mace` depends on `age`, `pad` and `aaa`, on heart failure in the `report`, and
     on `diabetes` together with a calcified aorta in the `report`. `noise_report` is independent of everything.
     `followup_days` and `event` hold the same outcome with censoring.
+
+    Example:
+        >>> import kmm
+        >>> import pandas as pd
+        >>> folder = kmm.simulate("smart", "simulated", patients=20)
+        >>> len(pd.read_csv(folder / "patients.csv"))
+        20
     """
 
     patients = 5603

@@ -34,6 +34,12 @@ class Mice(kmm.Preparer):
         iterations: How many times the chain runs over the columns.
         imputations: With more than one, a risk is the mean over this many random imputations, each seeded by the
             row's own content. Training takes the imputations in turn, one an epoch.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_tabular import Mice
+        >>> kmm.Table(columns=["age", "creatinine"], prepare=[Mice(imputations=5)]).to_plain()
+        {'kind': 'table', 'prepare': [{'mice': {'imputations': 5}}], 'columns': ['age', 'creatinine']}
     """
 
     takes, gives = "table", "table"

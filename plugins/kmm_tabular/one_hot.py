@@ -10,7 +10,14 @@ _MOST_CELLS_HELD = 1 << 23
 
 @kmm.register("one_hot")
 class OneHot(kmm.Preparer):
-    """Puts the scaled numbers and a 0/1 column for each level of each category side by side."""
+    """Puts the scaled numbers and a 0/1 column for each level of each category side by side.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_tabular import OneHot, Scale
+        >>> kmm.Table(columns=["age", "sex"], prepare=[Scale(), OneHot()]).to_plain()
+        {'kind': 'table', 'prepare': ['scale', 'one_hot'], 'columns': ['age', 'sex']}
+    """
 
     takes, gives = "columns", "tokens"
 

@@ -17,6 +17,12 @@ class Scale(kmm.Preparer):
     The scale is nearly linear within two standard deviations and logarithmic beyond, so skew and outliers do no harm.
     A missing number becomes the median, and an indicator marks it if that column had gaps in training. A missing
     category is a level of its own. Unseen categories share one level with those that fewer than five patients have.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_tabular import Scale
+        >>> kmm.Table(columns=["age", "sex"], prepare=[Scale()]).to_plain()
+        {'kind': 'table', 'prepare': ['scale'], 'columns': ['age', 'sex']}
     """
 
     takes, gives = "table", "columns"

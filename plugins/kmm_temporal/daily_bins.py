@@ -27,6 +27,12 @@ class DailyBins(kmm.Preparer):
     Args:
         days: The window, which ends with the prediction day.
         most_codes: Keep at most this many codes, those that the most training patients have.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_temporal import DailyBins
+        >>> kmm.Events(file="labs.csv", prepare=[DailyBins(days=14)]).to_plain()
+        {'kind': 'events', 'prepare': [{'daily_bins': {'days': 14}}], 'file': 'labs.csv'}
     """
 
     takes, gives = "events", "tokens"

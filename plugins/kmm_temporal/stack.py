@@ -22,6 +22,12 @@ class Stack(kmm.Preparer):
             is divided by less than a tenth of the median deviation.
         unit_length: Then divide by the root of the width, so that a typical vector has the length 1. A thousand
             features that go straight into a dense layer would otherwise drown the other inputs, and overfit.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_temporal import Stack
+        >>> kmm.Vectors(file="ecg.parquet", prepare=[Stack(unit_length=True)]).to_plain()
+        {'kind': 'vectors', 'prepare': [{'stack': {'unit_length': True}}], 'file': 'ecg.parquet'}
     """
 
     takes, gives = "vectors", "tokens"
