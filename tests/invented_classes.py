@@ -33,7 +33,9 @@ class Classes(kmm.Outcome):
         return np.eye(self.width, dtype=np.float32)[labels.event]
 
     def loss(self, targets, scores, ops):
-        return -ops.sum(targets * ops.log_softmax(scores), axis=1, keepdims=True)
+        shifted = scores - ops.max(scores, axis=1, keepdims=True)
+        normaliser = ops.log(ops.sum(ops.exp(shifted), axis=1, keepdims=True))
+        return normaliser - ops.sum(targets * shifted, axis=1, keepdims=True)
 
     def predict(self, scores):
         return {f"p_{name}": chances for name, chances in zip(self.classes, softmax(scores, axis=1).T, strict=True)}

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import kmm
 from kmm.base.errors import KmmError
 from kmm.base.writing import require_own, write_csv
 from kmm.recipe.components import check_names
 from kmm.recipe.documents import assignment
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def init_command(options: Namespace) -> object:
@@ -61,7 +65,7 @@ def predict_command(options: Namespace) -> object:
     require_own(out := Path(options.out), *headers)
     risks = model.predict(options.data)
     write_csv(out, risks, private=True)
-    return f"{len(risks)} risks written to {out}"
+    return f"{len(risks)} {'risks' if 'risk' in risks else 'predictions'} written to {out}"
 
 
 def evaluate_command(options: Namespace) -> object:
@@ -70,28 +74,37 @@ def evaluate_command(options: Namespace) -> object:
 
 def explain_command(options: Namespace) -> object:
     if out := options.out and Path(options.out):
-        require_own(out, "input,level,part,risk,without,effect")
+        header = "input,level,part,risk,without,effect"
+        require_own(out, header, f"column,{header}")
     table = kmm.explain(_model(options), options.data, options.id)
     if out:
         write_csv(out, table, private=True)
+    if "column" not in table:
+        return _largest_effects("Risk", table)
+    return "\n\n".join(_largest_effects(str(column), own) for column, own in table.groupby("column", sort=False))
+
+
+def _largest_effects(title: str, table: pd.DataFrame) -> str:
     ranked = table.loc[table["effect"].abs().sort_values(ascending=False, kind="stable").index]
     shown = ranked.groupby(["input", "level"]).head(12)
     shown = shown.assign(whole=shown["level"] != "input").sort_values(["whole", "input", "level"], kind="stable")
-    lines = shown[["input", "level", "part", "without", "effect"]].to_string(
+    effects = shown[["input", "level", "part", "without", "effect"]].to_string(
         index=False, formatters={"without": "{:.3f}".format, "effect": "{:+.3f}".format}
     )
-    more = f"\n{len(table) - len(shown)} smaller effects are not shown; --out FILE.csv has all." * (
-        len(shown) < len(table)
-    )
-    return f"Risk {table['risk'].iloc[0]:.3f}. A positive effect raised it.\n{lines}{more}"
+    lines = [f"{title} {table['risk'].iloc[0]:.3f}. A positive effect raised it.", effects]
+    if len(shown) < len(table):
+        lines.append(f"{len(table) - len(shown)} smaller effects are not shown; --out FILE.csv has all.")
+    return "\n".join(lines)
 
 
 def cohort_command(options: Namespace) -> object:
-    cohort = kmm.cohort(_recipe(options), options.data, options.out)
-    samples = cohort.samples
+    from kmm.runs.tally import events_in_words
+
+    recipe = _recipe(options)
+    cohort = kmm.cohort(recipe, options.data, options.out)
     lines = [f"{count:>8} excluded: {reason}" for reason, count in cohort.flow if count]
     kind = "simulated samples" if cohort.simulated else "samples"
-    total = f"{len(samples)} {kind} of {samples['patient'].nunique()} patients, {samples['label'].sum()} positive"
+    total = f"{len(cohort)} {kind} of {cohort.samples['patient'].nunique()} patients, {events_in_words(recipe, cohort)}"
     return "\n".join([*lines, total, f"Written to {options.out}"])
 
 

@@ -110,7 +110,7 @@ def _count_lower(ranks: np.ndarray, lengths: np.ndarray, limits: np.ndarray) -> 
         clear = ranks & (1 << bit) == 0
         before = np.concatenate([[0], clear.cumsum()])
         first, last, high = before[start], before[stop], limits & (1 << bit) != 0
-        lower += high * (last - first)
+        lower += np.where(high, last - first, 0)
         start = np.where(high, before[-1] + start - first, first)
         stop = np.where(high, before[-1] + stop - last, last)
         ranks = np.concatenate([ranks[clear], ranks[~clear]])

@@ -60,8 +60,8 @@ def divide(column: pd.Series, patients: np.ndarray) -> Groups:
     largest = np.argsort(-sizes[:missing], kind="stable")[:MOST_GROUPS]
     kept = np.isin(np.arange(len(names)), [*largest, missing]) & (sizes >= FEW_PATIENTS)
     if (pooled := ~kept[codes]).any():
-        kinds = {"missing": sizes[missing] and not kept[missing], "other": (sizes * ~kept)[:missing].any()}
-        what = " or ".join(kind for kind, found in kinds.items() if found)
+        kinds = {"missing": sizes[missing] and not kept[missing], "other": sizes[:missing][~kept[:missing]].any()}
+        what = " or ".join(kind for kind, present in kinds.items() if present)
         host = other
         names[other] = f"({what})"
         if kept.any() and count_patients(patients[pooled]) < FEW_PATIENTS:

@@ -34,7 +34,7 @@ class Observed:
         self.patient_count = int(self.patients.max(initial=-1)) + 1
         self.censoring = None if labels.time is None else _Censoring(labels.time, self.event, labels.horizon)
         self.weights = np.ones(len(labels)) if self.censoring is None else self.censoring.weights
-        self.cases, self.controls = self.weights * self.event, self.weights * ~self.event
+        self.cases, self.controls = np.where(self.event, self.weights, 0), np.where(self.event, 0, self.weights)
 
     def __len__(self) -> int:
         return len(self.event)
@@ -57,7 +57,7 @@ class Observed:
         return Statistic(float(value), self.by_patient(influence))
 
     def mean(self, values: np.ndarray, among: np.ndarray | bool = True) -> Statistic:
-        weights = self.weights * among
+        weights = np.where(among, self.weights, 0)
         if not (total := weights.sum()):
             return Statistic()
         mean = (weights * values).sum() / total
@@ -69,7 +69,7 @@ class Observed:
         if math.isnan(mean.margin):
             return Estimate(mean.value)
         share, variance = mean.value, (mean.margin / Z) ** 2
-        weights = self.weights * among
+        weights = np.where(among, self.weights, 0)
         if share * (1 - share) < 1e-12 or variance < 1e-24:
             size = float(np.count_nonzero(self.by_patient(weights)))
         else:
@@ -91,7 +91,7 @@ class _Censoring:
         self.staying = self._beyond(np.ones(len(time)))
         self.hazard = leaving / (leaving + self.staying)
         if self.staying.all():
-            self.weights = ~self.lost / np.r_[1, np.cumprod(1 - self.hazard)][self.outlasted]
+            self.weights = np.where(self.lost, 0, 1 / np.r_[1, np.cumprod(1 - self.hazard)][self.outlasted])
         else:  # Follow-up ended before the horizon, so the risk by then is unknown.
             self.weights = np.zeros(len(time))
 
@@ -99,7 +99,7 @@ class _Censoring:
         """Return what each sample adds to a statistic by way of the other samples' weights."""
         later = self._beyond(direct) / self.staying
         expected = np.r_[0, np.cumsum(self.hazard * later)][self.outlasted + self.lost]
-        return self.lost * np.r_[later, 0][self.outlasted] - expected
+        return np.where(self.lost, np.r_[later, 0][self.outlasted], 0) - expected
 
     def _beyond(self, values: np.ndarray) -> np.ndarray:
         """Sum `values` over the samples that outlasted each censoring time."""

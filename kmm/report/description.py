@@ -66,7 +66,7 @@ def missingness(evidence: Evidence) -> pd.DataFrame:
                     missing = f"fewer than {FEW_PATIENTS} patients"
                 elif count_patients(patients[~gap]) < FEW_PATIENTS:
                     missing = f"all but fewer than {FEW_PATIENTS} patients"
-            rows.append((name, variable, missing, not gap.any()))
+            rows.append({"input": name, "variable": variable, "missing": missing, "complete": not gap.any()})
     return pd.DataFrame(rows, columns=["input", "variable", "missing", "complete"])
 
 
@@ -85,7 +85,9 @@ def counts(evidence: Evidence) -> pd.DataFrame:
         "Withheld from the model": late,
         "Preparing the held-out samples": evidence.counts,
     }
-    rows = [(stage, what, count) for stage, found in stages.items() for what, count in found.items()]
+    rows = [
+        {"stage": stage, "what": what, "count": count} for stage, own in stages.items() for what, count in own.items()
+    ]
     return pd.DataFrame(rows, columns=["stage", "what", "count"])
 
 

@@ -95,10 +95,10 @@ def forest(lines: Sequence[Line], title: str, reference: float) -> Figure:
     figure, axes = canvas(FULL_WIDTH, 0.7 + 0.2 * len(lines), (left, 0.45, 1.75, 0.18))
     plot = FULL_WIDTH - left - 1.75
     margin = axes.get_yaxis_transform()
-    indent = 0.12 * any(line.estimate is None for line in lines)
+    indent = 0.12 if any(line.estimate is None for line in lines) else 0
     for row, (line, label) in enumerate(zip(lines, labels, strict=True)):
         heading = line.estimate is None
-        start = (0.05 + indent * (not heading) - left) / plot
+        start = (0.05 + (0 if heading else indent) - left) / plot
         axes.text(start, row, label, transform=margin, va="center", weight="bold" if heading else "normal")
         if line.text:
             axes.text(1 + 0.15 / plot, row, line.text, transform=margin, va="center", color=GREY, size=8)

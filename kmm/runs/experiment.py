@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
+from kmm.evaluation.view import View
 from kmm.features.needs import has_network
 from kmm.model.fitting import Fitted
 from kmm.network import devices
@@ -42,7 +43,7 @@ class Experiment:
 
     def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, shared: SharedWork | None = None) -> None:
         self.checked, self.recipe, self._watch = checked, checked.recipe, watch
-        self.views = create(self.recipe.target, Outcome).views(checked.labels)
+        self.views = views_of(checked)
         self._training = Training(checked, watch, shared)
         own = identity(self.recipe, checked.cohort, self._training.checkpoints)
         self.workspace = Workspace(out or default_folder(self.recipe.name, own), own, devices.current().chief)
@@ -91,7 +92,9 @@ class Experiment:
 
     def _write(self, folder: Path, scored: list[State], saved: Snapshots, record: dict[str, Any]) -> None:
         checked = self.checked
-        epochs = [(fold, *epoch) for fold, state in enumerate(scored) for epoch in state["epochs"]]
+        epochs = [
+            {"fold": fold, **Epoch(*epoch)._asdict()} for fold, state in enumerate(scored) for epoch in state["epochs"]
+        ]
         results = Results(
             recipe=self.recipe,
             cohort=replace(checked.cohort, counts={**checked.cohort.counts, **checked.folds.counts}),
@@ -105,7 +108,7 @@ class Experiment:
             provenance=record | {"seconds": dict(self._watch.stages)},
             sites=checked.folds.sites,
             sides=[self._sides(fold) for fold in range(len(checked.folds))],
-            curves=pd.DataFrame(epochs, columns=["fold", *Epoch._fields]).drop(columns="seconds"),
+            curves=pd.DataFrame(epochs, columns=["fold", "bag", "epoch", "train", "validation"]),
         )
         with self._watch.stage("report"):
             write_results(folder, results)
@@ -117,24 +120,31 @@ class Experiment:
     def _design(self) -> Iterator[str]:
         recipe, train = self.recipe, self.recipe.train
         learners, network = recipe.learners or (), has_network(recipe)
+        network_only = network and len({*learners, *recipe.baselines}) == 1
+        if len(learners) == 1 and learners[0] in recipe.baselines:
+            yield "That learner is among the baselines too. Since it is this model, it has no row of its own there."
         yield self.checked.folds.statement
         choices = {
             "the decision threshold": True,
-            "the epoch": network and (train.keeps_best or train.patience is not None),
-            "the recalibration": train.calibrate or not network,
-            "the other learners' settings" if network else "the learners' settings": (
-                not network or len(learners) > 1 or bool(recipe.baselines)
-            ),
+            "the network's epoch": network and (train.keeps_best or train.patience is not None),
+            "the recalibration": train.calibrate or not network_only,
+            f"any settings that {'the other learners tune' if network else 'a learner tunes'}": not network_only,
             "the blend": len(learners) > 1,
         }
         yield (
             "Imputation, scaling, vocabularies and any graph were fitted on the training side alone. Validation "
             f"patients from that side chose {listed([choice for choice, made in choices.items() if made])}."
         )
-        if train.bags > 1:
-            yield f"Each learner is the mean of {train.bags} fits, each validated on patients it did not train on."
-        if train.positive_weight != 1:
-            yield f"Events had weight {train.positive_weight:g} in training, and the risks were corrected for that."
+        _, splits = self.checked.training_side(0)
+        if len({split.validation.tobytes() for split in splits}) > 1:
+            yield f"Each learner is the mean of {len(splits)} fits, each validated on patients it did not train on."
+        elif network and len(splits) > 1:
+            yield f"The network is the mean of {len(splits)} fits, which differ in their seed."
+        if network and train.positive_weight != 1:
+            yield (
+                f"Events had weight {train.positive_weight:g} in the network's training, and its risks were corrected "
+                "for that."
+            )
         if len(self.checked.folds) == 1:
             yield "The saved model is the one that was scored."
         else:
@@ -144,6 +154,11 @@ class Experiment:
         """The rows on each side of a fold; with bags, those of the first."""
         rows, [first, *_] = self.checked.training_side(fold)
         return {"train": rows[first.train], "validation": rows[first.validation], "test": self.checked.folds.test(fold)}
+
+
+def views_of(checked: Checked) -> Mapping[str, View]:
+    """The outcome's views of the whole cohort."""
+    return create(checked.recipe.target, Outcome).views(checked.labels)
 
 
 def default_folder(name: str, identity: object) -> Path:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,11 +36,29 @@ class _Question(NamedTuple):
 
 
 def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
-    """Return how the risk of the sample with this id changes without each input, variable, day, note and film.
+    """Return how one sample's prediction changes without each input, variable, day, note and film.
 
     A table's variable is replaced by typical training values, over which the risk is averaged; all else is removed.
-    `effect` is `risk` minus `without`, so a positive effect raised the risk. Effects need not add up to the risk, and
-    they describe the model, not causes.
+    Effects need not add up to the risk, and they describe the model, not causes.
+
+    Args:
+        model: A model, or the path of its file.
+        data: A file, folder or DataFrame that holds the sample, as `Model.predict` takes it.
+        id: The sample's id, as `Model.predict` gives it.
+
+    Returns:
+        A row for each part: its `input`, its `level` (such as input, variable or day), the `part` itself, the `risk`,
+        the risk `without` it, and the `effect`, which is their difference and positive if the part raised the risk.
+        If a prediction has several columns, these rows come once for each, which `column` names.
+
+    Raises:
+        KmmError: If the model or the data cannot be read, or no sample has this id.
+
+    Example:
+        >>> import kmm
+        >>> effects = kmm.explain("runs/example/model.kmm", "patients.csv", id=17)
+        >>> sorted(effects["part"])
+        ['age', 'clinical', 'creatinine', 'sex']
     """
     model = as_model(model)
     cohort = model.read(data, "predict", only=spell(id))
@@ -49,12 +67,19 @@ def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
     questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
     copies = cohort.take(np.zeros(len(questions) + 1, int))
     stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}
-    risk, *others = next(iter(model.score(with_records(copies, stacked)).predictions.values()))
+    predictions = model.score(with_records(copies, stacked)).predictions
+    effects = {column: _effects(questions, risks[0], risks[1:]) for column, risks in predictions.items()}
+    if len(effects) == 1:
+        return next(iter(effects.values()))
+    return pd.concat(effects, names=["column"]).reset_index("column").reset_index(drop=True)
 
-    table = pd.DataFrame([(*q[:3], q.weight) for q in questions], columns=["input", "level", "part", "weight"])
-    sums = table.assign(without=table["weight"] * others).groupby(["input", "level", "part"], sort=False).sum()
-    result = pd.DataFrame({"risk": risk, "without": sums["without"] / sums["weight"]}).reset_index()
-    return result.assign(effect=result["risk"] - result["without"])
+
+def _effects(questions: Sequence[_Question], risk: float, answers: np.ndarray) -> pd.DataFrame:
+    """Average the answers to each part's questions."""
+    table = pd.DataFrame(questions).drop(columns="records")
+    sums = table.assign(without=table["weight"] * answers).groupby(["input", "level", "part"], sort=False).sum()
+    effects = pd.DataFrame({"risk": risk, "without": sums["without"] / sums["weight"]}).reset_index()
+    return effects.assign(effect=effects["risk"] - effects["without"])
 
 
 def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:

@@ -30,7 +30,29 @@ _DESIGN = (
 
 
 def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = None, *, overwrite: bool = False) -> Run:
-    """Score a cohort that has the outcome, and write the report with a table of how the inputs have shifted."""
+    """Score a cohort that has the outcome, and write the report with a table of how the inputs have shifted.
+
+    Nothing is refitted or recalibrated.
+
+    Args:
+        model: A model, or the path of its file.
+        data: A file, folder or DataFrame laid out as the training data were, with the outcome.
+        out: The folder for the results. By default it is a new one under `runs`.
+        overwrite: Replace another evaluation in `out`, or repeat this one. Your own files there are kept.
+
+    Returns:
+        The finished run, which has no model of its own.
+
+    Raises:
+        KmmError: If the model or the data cannot be read, all samples have the same outcome, or `out` holds a model
+            or, without `overwrite`, other results.
+
+    Example:
+        >>> import kmm
+        >>> outside = kmm.evaluate("runs/example/model.kmm", "patients.csv", out="runs/outside")
+        >>> len(outside.predictions)
+        300
+    """
     if out is not None and Path(out, "model.kmm").exists():
         raise KmmError(f"{out} holds a model, which this evaluation would replace. Choose another folder.")
     model = as_model(model)

@@ -42,9 +42,9 @@ def variables(cohort: Cohort, name: str, risks: np.ndarray) -> tuple[list[str], 
     )
     strengths = pd.Series(
         {
-            str(code): found["risk"].sum() ** 2 / len(found) + _spread(found["risk"], found["value"])
-            for code, found in events.groupby(records.frame["code"], observed=True)
-            if found["patient"].nunique() >= FEW_PATIENTS
+            str(code): own["risk"].sum() ** 2 / len(own) + _spread(own["risk"], own["value"])
+            for code, own in events.groupby(records.frame["code"], observed=True)
+            if own["patient"].nunique() >= FEW_PATIENTS
         },
         dtype=float,
     )
@@ -61,7 +61,7 @@ def exchanged(cohort: Cohort, name: str, variable: str, donors: np.ndarray) -> C
     """Give each sample its donor's value of one variable or, if `variable` is empty, of the whole input."""
     records = cohort.inputs[name]
     if not variable:
-        return with_records(cohort, {key: found.take(donors) for key, found in forms(cohort, name).items()})
+        return with_records(cohort, {key: form.take(donors) for key, form in forms(cohort, name).items()})
     if records.kind == "table":
         # Counted from the newest row; a donor with a shorter history lends its oldest row for the rest.
         owners = records.owners

@@ -32,6 +32,11 @@ from kmm.report.page import write_report
 from kmm.runs import scoring
 
 
+def withholds_a_view(views: Mapping[str, View], cohort: Cohort) -> bool:
+    """Whether one of several views has too few patients to be named, as the recipe may name it."""
+    return len(views) > 1 and len(large_enough(views, cohort.patients)) < len(views)
+
+
 @dataclass(frozen=True, eq=False)
 class Results:
     """A run's scored folds, with all else that its report states. `Evidence` describes the attributes that it shares.
@@ -63,14 +68,12 @@ class Results:
 def write_results(folder: Path, results: Results) -> None:
     """Write the recipe, predictions, metrics and report."""
     recipe = results.recipe
-    private = may_name_patients(recipe)
+    private = may_name_patients(recipe) or withholds_a_view(results.views, results.cohort)
     if len(results.views) == 1:
         [name] = results.views
         metrics = write_report(folder, _evidence(results, name))
     else:
-        overview = _overview(results)
-        metrics = write_overview(folder, overview)
-        private = private or overview.withheld > 0
+        metrics = write_overview(folder, _overview(results))
     predictions = scoring.predictions(results.scored, results.cohort, results.labels, results.order, results.sites)
     write_text(folder / "recipe.yaml", recipe.to_yaml(), private)
     write_csv(folder / "predictions.csv", predictions, private=True)

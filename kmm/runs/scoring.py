@@ -94,6 +94,8 @@ def held_out_rows(scored: Sequence[State]) -> np.ndarray:
 def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: Sequence[str] = ()) -> HeldOut:
     """Return one view of all folds' held-out rows. `sites` names the folds, if they are sites."""
     rows, sizes = held_out_rows(scored), [len(fold["rows"]) for fold in scored]
+    # The spread between imputations is that of the first column.
+    has_spread = scored[0]["spread"] is not None and list(view.columns) == list(scored[0]["predictions"])[:1]
     return HeldOut(
         labels=view.labels.take(rows),
         risks=view.risks(pooled_predictions(scored)),
@@ -101,7 +103,7 @@ def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: 
         folds=np.repeat(np.arange(len(scored)), sizes),
         thresholds=np.repeat([fold["thresholds"][name] for fold in scored], sizes),
         baselines={title: view.risks(pooled_predictions(scored, title)) for title in scored[0]["baselines"]},
-        spread=None if scored[0]["spread"] is None else np.concatenate([fold["spread"] for fold in scored]),
+        spread=np.concatenate([fold["spread"] for fold in scored]) if has_spread else None,
         comparators=scored[0]["comparators"],
         sites=sites,
     )

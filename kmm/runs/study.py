@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from kmm.base.cache import digest
+from kmm.base.errors import KmmError
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import write_text
-from kmm.cohorts.cohort import Labels
+from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import HeldOut
+from kmm.evaluation.several_views import large_enough
 from kmm.model.sourcing import Data, located, may_name_patients
 from kmm.network import devices
 from kmm.recipe.recipe import Recipe
-from kmm.report.study import write_study
+from kmm.report.study import Heading, Variant, write_study, write_study_of_views
 from kmm.runs.checking import Checked, SharedWork, check_variants, each_variant
-from kmm.runs.experiment import Experiment, default_folder
+from kmm.runs.experiment import Experiment, default_folder, views_of
 from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
+from kmm.runs.results import withholds_a_view
 from kmm.runs.workspace import Workspace
 
 
@@ -29,13 +32,14 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
     watch = Stopwatch()
     with watch.stage("cohort"):
         checked = check_variants(each_variant(recipe), data, shared)
+    _require_same_views(checked)
     lead, first = next(iter(checked.items()))
     out = out or default_folder(
-        recipe.name, [[found.recipe.to_dict(), found.cohort.files] for found in checked.values()]
+        recipe.name, [[variant.recipe.to_dict(), variant.cohort.files] for variant in checked.values()]
     )
-    experiments = {name: Experiment(found, out / name, Stopwatch(), shared) for name, found in checked.items()}
+    experiments = {name: Experiment(variant, out / name, Stopwatch(), shared) for name, variant in checked.items()}
     identities = [experiment.workspace.identity for experiment in experiments.values()]
-    identity = {part: digest([found[part] for found in identities]) for part in identities[0]}
+    identity = {part: digest([own[part] for own in identities]) for part in identities[0]}
     workspace = Workspace(out, identity, devices.current().chief)
     finished = [name for name, experiment in experiments.items() if experiment.workspace.holds_this_run(overwrite)]
     if workspace.holds_this_run(overwrite) and len(finished) == len(experiments) and not overwrite:
@@ -55,11 +59,11 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
                     marks[name].write({})
 
         def write(folder: Path) -> None:
-            held_out = {name: _held_out(Run(out / name), first) for name in recipe.variants}
             warnings = {name: checked[name].cohort.warnings for name in recipe.variants}
-            seed = first.recipe.evaluate.seed
-            write_study(folder, recipe.name, held_out, lead, first.cohort.simulated, seed, warnings)
+            heading = Heading(recipe.name, lead, first.cohort.simulated, warnings)
+            _write_comparison(folder, heading, {name: checked[name] for name in recipe.variants}, out)
             private = any(map(may_name_patients, [recipe, *each_variant(recipe).values()]))
+            private = private or withholds_a_view(views_of(first), first.cohort)
             write_text(folder / "recipe.yaml", located(recipe, data).to_yaml(), private)
 
         places = [f"variant {name}" for name in finished]
@@ -69,14 +73,46 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
     return out
 
 
-def _held_out(run: Run, lead: Checked) -> HeldOut:
-    table, horizon = run.predictions, lead.labels.horizon
-    folds = table["fold"].to_numpy()
-    return HeldOut(
-        labels=Labels(table["label"].to_numpy(), table["time"].to_numpy(float) if "time" in table else None, horizon),
-        risks=table["risk"].to_numpy(),
-        patients=pd.factorize(table["patient"], sort=True)[0],
-        folds=folds,
-        thresholds=np.array(run.provenance["thresholds"])[folds],
-        sites=lead.folds.sites,
-    )
+def _require_same_views(checked: Mapping[str, Checked]) -> None:
+    (lead, first), *others = checked.items()
+    for name, other in others:
+        if len(views_of(first)) + len(views_of(other)) > 2 and list(views_of(first)) != list(views_of(other)):
+            raise KmmError(
+                f"variants.{name}: its outcome has other views than that of {lead}, so the two cannot be compared. "
+                "Keep the outcome the same in all variants."
+            )
+
+
+def _write_comparison(folder: Path, heading: Heading, checked: Mapping[str, Checked], out: Path) -> None:
+    """Compare the variants that have finished in `out`."""
+    lead = checked[heading.lead]
+    views, seed = views_of(lead), lead.recipe.evaluate.seed
+    variants = {name: _read_variant(Run(out / name), own) for name, own in checked.items()}
+    if len(views) > 1:
+        write_study_of_views(folder, heading, variants, large_enough(views, lead.cohort.patients), seed)
+    else:
+        write_study(folder, heading, {name: next(iter(own.views.values())) for name, own in variants.items()}, seed)
+
+
+def _read_variant(run: Run, checked: Checked) -> Variant:
+    """Join a finished run's predictions to its cohort's labels, in the cohort's order."""
+    rows = np.flatnonzero(checked.folds.of >= 0)
+    table = run.predictions.take(checked.order[rows].argsort().argsort())  # the file is in the data's order
+    views = {name: view.take(rows) for name, view in views_of(checked).items()}
+    predictions = {column: table[column].to_numpy() for column in table}
+    thresholds, folds = run.provenance["thresholds"], checked.folds.of[rows]
+    if len(views) == 1:
+        thresholds = dict.fromkeys(views, thresholds)
+    held_out = {
+        name: HeldOut(
+            labels=view.labels,
+            risks=view.risks(predictions),
+            patients=checked.cohort.patients[rows],
+            folds=folds,
+            thresholds=np.array(thresholds[name])[folds] if name in thresholds else np.full(len(rows), np.nan),
+            sites=checked.folds.sites,
+        )
+        for name, view in views.items()
+    }
+    log_loss = run.metrics.get("log_loss", {})
+    return Variant(held_out, Estimate(**{end: value for end, value in log_loss.items() if value is not None}))

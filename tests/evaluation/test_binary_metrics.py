@@ -44,8 +44,8 @@ def test_values_match_scikit_learn():
         **dict.fromkeys(["precision", "ppv"], sk.precision_score(EVENT, flagged)),
         **dict.fromkeys(["recall", "sensitivity"], sk.recall_score(EVENT, flagged)),
     }
-    found = measure(CLUSTERED, TIED, HELD.thresholds, seed=0)
-    assert {name: found[name].value for name in expected} == pytest.approx(expected)
+    measured = measure(CLUSTERED, TIED, HELD.thresholds, seed=0)
+    assert {name: measured[name].value for name in expected} == pytest.approx(expected)
     assert discrimination.ranking(Observed(HELD.labels), TIED).value == pytest.approx(expected["auroc"])
 
 
@@ -89,7 +89,7 @@ def test_row_order_and_patient_numbers_change_nothing(survival):
 
 
 def test_calibration_matches_statsmodels_with_clustered_errors():
-    found = measure(CLUSTERED, OTHER)
+    measured = measure(CLUSTERED, OTHER)
     robust = {"cov_type": "cluster", "cov_kwds": {"groups": HELD.patients, "use_correction": False}, "tol": 1e-12}
     fits = {
         "calibration_slope": sm.GLM(EVENT, sm.add_constant(logit(OTHER)), sm.families.Binomial()),
@@ -97,7 +97,7 @@ def test_calibration_matches_statsmodels_with_clustered_errors():
     }
     for name, model in fits.items():
         fit = model.fit(**robust)
-        assert found[name] == pytest.approx((fit.params[-1], *fit.conf_int()[-1]), abs=1e-6)
+        assert measured[name] == pytest.approx((fit.params[-1], *fit.conf_int()[-1]), abs=1e-6)
 
 
 def test_calibration_recovers_a_planted_distortion_however_large():

@@ -63,8 +63,8 @@ def test_rarity_counts_patients_not_samples():
 
 
 def test_many_levels_are_limited():
-    found = sizes(text(**{f"ward{number}": 5 + number for number in range(40)}))
-    assert set(found) == {"(other)", *(f"ward{number}" for number in range(40 - MOST_GROUPS, 40))}
+    given = sizes(text(**{f"ward{number}": 5 + number for number in range(40)}))
+    assert set(given) == {"(other)", *(f"ward{number}" for number in range(40 - MOST_GROUPS, 40))}
 
 
 @pytest.mark.parametrize(
@@ -73,8 +73,8 @@ def test_many_levels_are_limited():
 )
 def test_a_suppressed_count_cannot_be_found_by_subtraction(events, hidden):
     event = (np.arange(50) < np.array(events)[:, None]).ravel()
-    _, found = suppress(Groups(np.arange(3).repeat(50), list("abc")), event, np.arange(150))
-    assert np.flatnonzero(found).tolist() == hidden
+    _, given = suppress(Groups(np.arange(3).repeat(50), list("abc")), event, np.arange(150))
+    assert np.flatnonzero(given).tolist() == hidden
 
 
 def test_subgroups_match_scikit_learn_and_hide_small_cells():

@@ -76,15 +76,15 @@ def test_metrics_at_the_horizon_are_weighted_by_lifelines_censoring_curve():
         "brier": np.mean(weights * (case - RISKS) ** 2),
         "f1": sk.f1_score(case, RISKS >= 0.3, sample_weight=weights),
     }
-    found = measure(Observed(HELD.labels), RISKS, HELD.thresholds)
-    assert {name: found[name].value for name in expected} == pytest.approx(expected)
+    measured = measure(Observed(HELD.labels), RISKS, HELD.thresholds)
+    assert {name: measured[name].value for name in expected} == pytest.approx(expected)
 
 
 def test_without_censoring_they_are_the_binary_metrics():
     event = LABELS.event
     timed = Labels(event, np.where(event, 2.0, 5.0), 5.0)
-    binary, found = (measure(Observed(labels), RISKS, HELD.thresholds) for labels in (Labels(event), timed))
-    assert np.array([found[name] for name in binary]) == pytest.approx(np.array(list(binary.values())))
+    binary, measured = (measure(Observed(labels), RISKS, HELD.thresholds) for labels in (Labels(event), timed))
+    assert np.array([measured[name] for name in binary]) == pytest.approx(np.array(list(binary.values())))
     assert choose_threshold(timed, RISKS) == choose_threshold(Labels(event), RISKS)
 
 
@@ -98,6 +98,6 @@ def test_net_benefit_matches_dcurves():
 
 def test_follow_up_that_ends_before_the_horizon_leaves_only_harrells_c():
     labels = Labels(np.array([1, 1, 0, 0]), np.array([1.0, 2, 3, 4]), 5.0)
-    found = measure(Observed(labels), np.array([0.4, 0.2, 0.3, 0.1]), np.full(4, 0.3))
-    assert found.pop("c_index").value == found.pop("c_index_all_follow_up").value == pytest.approx(4 / 5)
-    assert all(math.isnan(estimate.value) for estimate in found.values())
+    measured = measure(Observed(labels), np.array([0.4, 0.2, 0.3, 0.1]), np.full(4, 0.3))
+    assert measured.pop("c_index").value == measured.pop("c_index_all_follow_up").value == pytest.approx(4 / 5)
+    assert all(math.isnan(estimate.value) for estimate in measured.values())

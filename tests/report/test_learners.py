@@ -1,0 +1,42 @@
+"""What the report says of a model that has no network."""
+
+import html
+import re
+
+import pytest
+
+import kmm
+from invented_classes import invent_discharges
+
+ITSELF = "Since it is this model, it has no row of its own"
+
+
+@pytest.mark.parametrize(
+    ("learners", "said", "unsaid"),
+    [
+        (
+            ["logistic"],
+            ["The model has one learner: Logistic regression.", "This model (Logistic regression)", ITSELF],
+            ["blend"],
+        ),
+        (
+            ["logistic", "lightgbm"],
+            ["a blend of Logistic regression and LightGBM", "LightGBM, one of this model's learners"],
+            [ITSELF],
+        ),
+    ],
+)
+def test_says_what_the_model_is_made_of(tmp_path, learners, said, unsaid):
+    stays = invent_discharges(300, ("no", "no", "yes"))
+    recipe = {
+        "outcome": {"column": "went"},
+        "inputs": {"bedside": {"kind": "table", "columns": ["frailty", "lactate"]}},
+        "learners": learners,
+        "evaluate": {"holdout": 0.3, "explain": False},
+    }
+    page = kmm.run(recipe, stays, tmp_path).report.read_text(encoding="utf-8")
+    sentences = html.unescape(
+        re.sub(r"<pre>.*?</pre>|<section id=\"provenance\">.*?</section>", "", page, flags=re.DOTALL)
+    )
+    assert [sentence for sentence in said if sentence not in sentences] == []
+    assert [word for word in ["etwork", "epoch", *unsaid] if word in sentences] == []
