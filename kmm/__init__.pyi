@@ -8,7 +8,7 @@ from .cohorts.records import Records as Records
 from .evaluation.view import View as View
 from .model.loading import load as load
 from .model.model import Model as Model
-from .network.devices import Hosts as Hosts
+from .network.base_devices import Hosts as Hosts
 from .network.encoder import Encoder as Encoder
 from .network.encoder import Fusion as Fusion
 from .network.encoder import Pretrained as Pretrained

@@ -48,7 +48,7 @@ kmm.toolkit.layers.Attention kmm.toolkit.layers.Dense kmm.toolkit.layers.DenseSt
 kmm.toolkit.layers.Rows kmm.toolkit.layers.TokenDropout kmm.toolkit.layers.masked kmm.toolkit.layers.pool
 kmm.toolkit.layers.product kmm.toolkit.layers.rows_of kmm.toolkit.layers.steps_before_last
 kmm.toolkit.pretrained.Checkpoint kmm.toolkit.pretrained.FrozenModel kmm.toolkit.pretrained.Tensors
-kmm.toolkit.pretrained.forward kmm.toolkit.pretrained.import_quietly kmm.toolkit.settings.Defaults
+kmm.toolkit.pretrained.forward kmm.toolkit.settings.Defaults
 kmm.toolkit.settings.has_network kmm.toolkit.sources.Column kmm.toolkit.sources.RawTable
 kmm.toolkit.sources.read_table kmm.toolkit.sources.read_vectors kmm.toolkit.sources.suspected_codes
 kmm.toolkit.sources.table_digest kmm.toolkit.sources.vector_columns kmm.toolkit.sources.vectors_of kmm.Model.save

@@ -12,9 +12,10 @@ from kmm.cli.arguments import parser
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake ends with status 2 and no traceback."""
     options = parser().parse_args(arguments)
+    # Imported here, so that --help and a mistyped option answer at once.
     from kmm.base import registry
     from kmm.base.terminal import log
-    from kmm.cli import commands
+    from kmm.cli import commands, process
     from kmm.network import backend
 
     handler = logging.StreamHandler(sys.stderr)
@@ -23,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.propagate = False
     try:
         backend.choose(getattr(options, "backend", None))
-        backend.dedicate()
+        process.quieten_tensorflow()
         for path in getattr(options, "plugin", ()):
             registry.load_file(path)
         print(str(getattr(commands, f"{options.command}_command")(options)).rstrip("\n"), flush=True)

@@ -16,15 +16,15 @@ from kmm.cohorts.prepared import Prepared
 _LADDER = np.unique(np.outer([1, 3], 2 ** np.arange(30)))
 _FINE_LADDER = np.unique(np.outer([1, 3, 5, 7], 2 ** np.arange(30)))
 _STEPS_WORTH_A_SHAPE = 15_000
-_Batch = TypeVar("_Batch")
+_Item = TypeVar("_Item")
 
 
 def input_key(name: str, array: str) -> str:
     """The network's name for one array, or layer, of one of the recipe's inputs, in characters that Keras takes."""
-    return re.sub(r"^_|[^A-Za-z0-9_]", lambda found: f"x{ord(found[0]):x}", f"{name}__{array}")
+    return re.sub(r"^_|[^A-Za-z0-9_]", lambda match: f"x{ord(match.group()):x}", f"{name}__{array}")
 
 
-def ahead(batches: Iterable[_Batch]) -> Iterator[_Batch]:
+def ahead(batches: Iterable[_Item]) -> Iterator[_Item]:
     """Yield the same batches, making each in a thread while the one before it is in use."""
     batches = iter(batches)
     with ThreadPoolExecutor(1) as thread:

@@ -17,6 +17,7 @@ import numpy as np
 from kmm.base.cache import cached_folder, digest, file_digest
 from kmm.base.errors import KmmError
 from kmm.base.terminal import log
+from kmm.network.backend import import_keras
 
 _SAFETENSORS, _FLAX = ".safetensors", ".msgpack"
 # Files of weights, the preferred first. The last ones can be read only where PyTorch is installed.
@@ -118,16 +119,25 @@ class Tensors:
     def assign(self, variable: Any, name: str, arrange: Callable[[np.ndarray], np.ndarray] = np.asarray) -> None:
         """Give a Keras variable this tensor's values, in the order that `arrange` puts them in.
 
-        A variable made in a `keras.StatelessScope` has none yet, and starts with these instead of random ones.
+        Raises:
+            KmmError: If the tensor is missing or has another size, or inside a `keras.StatelessScope`, where the values
+                would be lost.
         """
         array = arrange(self[name])
         if array.size != np.prod(variable.shape):
             raise KmmError(f"In {self._path}, {name} does not fit the model. Check that its config.json belongs to it.")
-        values = array.reshape(variable.shape)
-        if variable._value is None:
-            variable._initializer = lambda shape, dtype: values
-        else:
-            variable.assign(values)
+        if _in_stateless_scope():
+            raise KmmError(f"{name} was assigned inside a keras.StatelessScope, which forgets it. Leave the scope out.")
+        variable.assign(array.reshape(variable.shape))
+
+
+def _in_stateless_scope() -> bool:
+    """Only there does Keras refuse to make a variable from a value."""
+    try:
+        import_keras().Variable(np.float32(0), name="probe")
+    except ValueError:
+        return True
+    return False
 
 
 def _damaged(path: Path) -> KmmError:
@@ -144,15 +154,16 @@ def _files(folder: Path) -> list[str]:
 
 def _candidates(files: Sequence[str]) -> list[str]:
     patterns = _PLAIN_FILES + (_TORCH_FILES if _has_torch() else ())
-    return next((found for pattern in patterns if (found := matching(files, pattern))), [])
+    return next(filter(None, (matching(files, pattern) for pattern in patterns)), [])
 
 
 def _choose(name: str, files: Sequence[str]) -> str:
-    found = _candidates(files)
-    if len(found) != 1:
-        problem = f"several files of weights ({', '.join(found)})" if found else "no weights that can be read here"
-        raise KmmError(f"{name} has {problem}. {_FORMATS}")
-    return found[0]
+    candidates = _candidates(files)
+    if not candidates:
+        raise KmmError(f"{name} has no weights that can be read here. {_FORMATS}")
+    if len(candidates) > 1:
+        raise KmmError(f"{name} has several files of weights ({', '.join(candidates)}). {_FORMATS}")
+    return candidates[0]
 
 
 def _downloaded(name: str, required: Sequence[str]) -> Path | None:

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kmm.base.registry import register
+from kmm.base.state import State
 from kmm.cohorts.cohort import Labels
 from kmm.cohorts.splits import Split
 from kmm.network import devices
+from kmm.network.base_devices import PlacedWeights
 from kmm.network.encoder import keras
 from kmm.network.loop import Trainer
 from kmm.network.network import Network, Networks, Weights, layout_of
 from kmm.recipe.recipe import Recipe
 from kmm.roles.features import Features
-from kmm.roles.learner import Epoch, Learner
+from kmm.roles.learner import Learner
 from kmm.roles.outcome import Outcome
 
-_SCORING = threading.Lock()
+
+class _PlacedBags(NamedTuple):
+    """The `weights` of each bag in `state`, on the devices of `network`."""
+
+    state: State
+    network: Network
+    weights: list[PlacedWeights]
 
 
 @register("network")
@@ -35,7 +42,8 @@ class NetworkLearner(Learner):
         """The copies for all training sides share these networks, and so their compiled steps."""
         self._recipe = recipe
         self._networks = Networks(recipe)
-        self._trainers: dict[Network, tuple[int, Trainer]] = {}
+        self._trainers: dict[Network, Trainer] = {}
+        self._placed: _PlacedBags | None = None
 
     def rehearse(self, features: Features) -> None:
         self._networks.get(layout_of(features.tokens()))
@@ -48,46 +56,37 @@ class NetworkLearner(Learner):
             trainer.fit(imputations, labels, split, bag, self.snapshots.at(f"bag {bag}"))
             for bag, split in enumerate(splits)
         ]
-        self.epochs = [
-            Epoch(bag, number, *losses)
-            for bag, trained in enumerate(bags)
-            for number, losses in enumerate(trained.epochs, 1)
-        ]
+        self.epochs = [epoch for bag in bags for epoch in bag.epochs]
         network, offset = self._networks.get(layout), -float(np.log(self._recipe.train.positive_weight))
-        self.state = {"layout": layout, "bags": [_named(network, bag.weights) for bag in bags], "offset": offset}
+        self.state = {"layout": layout, "bags": [network.named(bag.weights) for bag in bags], "offset": offset}
         scores = []
         for bag, split in zip(bags, splits, strict=True):
-            network.load(bag.weights)
-            by_imputation = [network.scores(tokens, split.validation) for tokens in imputations]
+            weights = network.devices.place(bag.weights)
+            by_imputation = [network.scores([weights], tokens, split.validation) for tokens in imputations]
             scores.append(np.mean(by_imputation, axis=0) + offset)
         return scores
 
     def score(self, features: Features) -> np.ndarray:
-        tokens, scores = features.tokens(), []
-        with _SCORING:
-            network = self._networks.get(self.state["layout"])
-            for bag in self.state["bags"]:
-                network.load(_in_order(network, bag))
-                scores.append(network.scores(tokens, np.arange(len(features))))
-        return np.mean(scores, axis=0) + self.state["offset"]
+        bags = self._placed_bags()
+        return bags.network.scores(bags.weights, features.tokens(), np.arange(len(features))) + self.state["offset"]
 
     def check_state(self) -> None:
-        network = self._networks.get(self.state["layout"])
-        network.load(_in_order(network, self.state["bags"][0]))
+        self._placed_bags()
 
     def keras_model(self) -> keras.Model:
         """Return a new `keras.Model` with the first bag's weights."""
         network = self._networks.get(self.state["layout"])
         model = network.fresh(self._recipe.train.seed)
-        model.set_weights(_in_order(network, self.state["bags"][0]))
+        model.set_weights(network.in_order(self.state["bags"][0]))
         return model
 
     def with_names(self, layout: Any, weights: Weights) -> dict[str, np.ndarray]:
         """Name weights that were stored by position."""
-        return _named(self._networks.get(layout), weights)
+        return self._networks.get(layout).named(weights)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_networks", "_trainers")}
+        remade = ("_networks", "_trainers", "_placed")
+        return {name: value for name, value in vars(self).items() if name not in remade}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -105,15 +104,15 @@ class NetworkLearner(Learner):
         if train.average and not network.whole_graph:
             # Only weight averaging depends on the steps in an epoch; rounding them lets folds share a compiled step.
             steps = 2 ** round(np.log2(max(samples / train.batch_size, 1)))
-        if network not in self._trainers or self._trainers[network][0] != steps:
+        if network not in self._trainers or self._trainers[network].steps != steps:
             self._trainers.pop(network, None)
-            self._trainers[network] = steps, Trainer(network, outcome, steps)
-        return self._trainers[network][1]
+            self._trainers[network] = Trainer(network, outcome, steps)
+        return self._trainers[network]
 
-
-def _named(network: Network, weights: Weights) -> dict[str, np.ndarray]:
-    return dict(zip(network.weight_names, weights, strict=True))
-
-
-def _in_order(network: Network, weights: Mapping[str, np.ndarray]) -> Weights:
-    return [weights[name] for name in network.weight_names]
+    def _placed_bags(self) -> _PlacedBags:
+        """Copying the weights takes longer than scoring one patient, so the copies are kept."""
+        network, placed = self._networks.get(self.state["layout"]), self._placed
+        if placed is None or placed.state is not self.state or placed.network is not network:
+            weights = [network.devices.place(network.in_order(bag)) for bag in self.state["bags"]]
+            placed = self._placed = _PlacedBags(self.state, network, weights)
+        return placed

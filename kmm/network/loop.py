@@ -12,18 +12,19 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.terminal import Stopwatch, progress
 from kmm.cohorts.cohort import Labels
 from kmm.cohorts.splits import Split
+from kmm.network.base_devices import TrainingBatch
 from kmm.network.batching import Batcher, input_key
-from kmm.network.devices import Batch
 from kmm.network.encoder import keras
 from kmm.network.network import Inputs, Network, Weights
+from kmm.roles.learner import Epoch
 from kmm.roles.outcome import Outcome
 
 
 class Trained(NamedTuple):
-    """The weights that were kept, and for each epoch its training loss, validation loss and seconds."""
+    """The weights that were kept, and the losses of each epoch."""
 
     weights: Weights
-    epochs: list[list[float]]
+    epochs: list[Epoch]
 
 
 def compile_model(model: Any, network: Network, outcome: Outcome, steps: int, adam: Any = None) -> None:
@@ -49,11 +50,11 @@ class Trainer:
 
     def __init__(self, network: Network, outcome: Outcome, steps: int) -> None:
         self._network, self._outcome, self._settings = network, outcome, network.recipe.train
-        model = network.model
+        self.steps, model = steps, network.model
         with network.devices.scope():
             compile_model(model, network, outcome, steps, network.devices.adam)
             model.optimizer.build(model.trainable_variables)
-        self._step = network.devices.trainer(model)
+        self._run_epoch = network.devices.trainer(model)
         self._variables = [*model.variables, *model.optimizer.variables]
         # Nearly all of these are zeros, which need no memory.
         self._unused_optimizer = [
@@ -67,10 +68,10 @@ class Trainer:
         settings, network = self._settings, self._network
         trained_on, targets = labels.take(split.train), self._outcome.targets(labels)
         state = saved.read() or {"variables": self._start(bag, trained_on), "best": None, "epochs": []}
+        best, epochs = state["best"], [Epoch(**epoch) for epoch in state["epochs"]]
         if "variables" not in state:
-            return Trained(state["best"], state["epochs"])
-        best, epochs = state["best"], state["epochs"]
-        network.load(None)
+            return Trained(best, epochs)
+        network.untrained = False
         self._write(self._variables, state.pop("variables"))
         weights = np.where(targets[:, 0] > 0, settings.positive_weight, 1).astype(np.float32)
         size = len(split.train) if network.whole_graph else settings.batch_size
@@ -84,27 +85,28 @@ class Trainer:
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
                 if self._outcome.depends_on_scores and epoch:
-                    scores = network.scores(draws[0], split.train)
+                    scores = self._scores(_read(network.model.weights), draws[0], split.train)
                     targets = self._outcome.targets_given(labels, trained_on, scores).astype(np.float32)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
-                loss = self._step(batches, int(rng.integers(2**31)), small)
+                loss = self._run_epoch(batches, int(rng.integers(2**31)), small)
                 if not np.isfinite(loss):
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
-                checked, candidate = self._validate(draws[0], targets, weights, split.validation)
-                if not (settings.keeps_best and epochs) or checked < min(row[1] for row in epochs):
+                validation_loss, candidate = self._validate(draws[0], targets, weights, split.validation)
+                if not (settings.keeps_best and epochs) or validation_loss < min(past.validation for past in epochs):
                     best = candidate
-                epochs.append([loss, checked, watch.seconds])
+                epochs.append(Epoch(bag, epoch + 1, loss, validation_loss, watch.seconds))
                 self._save(saved, best, epochs)
-                bar.set_postfix_str(f"loss {loss:.4f}, validation {checked:.4f}", refresh=False)
+                bar.set_postfix_str(f"loss {loss:.4f}, validation {validation_loss:.4f}", refresh=False)
                 bar.update()
         return Trained(best, epochs)
 
-    def _save(self, saved: Snapshots, best: Weights, epochs: list[list[float]]) -> None:
+    def _save(self, saved: Snapshots, best: Weights, epochs: list[Epoch]) -> None:
         unfinished = {} if self._finished(epochs) else {"variables": _read(self._variables)}
-        saved.write({"epoch": len(epochs), "best": best, "epochs": epochs, **unfinished})
+        history = [epoch._asdict() for epoch in epochs]
+        saved.write({"epoch": len(epochs), "best": best, "epochs": history, **unfinished})
 
-    def _finished(self, epochs: list[list[float]]) -> bool:
-        since_best = len(epochs) - 1 - int(np.argmin([row[1] for row in epochs])) if epochs else 0
+    def _finished(self, epochs: list[Epoch]) -> bool:
+        since_best = len(epochs) - 1 - int(np.argmin([epoch.validation for epoch in epochs])) if epochs else 0
         return len(epochs) >= self._settings.epochs or since_best >= (self._settings.patience or np.inf)
 
     def _schedule(self, epoch: int) -> None:
@@ -121,11 +123,14 @@ class Trainer:
             latest = _read(model.variables)
             with self._network.devices.scope():
                 model.optimizer.finalize_variable_values(model.trainable_variables)
-        losses = self._outcome.loss(targets[rows], self._network.scores(inputs, rows), np).ravel()
         candidate = _read(model.weights)
+        losses = self._outcome.loss(targets[rows], self._scores(candidate, inputs, rows), np).ravel()
         if self._settings.average:
             self._write(model.variables, latest)
         return float(np.mean(losses * weights[rows])), candidate
+
+    def _scores(self, weights: Weights, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+        return self._network.scores([self._network.devices.place(weights)], inputs, rows)
 
     def _start(self, bag: int, labels: Labels) -> Weights:
         """The bag's random weights, with the output's bias where it predicts the training samples' mean risk."""
@@ -149,7 +154,7 @@ def _read(variables: Sequence[Any]) -> Weights:
 
 def _batches(
     batcher: Batcher, targets: np.ndarray, weights: np.ndarray, dropout: float, rng: np.random.Generator
-) -> Iterator[Batch]:
+) -> Iterator[TrainingBatch]:
     """Rows that only fill a batch get no weight, and the real ones more, so that the step is the unpadded batch's."""
     for rows in batcher.plan(rng):
         padded = batcher.padded(rows)
@@ -160,4 +165,4 @@ def _batches(
             dropped = np.where(rng.random(len(rows)) < dropout, rng.integers(len(batcher.names), size=len(rows)), -1)
             for position, name in enumerate(batcher.names):
                 arrays[input_key(name, "mask")][np.flatnonzero(dropped == position)] = False
-        yield arrays, targets[padded], shares
+        yield TrainingBatch(arrays, targets[padded], shares)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from kmm.base.cache import digest
+from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
 from kmm.cohorts.prepared import Prepared
 from kmm.features.chain import chains_of
 from kmm.network import devices
+from kmm.network.base_devices import Devices, PlacedWeights
 from kmm.network.batching import Batcher, ahead, input_key
-from kmm.network.encoder import Pretrained, keras
+from kmm.network.encoder import Encoder, Fusion, Pretrained, keras
 from kmm.network.weight_names import weight_names
 from kmm.recipe.component import plain
 from kmm.recipe.creation import create
@@ -41,11 +42,11 @@ def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
 
     return {
         name: {
-            "arrays": specs(found.arrays),
-            "named": specs({**found.extras, **found.shared}),
-            "sizes": plain(found.sizes),
+            "arrays": specs(prepared.arrays),
+            "named": specs({**prepared.extras, **prepared.shared}),
+            "sizes": plain(prepared.sizes),
         }
-        for name, found in inputs.items()
+        for name, prepared in inputs.items()
     }
 
 
@@ -60,14 +61,14 @@ def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
 
     for name, chain in chains_of(recipe).items():
         arrays = [entry(name, *spec) for spec in layout[name]["arrays"]]
-        named = {spec[0]: entry(name, *spec) for spec in layout[name]["named"]}
+        named = {array: entry(name, array, shape, dtype) for array, shape, dtype in layout[name]["named"]}
         mask = entry(name, "mask", (), "bool")
         for number, step in enumerate(chain.encode):
-            encoder = create(step).bind(input_key(name, f"{step.name}_{number}"), layout[name]["sizes"])
+            encoder = create(step, Encoder).bind(input_key(name, f"{step.name}_{number}"), layout[name]["sizes"])
             encoded, mask = encoder(*arrays, mask=mask, **named)
             arrays, named = [encoded], {}
         tokens[name], masks[name] = arrays[0], mask
-    fused = create(recipe.fusion).bind("fusion", {})(tokens, masks)
+    fused = create(recipe.fusion, Fusion).bind("fusion", {})(tokens, masks)
     scores = keras.layers.Dense(create(recipe.target, Outcome).width, dtype="float32", name="score")(fused)
     return keras.Model(inputs, scores, name="network")
 
@@ -81,24 +82,39 @@ class Network:
         self.whole_graph = any(lookup(step.name, EncodingStep).whole_graph for step in steps)
         self.model = self.fresh(recipe.train.seed)
         self.weight_names = weight_names(self.model)
-        self._loaded: Weights | None = None
-        self._untouched = True
+        self.untrained = True
+        self._predict = self.devices.predictor(self.model)
 
     def fresh(self, seed: int) -> keras.Model:
         """Return another model of this shape, initialised from `seed`."""
-        with self.devices.scope(), _seeded(seed), _policy("mixed_bfloat16" if self._mixed else "float32"):
+        policy = "mixed_bfloat16" if self._mixed else "float32"
+        with devices.BUILDING, self.devices.scope(), _seeded(seed), _policy(policy):
             return assemble(self.recipe, self.layout)
 
     def initialised(self, seed: int) -> keras.Model:
         """As `fresh`, for reading only. It spares building a model while this network's own still has that start."""
-        return self.model if self._untouched and seed == self.recipe.train.seed else self.fresh(seed)
+        return self.model if self.untrained and seed == self.recipe.train.seed else self.fresh(seed)
 
-    def load(self, weights: Weights | None) -> None:
-        """Make `weights` the model's own. `None` declares that training is about to change them."""
-        if weights is not None and weights is not self._loaded:
-            with self.devices.scope():
-                self.model.set_weights(weights)
-        self._loaded, self._untouched = weights, False
+    def named(self, weights: Weights) -> dict[str, np.ndarray]:
+        """Return weights in the model's order under their names, as they are stored."""
+        return dict(zip(self.weight_names, weights, strict=True))
+
+    def in_order(self, stored: Mapping[str, np.ndarray]) -> Weights:
+        """Undo `named`, refusing weights that are not exactly this model's."""
+        shapes = {name: tuple(weight.shape) for name, weight in zip(self.weight_names, self.model.weights, strict=True)}
+        faults = {
+            "are missing": shapes.keys() - stored.keys(),
+            "have no place in the network": stored.keys() - shapes.keys(),
+            "have another shape": {
+                name for name in shapes.keys() & stored.keys() if stored[name].shape != shapes[name]
+            },
+        }
+        if listed := [f"{len(names)} {fault}, such as {min(names)}" for fault, names in faults.items() if names]:
+            raise KmmError(
+                f"The saved weights do not fit the network: {'; '.join(listed)}. An encoder or fusion has changed "
+                "since the model was saved. Install the version that trained it, or train it again."
+            )
+        return [stored[name] for name in self.weight_names]
 
     def is_small(self, tokens: float) -> bool:
         """Whether a batch of this many tokens makes only small arrays. Those inside a pretrained network never are."""
@@ -107,18 +123,15 @@ class Network:
         outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
         return tokens * max(math.prod(filter(None, output.shape[2:])) for output in outputs) <= _FEW_VALUES
 
-    def scores(self, inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
-        """Return the `(samples, width)` scores of these rows."""
+    def scores(self, weights: Sequence[PlacedWeights], inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
+        """Return these rows' `(samples, width)` scores, as a mean over the sets of `weights`. Nothing is changed."""
         size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
         scores = np.empty((rows.max() + 1, self.model.output.shape[-1]))
         batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
         for batch, arrays in ahead(batches) if len(rows) > size else batches:
-            scores[batch] = self._predict(arrays)[: len(batch)]
+            by_weights = [self._predict(arrays, placed)[: len(batch)] for placed in weights]
+            scores[batch] = np.mean(by_weights, axis=0, dtype=np.float64)
         return scores[rows]
-
-    @cached_property
-    def _predict(self) -> Callable[[Any], np.ndarray]:
-        return self.devices.predictor(self.model)
 
 
 class Networks:
@@ -126,12 +139,13 @@ class Networks:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._built: dict[str, Network] = {}
+        self._built: dict[tuple[str, bool, Devices], Network] = {}
 
     def get(self, layout: Layout, mixed: bool = False) -> Network:
-        key = digest([layout, mixed, id(devices.current())])
-        if key not in self._built:
-            self._built[key] = Network(self._recipe, layout, mixed)
+        key = digest(layout), mixed, devices.current()
+        with devices.BUILDING:
+            if key not in self._built:
+                self._built[key] = Network(self._recipe, layout, mixed)
         return self._built[key]
 
 
@@ -148,6 +162,7 @@ def _seeded(seed: int) -> Iterator[None]:
 
 @contextmanager
 def _policy(name: str) -> Iterator[None]:
+    """Keras keeps a policy for each thread."""
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy(name)
     try:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from copy import copy
 from typing import Any
 
 import jax
 import keras
 import numpy as np
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from kmm.base import cache
 from kmm.base.errors import KmmError
+from kmm.network.base_devices import Devices, EpochRunner, Hosts, PlacedWeights, Predictor, TrainingBatch, Wanted
 from kmm.network.batching import ahead
-from kmm.network.devices import Batch, Devices, Hosts, Train, Wanted
+from kmm.network.stateless import call_with
 
 
-class Sharded(Devices):
-    """Variables are replicated and batches divided. Compiled steps are kept in the cache for later runs."""
+class JaxDevices(Devices):
+    """Variables are replicated and batches divided. A run keeps its compiled steps in the cache for later runs."""
 
     static = True
 
@@ -29,9 +31,6 @@ class Sharded(Devices):
                 hosts.coordinator, hosts.count, hosts.index, cluster_detection_method="deactivate"
             )
             self.hosts, self.chief = hosts.count, hosts.index == 0
-        elif not jax.config.jax_compilation_cache_dir:
-            jax.config.update("jax_compilation_cache_dir", str(cache.area("compiled")))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         if wanted.logical_cpus:
             with suppress(RuntimeError):  # JAX has started, so the devices are what they are
                 jax.config.update("jax_num_cpu_devices", count)
@@ -46,16 +45,14 @@ class Sharded(Devices):
         self.mixed = self.kind != "cpu" and float(getattr(local[0], "compute_capability", 8)) >= 8
         everywhere = [d for host in range(self.hosts) for d in jax.local_devices(host)[: self.local]]
         self._here = jax.sharding.Mesh(np.array(local[: self.local]), ("batch",))
-        self._distribution = keras.distribution.DataParallel(devices=everywhere, auto_shard_dataset=False)
+        self.distribution = keras.distribution.DataParallel(devices=everywhere, auto_shard_dataset=False)
 
     def on_this_host(self) -> Devices:
         if self.hosts == 1:
             return self
         alone = copy(self)
         alone.hosts = 1
-        alone._distribution = keras.distribution.DataParallel(
-            devices=list(self._here.devices), auto_shard_dataset=False
-        )
+        alone.distribution = keras.distribution.DataParallel(devices=list(self._here.devices), auto_shard_dataset=False)
         return alone
 
     def wait_for_hosts(self) -> None:
@@ -66,13 +63,25 @@ class Sharded(Devices):
             with live_devices(jax.devices()):
                 pass
 
-    def scope(self) -> AbstractContextManager[Any]:
-        return self._distribution.scope() if self.total > 1 else super().scope()
+    @contextmanager
+    def during_run(self) -> Iterator[None]:
+        if self.hosts > 1 or jax.config.jax_compilation_cache_dir:
+            yield
+            return
+        usual_seconds = jax.config.jax_persistent_cache_min_compile_time_secs
+        _keep_compiled(str(cache.area("compiled")), least_seconds=0)
+        try:
+            yield
+        finally:
+            _keep_compiled(None, usual_seconds)
 
-    def trainer(self, model: Any) -> Train:
+    def scope(self) -> AbstractContextManager[Any]:
+        return self.distribution.scope() if self.total > 1 else super().scope()
+
+    def trainer(self, model: Any) -> EpochRunner:
         step = jax.jit(model.train_step, donate_argnums=0)
 
-        def train(batches: Iterable[Batch], seed: int, small: bool) -> float:
+        def run_epoch(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
             groups = (
                 model.trainable_variables,
                 model.non_trainable_variables,
@@ -85,41 +94,39 @@ class Sharded(Devices):
                 logs = None
                 for batch in ahead(batches):
                     jax.block_until_ready(logs)
-                    logs, state = step(state, jax.tree.map(self._divide, batch) if self.total > 1 else batch)
+                    arrays = jax.tree.map(self._divide, batch) if self.total > 1 else batch
+                    logs, state = step(state, tuple(arrays))
                 for group, values in zip(groups, state, strict=True):
                     for variable, value in zip(group, values, strict=True):
                         variable.assign(value)
             assert logs is not None
             return float(logs["loss"])
 
-        return train
+        return run_epoch
 
-    def predictor(self, model: Any) -> Callable[[Any], np.ndarray]:
-        variables = (model.trainable_variables, model.non_trainable_variables)
+    def place(self, weights: Iterable[np.ndarray]) -> PlacedWeights:
+        return jax.device_put(list(weights), jax.NamedSharding(self._here, jax.P()) if self.total > 1 else None)
 
+    def predictor(self, model: Any) -> Predictor:
         @jax.jit
-        def call(state: Any, inputs: Any) -> Any:
+        def call(inputs: Any, weights: PlacedWeights) -> Any:
             with jax.default_matmul_precision("highest"):  # a GPU's default would make a risk depend on its batch
-                return model.stateless_call(*state, inputs, training=False)[0]
+                return call_with(model, weights, inputs)
 
-        def predict(inputs: Any) -> np.ndarray:
-            state = [[variable.value for variable in group] for group in variables]
+        def predict(inputs: Any, weights: PlacedWeights) -> np.ndarray:
             if self.total > 1:
-                state = jax.tree.map(self._local_copy, state)
                 inputs = jax.device_put(inputs, jax.NamedSharding(self._here, jax.P("batch")))
-            return np.asarray(call(state, inputs))
+            # The model's own are passed too, or they would be compiled in as constants.
+            return np.asarray(call(inputs, weights or [variable.value for variable in model.weights]))
 
         return predict
 
     def _divide(self, array: np.ndarray) -> Any:
-        layout = self._distribution.get_data_layout(array.shape).backend_layout
+        layout = self.distribution.get_data_layout(array.shape).backend_layout
         return jax.make_array_from_callback(array.shape, layout, array.__getitem__)
 
-    def _local_copy(self, value: Any) -> Any:
-        """The same replicated array, known to this host's devices alone, so that each host predicts by itself."""
-        replicated = jax.NamedSharding(self._here, jax.P())
-        if value.is_fully_addressable:
-            return jax.device_put(value, replicated)
-        return jax.make_array_from_single_device_arrays(
-            value.shape, replicated, [s.data for s in value.addressable_shards]
-        )
+
+def _keep_compiled(folder: str | None, least_seconds: float) -> None:
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", least_seconds)
+    reset_cache()  # JAX reads these settings only once

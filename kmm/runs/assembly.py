@@ -5,16 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kmm.base.errors import KmmError
 from kmm.features.needs import has_network
 from kmm.features.preparation import PreparedFeatures
 from kmm.model.sourcing import Data
-from kmm.network.batching import Batcher
-from kmm.network.encoder import keras
+from kmm.network.dataset import PaddedBatches
 from kmm.network.loop import compile_model
-from kmm.network.network import Inputs, Network, layout_of
+from kmm.network.network import Network, layout_of
 from kmm.recipe.recipe import RecipeLike, as_recipe
 from kmm.runs.checking import check, check_recipes, each_variant
 from kmm.runs.training import Training
@@ -44,28 +41,6 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     network = Network(resolved, layout_of(inputs))
     size = len(cohort) if network.whole_graph else resolved.train.batch_size
     targets = outcome.targets(checked.labels)
-    train, validation, test = (_Batches(inputs, targets, side, size, side is sides[0]) for side in sides)
+    train, validation, test = (PaddedBatches(inputs, targets, side, size, side is sides[0]) for side in sides)
     compile_model(network.model, network, outcome, len(train))
     return Assembly(network.model, train, validation, test)
-
-
-class _Batches(keras.utils.PyDataset):
-    """Batches padded to one length, since Keras takes every batch's shape from the first. `rows` gives their order."""
-
-    def __init__(self, inputs: Inputs, targets: np.ndarray, rows: np.ndarray, size: int, shuffle: bool) -> None:
-        super().__init__()
-        self.rows, self._targets, self._size = rows, targets, size
-        self._batcher = Batcher(inputs, np.arange(len(targets)), size, static=True, multiple=1, shapes=1)
-        self._rng = np.random.default_rng(0) if shuffle else None
-        self.on_epoch_end()
-
-    def __len__(self) -> int:
-        return -(-len(self.rows) // self._size)
-
-    def __getitem__(self, index: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        rows = self.rows[index * self._size : (index + 1) * self._size]
-        return self._batcher.arrays(rows), self._targets[rows]
-
-    def on_epoch_end(self) -> None:
-        if self._rng:
-            self.rows = self._rng.permutation(self.rows)

@@ -40,7 +40,8 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
 
 def provenance(recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
     versions = {name: version(name) for name in ("kmm", "numpy", "pandas", "scikit-learn", "lightgbm")}
-    backend_name, used = None, devices.Devices()
+    backend_name = None
+    used: devices.Devices = devices.NoBackend()
     if needs_keras(recipe):
         backend_name, used = backend.name(), devices.current()
         versions |= {"keras": version("keras"), backend_name: import_module(backend_name).__version__}

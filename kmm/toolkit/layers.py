@@ -16,6 +16,18 @@ from kmm.network.layers import (
 from kmm.network.token_rows import Rows, masked, rows_of
 
 __all__ = [
-    "Attention", "Dense", "DenseStack", "Entry", "Pooling", "Rows", "TokenDropout", "keras", "masked", "ops", "pool",
-    "product", "rows_of", "steps_before_last",
+    "Attention",
+    "Dense",
+    "DenseStack",
+    "Entry",
+    "Pooling",
+    "Rows",
+    "TokenDropout",
+    "keras",
+    "masked",
+    "ops",
+    "pool",
+    "product",
+    "rows_of",
+    "steps_before_last",
 ]  # fmt: skip

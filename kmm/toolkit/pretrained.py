@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from kmm.features.vector_store import keep_newest
-from kmm.network.backend import import_quietly
 from kmm.network.checkpoints import Checkpoint, Tensors
-from kmm.network.devices import Devices, current, forward
+from kmm.network.devices import BUILDING, Devices, current, forward
 
-__all__ = ["Checkpoint", "FrozenModel", "Tensors", "forward", "import_quietly", "keep_newest"]
+__all__ = ["Checkpoint", "FrozenModel", "Tensors", "forward", "keep_newest"]
 
 _GPU_BATCHES = 8
 
@@ -21,15 +20,19 @@ class FrozenModel:
 
     def __init__(self, build: Callable[[], Any]) -> None:
         self._build = build
-        self._built: tuple[Devices, Callable[[Any], np.ndarray]] | None = None
+        self._built: dict[Devices, Callable[[Any], np.ndarray]] = {}
 
     def outputs(self, rows: Iterable[np.ndarray], cpu_batch: int) -> Iterator[np.ndarray]:
         """Yield the output for each row, in order. `cpu_batch` is how many rows one CPU should take at once."""
         devices, rows = current(), iter(rows)
         size = max(1, cpu_batch) * devices.local * (1 if devices.kind == "cpu" else _GPU_BATCHES)
         while batch := list(islice(rows, size)):
-            if self._built is None or self._built[0] is not devices:
-                self._built = devices, forward(self._build)
             # Where each new shape is compiled, a batch is either full or a single row.
             spare = size - len(batch) if devices.static and len(batch) > 1 else 0
-            yield from self._built[1](np.stack(batch + batch[:1] * spare))[: len(batch)]
+            yield from self._on(devices)(np.stack(batch + batch[:1] * spare))[: len(batch)]
+
+    def _on(self, devices: Devices) -> Callable[[Any], np.ndarray]:
+        with BUILDING:
+            if devices not in self._built:
+                self._built = {devices: forward(self._build)}
+            return self._built[devices]

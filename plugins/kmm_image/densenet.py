@@ -51,7 +51,7 @@ class DenseNet(kmm.Pretrained):
         super().__init__(trainable=trainable)
         self._weights_name, self._final_relu = weights, final_relu
         self._pixels = Pixels(size, crop, interpolation)
-        self._found: Checkpoint | None = None
+        self._checkpoint: Checkpoint | None = None
         self._frozen = FrozenModel(self._model)
 
     @property
@@ -85,8 +85,8 @@ class DenseNet(kmm.Pretrained):
         return keras.KerasTensor((*mask.shape, self.width), self.compute_dtype), keras.KerasTensor(mask.shape, "bool")
 
     def _files(self) -> Checkpoint:
-        self._found = self._found or Checkpoint.find(self._weights_name, optional=["config.json"])
-        return self._found
+        self._checkpoint = self._checkpoint or Checkpoint.find(self._weights_name, optional=["config.json"])
+        return self._checkpoint
 
     def _network(self, dtype: Any) -> DenseNetNetwork:
         config = self._files().settings("config.json")
@@ -97,9 +97,8 @@ class DenseNet(kmm.Pretrained):
                 f"The weights {self._weights_name} have no config.json that says how pixels were normalised in their "
                 "training. Give densenet the settings mean and std."
             )
-        with keras.StatelessScope():
-            tensors = open_tensors(self._files())
-            return DenseNetNetwork(tensors, stated["mean"], stated["std"], self._final_relu, dtype=dtype)
+        tensors = open_tensors(self._files())
+        return DenseNetNetwork(tensors, stated["mean"], stated["std"], self._final_relu, dtype=dtype)
 
     def _model(self) -> Any:
         pixels = keras.Input((self._pixels.size, self._pixels.size, 3), dtype="uint8")

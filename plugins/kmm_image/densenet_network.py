@@ -9,7 +9,7 @@ import numpy as np
 
 import kmm
 from kmm.toolkit.layers import keras, ops
-from kmm.toolkit.pretrained import Checkpoint, Tensors, import_quietly
+from kmm.toolkit.pretrained import Checkpoint, Tensors
 
 _STEM = "features.conv0.weight"
 _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
@@ -30,6 +30,8 @@ class DenseNetNetwork(keras.layers.Layer):
     def __init__(
         self, tensors: Tensors, mean: Sequence[float], std: Sequence[float], final_relu: bool, **kwargs: Any
     ) -> None:
+        import keras_hub  # it takes seconds, and cached vectors have no need of it
+
         super().__init__(name="network", **kwargs)
         self.mean, self.std = 255 * np.array(mean, np.float32), 255 * np.array(std, np.float32)
         depths = [_depth(tensors, stack) for stack in (1, 2, 3, 4)]
@@ -37,13 +39,14 @@ class DenseNetNetwork(keras.layers.Layer):
         policy = keras.config.dtype_policy()
         keras.config.set_dtype_policy(self.dtype_policy)
         try:
-            backbone = import_quietly("keras_hub").models.DenseNetBackbone(depths, data_format="channels_last")
+            backbone = keras_hub.models.DenseNetBackbone(depths, data_format="channels_last")
         finally:
             keras.config.set_dtype_policy(policy)
         layers = {layer.name: layer for layer in backbone.layers}
-        _load(layers, depths, tensors)
-        self.stem, self.stem_norm = layers["conv1_conv"], layers["conv1_bn"]
-        self.stem.padding = "valid"
+        self.stem = keras.layers.Conv2D.from_config(layers["conv1_conv"].get_config() | {"padding": "valid"})
+        self.stem.build((None, None, None, 3))
+        self.stem_norm = layers["conv1_bn"]
+        _load(layers | {"conv1_conv": self.stem}, depths, tensors)
         self.stacks = keras.Model(layers["pool1"].output, layers["relu" if final_relu else "bn"].output, name="stacks")
         self.built = True
 

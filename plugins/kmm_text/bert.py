@@ -85,7 +85,7 @@ class Bert(kmm.Pretrained):
                 "word_pieces and bert differ in weights or lowercase. For a saved model, restore the vocab.txt and "
                 "tokenizer_config.json that it was trained with. In a recipe, leave word_pieces out of prepare."
             )
-        self.network = self._network(self.dtype_policy)
+        self.network = BertNetwork(self._files, dtype=self.dtype_policy)
         self.network.trainable = self.trainable
 
     def call(self, pieces: Any, mask: Any, training: bool | None = None) -> tuple[Any, Any]:
@@ -98,11 +98,6 @@ class Bert(kmm.Pretrained):
         steps = pieces.shape[:2]
         return keras.KerasTensor((*steps, self.width), self.compute_dtype), keras.KerasTensor(steps, "bool")
 
-    def _network(self, dtype: Any) -> BertNetwork:
-        # The scope spares the seconds that drawing random weights would take.
-        with keras.StatelessScope():
-            return BertNetwork(self._files, dtype=dtype)
-
     def _model(self) -> Any:
         pieces = keras.Input((None,), dtype="int32")
-        return keras.Model(pieces, self._network("float32")(pieces))
+        return keras.Model(pieces, BertNetwork(self._files, dtype="float32")(pieces))

@@ -20,7 +20,7 @@ _SIZES = (
     "vocab_size", "num_hidden_layers", "num_attention_heads", "hidden_size", "intermediate_size",
     "max_position_embeddings",
 )  # fmt: skip
-# What the original BERT has, and all that KerasHub's can compute.
+# What the original BERT has, and all that `BertNetwork` can compute.
 _ARCHITECTURE = {
     "model_type": "bert",
     "hidden_act": "gelu",
@@ -35,6 +35,10 @@ class BertFiles:
 
     def __init__(self, weights: str, lowercase: bool | None, length: int) -> None:
         self._weights, self._lowercase, self.length = weights, lowercase, length
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy finds the files again, on whichever machine it is used."""
+        return BertFiles, (self._weights, self._lowercase, self.length)
 
     @cached_property
     def checkpoint(self) -> Checkpoint:

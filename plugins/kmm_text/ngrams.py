@@ -73,9 +73,9 @@ class Ngrams(kmm.Preparer):
         """Return a sample, a term and a count for each distinct term of each sample, in that order."""
         known, first = self.state["pairs"], len(self.state["words"])
         places = np.searchsorted(known, pairs)
-        found = places < len(known)
-        found[found] = known[places[found]] == pairs[found]
+        is_known = places < len(known)
+        is_known[is_known] = known[places[is_known]] == pairs[is_known]
         size = max(first + len(known), 1)
-        cells = [(owners * size + words)[words != _UNKNOWN], (owners[starts] * size + first + places)[found]]
+        cells = [(owners * size + words)[words != _UNKNOWN], (owners[starts] * size + first + places)[is_known]]
         distinct, repeats = np.unique(np.concatenate(cells), return_counts=True)
         return distinct // size, distinct % size, repeats

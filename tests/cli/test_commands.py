@@ -97,12 +97,18 @@ def test_help_and_typing_mistakes_load_nothing_heavy(line):
     assert not {"keras", "pandas", "numpy"} & set(loaded)
 
 
-def test_only_a_command_loads_keras_without_its_optional_parts():
-    state = "print(gc.isenabled(), gc.get_freeze_count() > 0, 'sklearn' in sys.modules)\nimport sklearn, matplotlib"
-    as_command = start("-c", f"import gc, sys, kmm.cli.main\nkmm.cli.main.main(['show', 'bilstm'])\n{state}")
-    as_library = start("-c", f"import gc, sys, kmm\nkmm.Encoder\n{state}")
-    assert finish(as_command)[0].splitlines()[-1] == "True True False"
-    assert finish(as_library)[0].splitlines()[-1] == "True False True"
+def test_only_a_command_hides_an_unused_tensorflow_and_quietens_it():
+    pytest.importorskip("jax")
+    state = """
+hidden = [name for name in ("tensorflow", "jax", "sklearn", "matplotlib") if sys.modules.get(name, "") is None]
+print(hidden, os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3", gc.isenabled(), gc.get_freeze_count() - frozen)
+"""
+    before = "import gc, os, sys\nos.environ.pop('TF_CPP_MIN_LOG_LEVEL', None)\nfrozen = gc.get_freeze_count()\n"
+    as_command = f"{before}import kmm.cli.main\nkmm.cli.main.main(['show', 'bilstm']){state}"
+    as_library = f"{before}os.dup2 = gc.disable = None\nimport kmm\nkmm.Encoder{state}"
+    processes = [start("-c", code, KERAS_BACKEND="jax") for code in (as_command, as_library)]
+    printed = [finish(process)[0].splitlines()[-1] for process in processes]
+    assert printed == ["['tensorflow'] True True 0", "[] False True 0"]
 
 
 def test_spektral_on_another_backend_names_the_portable_encoder():

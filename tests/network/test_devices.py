@@ -9,7 +9,6 @@ import pytest
 
 import kmm
 from invented_cohorts import finish, small_recipe, start, visits
-from kmm.base.archive import read_state
 
 # Fits each recipe on one device and on two, and saves the weights and the held-out risks.
 BOTH_WAYS = """
@@ -20,7 +19,8 @@ for count in (2, 1):
     for path in sys.argv[1:]:
         with devices.use(f"cpu:{count}"):
             model, test = fitted(kmm.Recipe.load(path), None)
-            np.savez(f"{path}.{count}.npz", *model.bags[0], risks=model.risks(test).model)
+            weights = model.blend.network.learner.state["bags"][0]
+            np.savez(f"{path}.{count}.npz", **weights, **model.score(test).predictions)
 """
 # A frozen encoder with variables, which a host creates only if its cache lacks some vectors.
 FROZEN = """
@@ -126,7 +126,7 @@ def test_two_hosts_train_one_model_though_only_one_has_the_features_and_only_the
         hosts[1].kill()
     assert not (tmp_path / "host1").exists()
     assert kmm.Run(tmp_path / "host0").provenance["devices"]["hosts"] == 2
-    together, alone = (read_state(tmp_path / out / "model.kmm", "")["bags"][0] for out in ("host0", "alone"))
+    together, alone = (kmm.load(tmp_path / out).network.get_weights() for out in ("host0", "alone"))
     assert max(np.abs(a - b).max() for a, b in zip(together, alone, strict=True)) < 1e-5
 
 

@@ -31,12 +31,12 @@ def test_other_numbers_of_devices_are_refused(given):
 def test_tensorflow_on_a_gpu_is_deterministic_in_full_precision_and_takes_memory_as_needed(monkeypatch):
     if backend.name() != "tensorflow":
         pytest.skip("this is about TensorFlow")
-    from kmm.network.on_tensorflow import mirrored
+    from kmm.network.on_tensorflow import devices as on_tensorflow
 
     config = Mock(list_physical_devices=lambda kind: ["a GPU"])
     config.experimental.get_device_details.return_value = {"compute_capability": (9, 0)}
-    monkeypatch.setattr(mirrored, "tf", Mock(config=config, distribute=mirrored.tf.distribute))
-    assert mirrored.Mirrored(devices.Wanted(1), clustered=False).kind == "gpu"
+    monkeypatch.setattr(on_tensorflow, "tf", Mock(config=config, distribute=on_tensorflow.tf.distribute))
+    assert on_tensorflow.TensorFlowDevices(devices.Wanted(1), clustered=False).kind == "gpu"
     config.experimental.enable_tensor_float_32_execution.assert_called_once_with(False)
     config.experimental.enable_op_determinism.assert_called_once()
     assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
@@ -47,7 +47,6 @@ def test_jax_is_deterministic_beside_the_users_own_flags():
     code = """
 import os
 from kmm.network import backend
-backend.dedicate()
 for flags in (os.environ["XLA_FLAGS"], "", "--xla_gpu_deterministic_ops=false", "flags.txt"):
     os.environ["XLA_FLAGS"] = flags
     backend.import_keras()

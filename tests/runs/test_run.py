@@ -11,7 +11,6 @@ import kmm
 from invented_cohorts import small_recipe, visits
 from kmm.base.snapshots import Snapshots
 from kmm.cli.main import main
-from kmm.network import backend
 from kmm.runs.experiment import Experiment
 from kmm.runs.workspace import Workspace
 
@@ -203,7 +202,7 @@ def test_a_run_that_lost_its_model_makes_it_again(run, tmp_path):
 
 def test_files_with_patients_rows_are_owner_only_and_aggregates_can_be_shared(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(backend, "dedicate", lambda: None)
+    monkeypatch.setattr("kmm.cli.process.quieten_tensorflow", lambda: None)
     visits().to_csv("visits.csv", index=False)
     changes = {"data__samples": "visits.csv", "data__exclude": {"patient": ["p00003"]}, "train__epochs": 1}
     small_recipe(**changes, variants={"a": {}}).save("study.yaml")

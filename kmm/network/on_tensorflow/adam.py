@@ -1,32 +1,43 @@
 """Adam in one TensorFlow kernel for each variable, where Keras takes a dozen."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from kmm.network.encoder import keras
 
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras's defaults
 
-class FusedAdam(keras.optimizers.Adam):
-    """It has the same variables as Keras's, and makes the update that Keras makes on a dense gradient. No `amsgrad`."""
 
-    def _distributed_tf_update_step(self, distribution: Any, grads_and_vars: Any, learning_rate: Any) -> None:
-        """Correct the rate for the moments' start at zero here, once for all variables."""
-        step = tf.cast(self.iterations + 1, tf.float32)
-        rate = tf.convert_to_tensor(learning_rate) * tf.sqrt(1 - self.beta_2**step) / (1 - self.beta_1**step)
-        super()._distributed_tf_update_step(distribution, grads_and_vars, rate)
+class FusedAdam(keras.optimizers.Optimizer):
+    """It makes the update that Keras's Adam makes on a dense gradient.
+
+    On a sparse one, Keras squares a repeated word's parts before adding them up, which is not Adam.
+    """
+
+    def build(self, variables: Sequence[Any]) -> None:
+        super().build(variables)
+        self.momentums, self.velocities = self.add_optimizer_variables(variables, ["momentum", "velocity"])
+        # On several devices, `update_step` is given each device's own copy of a variable.
+        copies = tf.distribute.get_strategy().experimental_local_results
+        self.positions = {
+            str(id(copy)): position
+            for position, variable in enumerate(variables)
+            for copy in (variable.value, *copies(variable.value))
+        }
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
+        position, step = self.positions[str(id(variable))], tf.cast(self.iterations + 1, variable.dtype)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=0.0,
-            beta2_power=0.0,
+            m=self.momentums[position].value.handle,
+            v=self.velocities[position].value.handle,
+            beta1_power=_BETA_1**step,
+            beta2_power=_BETA_2**step,
             lr=tf.cast(learning_rate, variable.dtype),
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
+            beta1=_BETA_1,
+            beta2=_BETA_2,
+            epsilon=_EPSILON,
             grad=tf.convert_to_tensor(gradient),
         )

@@ -14,7 +14,7 @@ from kmm.network.token_rows import Rows
 _ROWS_MULTIPLE = 64
 
 
-class Packed(Rows):
+class PackedRows(Rows):
     """The real tokens in order, then a few tokens of padding. The padding that is left out shares the last row.
 
     The gradients are written out, since those that TensorFlow derives pass over the rows far more often. None reaches
@@ -107,7 +107,9 @@ def _with_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
     @tf.custom_gradient
     def loosely(*arguments: Any) -> Any:
         result, gradient = function(*arguments)
-        tf.compat.v1.add_to_collection("written_gradients", gradient)  # it now lives as long as the graph, no longer
+        if not tf.is_symbolic_tensor(result):
+            return result, gradient
+        result.graph.add_to_collection("written_gradients", gradient)  # it now lives as long as the graph, no longer
         loose = weakref.proxy(gradient)
         return result, lambda of_result: loose(of_result)
 

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import by_hand
-from kmm.network.on_tensorflow.packed import Packed
+from kmm.network.on_tensorflow.packed import PackedRows
 from kmm.network.token_rows import Rows, laid_out
 from kmm.toolkit.layers import keras
 from kmm_fusion.co_attention import CoAttention
@@ -61,14 +61,14 @@ def compare(name, cases, tolerance):
     real_outputs(layer, *example([2, 1]))
     by_hand.randomise(layer)
     start = [variable.numpy() for variable in layer.variables]
-    graphs = traced(layer, Rows), traced(layer, Packed)
+    graphs = traced(layer, Rows), traced(layer, PackedRows)
     for lengths in cases:
-        found = []
+        results = []
         for graph in graphs:
             for variable, value in zip(layer.variables, start, strict=True):  # the same dropout on both sides
                 variable.assign(value)
-            found.append(graph(*example(lengths)))
-        for padded, packed in zip(*found, strict=True):
+            results.append(graph(*example(lengths)))
+        for padded, packed in zip(*results, strict=True):
             assert np.isfinite(packed).all(), lengths
             assert np.linalg.norm(packed - padded) <= tolerance * max(1, np.linalg.norm(padded)), lengths
 
@@ -89,22 +89,22 @@ def test_they_are_close_in_mixed_precision():
 
 def test_little_padding_is_kept():
     mask = np.arange(50) < np.arange(40)[:, None] % 5
-    rows = Packed(mask).pack(np.ones((40, 50, 2), np.float32)).numpy()
+    rows = PackedRows(mask).pack(np.ones((40, 50, 2), np.float32)).numpy()
     assert rows.tolist() == [[1, 1]] * 80 + [[0, 0]] * 48
 
 
 def test_padding_starts_as_zeros_in_every_layer():
     mask, fewer = tf.constant([[True, True], [True, False]]), tf.constant([[True, False], [True, False]])
     rows = tf.constant([[1.0], [2.0], [3.0], [9.0]])
-    tokens = Packed(mask).unpack(rows)
-    assert Packed(mask).pack(tokens).numpy().tolist() == [[1], [2], [3], [0]]
-    assert Packed(fewer).pack(tokens).numpy().tolist() == [[1], [3], [0], [0]]
+    tokens = PackedRows(mask).unpack(rows)
+    assert PackedRows(mask).pack(tokens).numpy().tolist() == [[1], [2], [3], [0]]
+    assert PackedRows(fewer).pack(tokens).numpy().tolist() == [[1], [3], [0], [0]]
 
 
 def test_a_traced_step_leaves_nothing_behind():
     layer = LAYERS["transformer"]()
     real_outputs(layer, *example([2, 1]))
-    graph = weakref.ref(traced(layer, Packed).get_concrete_function().graph)
+    graph = weakref.ref(traced(layer, PackedRows).get_concrete_function().graph)
     layer = weakref.ref(layer)
     for _ in range(3):  # each collection lets go of more
         gc.collect()
@@ -117,7 +117,7 @@ def test_a_sample_that_overflows_spoils_no_other(name):
     layer = LAYERS[name]()
     real_outputs(layer, *example([2, 1]))
     by_hand.randomise(layer)
-    graph = traced(layer, Packed)
+    graph = traced(layer, PackedRows)
     # The row that all padding shares is the first sample's, then the last one's.
     for spoilt, lengths in ((0, [3, 80, 79]), (2, [5, 3, 2])):
         tokens, masks = example(lengths)

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from kmm.network import devices
+from kmm.network.base_devices import TrainingBatch
 from kmm.network.on_tensorflow.adam import FusedAdam
 from kmm.toolkit.layers import keras
 
@@ -35,12 +36,13 @@ def batches(count, seed=0):
     random = np.random.default_rng(seed)
     for rows in range(2, 2 + count):
         words = random.integers(9, size=(rows, rows + 1), dtype=np.int32)
-        yield {"words": words}, random.normal(size=(rows, 1)).astype(np.float32), np.ones(rows, np.float32)
+        targets = random.normal(size=(rows, 1)).astype(np.float32)
+        yield TrainingBatch({"words": words}, targets, np.ones(rows, np.float32))
 
 
 def assert_same_state(ours, theirs):
-    for found, expected in zip(state(ours), state(theirs), strict=True):
-        np.testing.assert_allclose(found.numpy(), expected.numpy(), rtol=1e-4, atol=1e-6, err_msg=found.path)
+    for actual, expected in zip(state(ours), state(theirs), strict=True):
+        np.testing.assert_allclose(actual.numpy(), expected.numpy(), rtol=1e-4, atol=1e-6, err_msg=actual.path)
 
 
 @pytest.mark.parametrize("small", [True, False])
@@ -52,7 +54,7 @@ def test_each_batch_is_taken_once_and_in_order_with_adams_update(small):
             model.optimizer.learning_rate.assign(0.02 / (1 + epoch))
         loss = train(batches(count, epoch), 0, small)
         theirs.reset_metrics()
-        expected = [theirs.train_step(tf.nest.map_structure(tf.constant, batch)) for batch in batches(count, epoch)]
+        expected = [theirs.train_step(tf.nest.map_structure(tf.constant, (*batch,))) for batch in batches(count, epoch)]
         assert loss == pytest.approx(float(expected[-1]["loss"]), rel=1e-4)
         assert_same_state(ours, theirs)
 
@@ -60,7 +62,7 @@ def test_each_batch_is_taken_once_and_in_order_with_adams_update(small):
 def test_a_failed_epoch_leaves_no_batch_for_the_next():
     ours, theirs = network(FusedAdam), network(DenseAdam)
     train, spoiled = devices.current().trainer(ours), list(batches(4))
-    spoiled[1][0]["words"][0, 0] = 99
+    spoiled[1].inputs["words"][0, 0] = 99
     with pytest.raises(tf.errors.InvalidArgumentError):
         train(spoiled, 0, True)
     for own, other in zip(state(ours), state(theirs), strict=True):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from copy import copy
 from itertools import chain
@@ -12,37 +13,37 @@ import numpy as np
 import tensorflow as tf
 
 from kmm.base.errors import KmmError
+from kmm.network.base_devices import Devices, EpochRunner, PlacedWeights, Predictor, TrainingBatch, Wanted
 from kmm.network.batching import ahead
-from kmm.network.devices import Batch, Devices, Train, Wanted
 from kmm.network.on_tensorflow.adam import FusedAdam
-from kmm.network.on_tensorflow.packed import Packed
+from kmm.network.on_tensorflow.packed import PackedRows
 from kmm.network.on_tensorflow.traced import Staged, Step, traced, traced_small
+from kmm.network.stateless import call_with
 from kmm.network.token_rows import Rows, laid_out
 
 
-class Mirrored(Devices):
+class TensorFlowDevices(Devices):
     """Each step is traced once, for any batch size and length. One device is the default strategy's single replica."""
 
     adam = FusedAdam
 
     def __init__(self, wanted: Wanted, clustered: bool) -> None:
-        tf.get_logger().setLevel("ERROR")
         if gpus := tf.config.list_physical_devices("GPU"):
             self.kind = "gpu"
             details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
-            self.mixed = all(found.get("compute_capability", (0, 0)) >= (8, 0) for found in details)
+            self.mixed = all(gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in details)
             tf.config.experimental.enable_op_determinism()
             # TensorFloat-32 rounds float32 to ten bits, which would make a risk depend on its batch and its device.
             tf.config.experimental.enable_tensor_float_32_execution(False)
         wanted.check(self.kind)
         count = wanted.count
         if clustered:
-            self._strategy = self._join(count, gpus)
+            self.strategy = self._join(count, gpus)
         elif count == 1:
-            self._strategy = tf.distribute.get_strategy()
+            self.strategy = tf.distribute.get_strategy()
         else:
-            self._strategy = tf.distribute.MirroredStrategy(self._names(count))
-        self.local = self._strategy.num_replicas_in_sync // self.hosts
+            self.strategy = tf.distribute.MirroredStrategy(self._names(count))
+        self.local = self.strategy.num_replicas_in_sync // self.hosts
 
     def _names(self, count: int | None) -> list[str]:
         if self.kind == "cpu" and count:
@@ -76,71 +77,73 @@ class Mirrored(Devices):
             return self
         alone = copy(self)
         alone.hosts = 1
-        alone._strategy = tf.distribute.MirroredStrategy(self._strategy.extended.worker_devices)
+        alone.strategy = tf.distribute.MirroredStrategy(self.strategy.extended.worker_devices)
         return alone
 
     def scope(self) -> AbstractContextManager[Any]:
-        return self._strategy.scope() if self.total > 1 else super().scope()
+        return self.strategy.scope() if self.total > 1 else super().scope()
 
-    def trainer(self, model: Any) -> Train:
+    def trainer(self, model: Any) -> EpochRunner:
         def step(batch: Any) -> None:
             model.train_step(batch)
 
         sound: dict[Any, Staged] = {}  # one that failed may still hold a batch, and is not used again
 
-        def train(batches: Iterable[Batch], seed: int, small: bool) -> float:
+        def run_epoch(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
             first = next(batches := iter(batches))
             trace = traced_small if small and self.kind == "cpu" and self.total == 1 else traced
-            specs = (_specs(model), _rows(first[1]), _rows(first[2]))
-            stage = sound.pop(trace, None) or trace(self._spread(step, self.total), specs)
+            specs = (_input_specs(model, first.inputs), _any_rows(first.targets), _any_rows(first.sample_weights))
+            stage = sound.pop(trace, None) or trace(lambda batch: self._spread(step, batch, self.total), specs)
             model.reset_metrics()
-            for take in ahead(map(stage, chain([first], batches))):
+            for take in ahead(stage(tuple(batch)) for batch in chain([first], batches)):
                 take()
             sound[trace] = stage
             return float(model.get_metrics_result()["loss"])
 
-        return train
+        return run_epoch
 
-    def predictor(self, model: Any) -> Callable[[Any], np.ndarray]:
-        step = self._spread(lambda inputs: model(inputs, training=False), self.local)
-        graphs: list[Staged] = []
+    def place(self, weights: Iterable[np.ndarray]) -> PlacedWeights:
+        return [tf.constant(values) for values in weights]
 
-        def predict(inputs: Any) -> np.ndarray:
-            if not graphs:
-                graphs.append(traced(step, _specs(model, inputs)))
-            return np.concatenate([part.numpy() for part in graphs[0](inputs)()])
+    def predictor(self, model: Any) -> Predictor:
+        @tf.function(autograph=False)
+        def call(inputs: Any, weights: PlacedWeights) -> Any:
+            return self._spread(lambda part: call_with(model, weights, part), inputs, self.local)
+
+        graphs: dict[int, Any] = {}  # by the number of weights that are passed: all or none
+        tracing = threading.Lock()
+
+        def predict(inputs: Any, weights: PlacedWeights) -> np.ndarray:
+            with tracing:
+                if len(weights) not in graphs:
+                    graphs[len(weights)] = call.get_concrete_function(_input_specs(model, inputs), list(weights))
+            parts = graphs[len(weights)](tf.nest.map_structure(tf.constant, inputs), list(weights))
+            return np.concatenate([part.numpy() for part in parts])
 
         return predict
 
-    def _spread(self, step: Step, parts: int) -> Step:
-        """Return a function that cuts a batch into `parts` and runs `step` on those of this host's replicas."""
+    def _spread(self, step: Step, batch: Any, parts: int) -> Any:
+        """Cut a batch into `parts`, run `step` on those of this host's replicas, and return their results."""
 
         def replica(batch: Any) -> Any:
-            with laid_out(Packed if self.kind == "cpu" else Rows):
+            with laid_out(PackedRows if self.kind == "cpu" else Rows):
                 return step(batch)
 
-        def spread(batch: Any) -> Any:
-            if self.total == 1:
-                return [replica(batch)]
+        def share(context: Any) -> Any:
+            part = context.replica_id_in_sync_group % parts
+            return tf.nest.map_structure(lambda array: tf.split(array, parts)[part], batch)
 
-            def share(context: Any) -> Any:
-                part = context.replica_id_in_sync_group % parts
-                return tf.nest.map_structure(lambda array: tf.split(array, parts)[part], batch)
-
-            shares = self._strategy.experimental_distribute_values_from_function(share)
-            return self._strategy.experimental_local_results(self._strategy.run(replica, (shares,)))
-
-        return spread
+        if self.total == 1:
+            return [replica(batch)]
+        shares = self.strategy.experimental_distribute_values_from_function(share)
+        return self.strategy.experimental_local_results(self.strategy.run(replica, (shares,)))
 
 
-def _specs(model: Any, example: Any = None) -> Any:
-    """The model's inputs as tensor specifications, in the structure that they are passed in."""
-    specs = tf.nest.map_structure(lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), model.input)
-    if example is None:
-        return specs
-    pairs = zip(tf.nest.flatten(specs), tf.nest.flatten(example), strict=True)
-    return tf.nest.pack_sequence_as(example, [tf.TensorSpec(spec.shape, array.dtype) for spec, array in pairs])
+def _input_specs(model: Any, example: Any) -> Any:
+    """The model's inputs as tensor specifications, with the structure and the types of `example`."""
+    pairs = zip(tf.nest.flatten(model.input), tf.nest.flatten(example), strict=True)
+    return tf.nest.pack_sequence_as(example, [tf.TensorSpec(symbol.shape, array.dtype) for symbol, array in pairs])
 
 
-def _rows(array: np.ndarray) -> Any:
+def _any_rows(array: np.ndarray) -> Any:
     return tf.TensorSpec((None, *array.shape[1:]), array.dtype)
