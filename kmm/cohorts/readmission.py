@@ -1,12 +1,18 @@
 """The readmission label, for any table of stays."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 
-def readmitted(patients: Any, admitted: Any, discharged: Any, *, days: float = 30, returns: Any = None) -> np.ndarray:
+def readmitted(
+    patients: ArrayLike,
+    admitted: ArrayLike,
+    discharged: ArrayLike,
+    *,
+    days: float = 30,
+    returns: ArrayLike | None = None,
+) -> np.ndarray:
     """Say for each stay whether one of the patient's stays starts after its discharge, and at most `days` x 24 h later.
 
     A stay that starts at or before the discharge overlaps it, and never counts.
@@ -45,7 +51,7 @@ def readmitted(patients: Any, admitted: Any, discharged: Any, *, days: float = 3
     return label
 
 
-def overlapping(patients: Any, admitted: Any, discharged: Any) -> np.ndarray:
+def overlapping(patients: ArrayLike, admitted: ArrayLike, discharged: ArrayLike) -> np.ndarray:
     """Mark both stays of each pair in which a patient is admitted again at or before the other stay's discharge.
 
     Args:
@@ -66,10 +72,10 @@ def overlapping(patients: Any, admitted: Any, discharged: Any) -> np.ndarray:
     stays = stays.dropna().sort_values(["start", "end"])
     latest_end = stays.groupby("patient")["end"].cummax().groupby(stays["patient"]).shift()
     next_start = stays.groupby("patient")["start"].shift(-1)
-    marked = np.zeros(len(patients), bool)
+    marked = np.zeros(np.size(patients), bool)
     marked[stays.index] = (stays["start"] <= latest_end) | (next_start <= stays["end"])
     return marked
 
 
-def _times(values: Any) -> np.ndarray:
+def _times(values: ArrayLike) -> np.ndarray:
     return np.asarray(values, "datetime64[us]")

@@ -28,7 +28,8 @@ class RepeatedRows:
 
     Example:
         >>> import pandas as pd
-        >>> from kmm.toolkit.sources import read_table, repeated_rows
+        >>> from kmm.cohorts.repeats import repeated_rows
+        >>> from kmm.toolkit.sources import read_table
         >>> people = pd.read_csv("patients.csv", usecols=["age", "creatinine", "days"])
         >>> repeats = repeated_rows(read_table(pd.concat([people, people])))
         >>> bool(repeats.groups[0] == repeats.groups[300]), repeats.why

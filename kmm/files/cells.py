@@ -6,12 +6,13 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from kmm.base.errors import KmmError
 from kmm.base.text import TEXT
@@ -39,7 +40,7 @@ class Cells:
     def take(self, positions: np.ndarray) -> Self:
         return replace(self, values=self.values.take(positions), rows=self.rows[positions])
 
-    def refuse(self, bad: Any, problem: str) -> None:
+    def refuse(self, bad: ArrayLike, problem: str) -> None:
         """Raise an error that names the first of the cells that `bad` marks, if there is one."""
         if len(positions := np.flatnonzero(bad)):
             more = f" (and {len(positions) - 1} more)" if len(positions) > 1 else ""

@@ -34,15 +34,22 @@ _DECIMALS_OR_THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}(e.*)?"
 class Column(Cells):
     """A column, which is typed only when it is asked for: as `ids`, `text`, `categories`, `numbers` or `dates`.
 
-    >>> import pandas as pd
-    >>> from kmm.files.table import read_table
-    >>> read_table(pd.DataFrame({"crp": ["07", "<0.5", "12.5 H", "not done"]}))["crp"].numbers().tolist()
-    [7.0, 0.5, 12.5, nan]
+    Take one from a `RawTable`. Each way of reading it raises a `KmmError` that names the first cell which does not fit.
 
     Attributes:
+        name: Its name, as the file spells it.
+        values: Its cells, as an Arrow array.
+        rows: Each cell's row, for messages.
+        origin: What the file's columns share.
         value_labels: Each code's label, as in `{"1": "Male"}`, from an SPSS or Stata file or from `usual`.
         missing_numbers: The numbers that were declared missing.
         neighbours: Returns the columns on either side, in the rows of the whole file.
+
+    Example:
+        >>> import pandas as pd
+        >>> from kmm.toolkit.sources import read_table
+        >>> read_table(pd.DataFrame({"crp": ["07", "<0.5", "12.5 H", "not done"]}))["crp"].numbers().tolist()
+        [7.0, 0.5, 12.5, nan]
     """
 
     missing_numbers: tuple[float, ...] = ()

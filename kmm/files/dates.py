@@ -62,8 +62,8 @@ def _days(days: pa.Array) -> np.ndarray:
         days = pc.replace_substring(days, dutch, english)
     readings = np.full((2, len(days)), "NaT", "datetime64[us]")
     for layout, formats in _LAYOUTS.items():
-        if (found := matches(days, layout)).any():
-            readings[:, found] = [_strptime(days.filter(found), form) for form in formats]
+        if (fitting := matches(days, layout)).any():
+            readings[:, fitting] = [_strptime(days.filter(fitting), form) for form in formats]
     return readings
 
 

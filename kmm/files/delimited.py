@@ -41,7 +41,7 @@ def read_delimited(
     separator = max(tops, key=lambda separator: _fit(tops[separator], expected))
     if not any(cell.strip() for row in tops[separator] for cell in row):
         raise KmmError(f"{path} is empty. Export it again.")
-    above = find_header(tops[separator], expected)[1]
+    above = find_header(tops[separator], expected).above
     header = tops[separator][above]
     columns = _parse_regular(text, separator, above, len(header))
     if columns is None:

@@ -3,9 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 # How far down a header may be.
 TOP_ROWS = 50
+
+
+class Header(NamedTuple):
+    """How many of the expected names a header holds, and how many rows are above it."""
+
+    names: int
+    above: int
 
 
 def header_key(name: object) -> str:
@@ -21,17 +29,20 @@ def header_key(name: object) -> str:
     return re.sub(r"[\s_\ufeff]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:
-    """Return how many expected names the likeliest header holds, and its position.
+def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Header:
+    """Return the likeliest header.
 
     Where the names do not decide, it is the first row that is about as full as any; titles are sparse.
     """
     keys = set(map(header_key, expected))
-    # The name of an index column is often left empty.
-    filled = [sum(bool(cell.strip()) for cell in row) + (len(row) > 1 and not row[0] and bool(row[1])) for row in rows]
+    filled = list(map(_filled_cells, rows))
     fullest = max(filled, default=0)
-    ranks = [
-        (len(keys & {header_key(cell[:200]) for cell in row}), 3 * count > 2 * fullest)
-        for row, count in zip(rows, filled, strict=True)
-    ]
-    return (max(ranks)[0], ranks.index(max(ranks))) if rows else (0, 0)
+    names = [len(keys & {header_key(cell[:200]) for cell in row}) for row in rows]
+    best = max(range(len(rows)), key=lambda row: (names[row], 3 * filled[row] > 2 * fullest), default=0)
+    return Header(names=max(names, default=0), above=best)
+
+
+def _filled_cells(row: Sequence[str]) -> int:
+    filled = len([cell for cell in row if cell.strip()])
+    has_unnamed_index = len(row) > 1 and not row[0] and row[1]
+    return filled + 1 if has_unnamed_index else filled

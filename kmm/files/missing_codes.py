@@ -14,11 +14,16 @@ _CODES = np.array([-1, -7, -8, -9, 9, *_LARGE, *(-code for code in _LARGE), -100
 def suspected_codes(numbers: np.ndarray, labelled: Iterable[float] = ()) -> list[float]:
     """Return the customary codes for missing, and the `labelled` values, that stand apart from the other numbers.
 
-    >>> import numpy as np
-    >>> suspected_codes(np.array([-1, 2, 3, 5, 8, 13, 21, 999]))
-    [-1.0, 999.0]
-    >>> suspected_codes(np.array([-1, 0, 1, 0, 1, -1]))
-    []
+    Args:
+        numbers: A column's values, with NaN for what is missing.
+        labelled: Values that have a label of their own, as in an SPSS file.
+
+    Example:
+        >>> import numpy as np
+        >>> suspected_codes(np.array([-1, 2, 3, 5, 8, 13, 21, 999]))
+        [-1.0, 999.0]
+        >>> suspected_codes(np.array([-1, 0, 1, 0, 1, -1]))
+        []
     """
     # Rounding undoes float32, in which 99.9 is 99.90000153.
     values, counts = np.unique(numbers[~np.isnan(numbers)].astype(float).round(3), return_counts=True)

@@ -34,13 +34,22 @@ _NUMBER_OR_DATE = rf"[+-]?[\d.,]+|{DATE_LIKE}"
 
 
 class RawTable:
-    """Columns that are typed only when asked for: `table["age"].numbers()`. Names match in any case and padding.
+    """Columns that are typed only when asked for. Names match in any case and padding. `read_table` makes one.
+
+    Args:
+        origin: What the file's columns share.
+        header: The columns' names as the file spells them, without padding.
+        rows: Each row's number: as a spreadsheet shows it, or from 1 where there is no header row.
+        load: Returns the column at a position.
 
     Attributes:
         name: The file, for messages.
-        header: The columns' names as the file spells them, without padding.
-        rows: Each row's number: as a spreadsheet shows it, or from 1 where there is no header row.
         counts: What was set aside in reading.
+
+    Example:
+        >>> table = read_table(Path("patients.csv"))
+        >>> len(table), "Age" in table, table["Age"].kind
+        (300, True, 'numbers')
     """
 
     def __init__(self, origin: Origin, header: list[str], rows: np.ndarray, load: Callable[[int], Column]) -> None:
@@ -150,6 +159,16 @@ def read_table(
         encoding: A text file's encoding, such as `cp1251`. With `usual`, it is that of a file that is not in Unicode.
         missing: The codes that stand for a missing value in each column, as in `{"sofa": [-1, "unknown"]}`.
         usual: The `notation()` of the training data. It settles what this table leaves open, and its units must hold.
+
+    Returns:
+        The table, whose columns are not yet typed.
+
+    Raises:
+        KmmError: If the file is missing, damaged, empty or in another encoding, or if its rows differ in width.
+
+    Example:
+        >>> read_table(Path("labs.csv"), ["code", "value"]).header
+        ['patient_id', 'code', 'value']
     """
     if isinstance(source, pd.DataFrame):
         name, opened = "the DataFrame", open_frame(source, decimal)
@@ -184,7 +203,15 @@ def read_table(
 
 
 def table_digest(source: Path | pd.DataFrame) -> str:
-    """Return the SHA-256 of a file, or of a frame's names and values."""
+    """Return the SHA-256 of a file, or of a frame's names and values.
+
+    Args:
+        source: The file or frame.
+
+    Example:
+        >>> len(table_digest(Path("patients.csv")))
+        64
+    """
     if not isinstance(source, pd.DataFrame):
         return file_digest(source)
     digest = hashlib.sha256()

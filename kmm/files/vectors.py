@@ -21,7 +21,24 @@ _VALUES_AT_ONCE = 1 << 20
 
 
 def read_vectors(path: Path, spec: Vectors, keys: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
-    """Return those of the columns `keys` that the file has, as text, and a float32 matrix. Rows need a vector."""
+    """Read a file of vectors, without its rows that have none.
+
+    Args:
+        path: The file.
+        spec: The input, which may name the vector's columns.
+        keys: Columns that say whom a row belongs to.
+
+    Returns:
+        Those of `keys` that the file has, as text, and a float32 matrix.
+
+    Raises:
+        KmmError: If a vector is incomplete, or holds something other than numbers.
+
+    Example:
+        >>> keys, matrix = read_vectors(Path("labs.csv"), Vectors(), ["patient_id", "code"])
+        >>> keys.shape, matrix.shape
+        ((600, 2), (600, 1))
+    """
     table = read_table(path, [*keys, *spec.columns])
     matrix = vectors_of(table, spec, keys)
     filled = ~np.isnan(matrix[:, 0])
@@ -30,7 +47,20 @@ def read_vectors(path: Path, spec: Vectors, keys: Sequence[str]) -> tuple[pd.Dat
 
 
 def vector_columns(table: RawTable, spec: Vectors, keys: Sequence[str]) -> list[str]:
-    """Return the columns that make up a vector: those that `spec` names, or else all but `keys` and the times."""
+    """Return the columns that make up a vector: those that `spec` names, or else all but `keys` and the times.
+
+    Args:
+        table: The table of vectors.
+        spec: The input, which may name the vector's columns.
+        keys: Columns that say whom a row belongs to.
+
+    Raises:
+        KmmError: If no column is left.
+
+    Example:
+        >>> vector_columns(read_table(Path("labs.csv")), Vectors(), ["patient_id", "code"])
+        ['value']
+    """
     others = {"", *(header_key(name) for name in (*keys, spec.time, spec.available, "Unnamed: 0") if name)}
     names = spec.columns or sorted((name for name in table.header if header_key(name) not in others), key=_natural)
     if not names:
@@ -39,7 +69,20 @@ def vector_columns(table: RawTable, spec: Vectors, keys: Sequence[str]) -> list[
 
 
 def vectors_of(table: RawTable, spec: Vectors, keys: Sequence[str]) -> np.ndarray:
-    """Return a float32 matrix, with NaN in the rows that have no vector. `keys` are never part of a vector."""
+    """Return a float32 matrix, with NaN in the rows that have no vector. `keys` are never part of a vector.
+
+    Args:
+        table: The table of vectors.
+        spec: The input, which may name the vector's columns.
+        keys: Columns that say whom a row belongs to.
+
+    Raises:
+        KmmError: If a vector is incomplete, or holds something other than numbers.
+
+    Example:
+        >>> vectors_of(read_table(Path("labs.csv")), Vectors(), ["patient_id", "code"]).shape
+        (600, 1)
+    """
     names = vector_columns(table, spec, keys)
     blocks = [_block(table[name]) for name in names]
     matrix = np.concatenate(blocks, axis=1) if len(blocks) > 1 else blocks[0]

@@ -41,14 +41,14 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str], deci
     }
     if not headers:
         raise KmmError(f"{path} is empty. Export it again.")
-    most = max(found for found, _ in headers.values())
-    best = [name for name, (found, _) in headers.items() if found == most]
+    most = max(header.names for header in headers.values())
+    best = [name for name, header in headers.items() if header.names == most]
     if len(best) > 1 and (most or not expected):
         raise KmmError(
             f"{path}: the sheets {best[0]!r} and {best[1]!r} fit equally well. "
             "Name one in data.sheet, or save it as a file of its own."
         )
-    rows, above = sheets[best[0]], headers[best[0]][1]
+    rows, above = sheets[best[0]], headers[best[0]].above
     columns = [
         pa.array([spell(row[position], decimal) or None for row in rows[above + 1 :]], STRING)
         for position in range(len(rows[above]))

@@ -3,8 +3,7 @@
 from kmm.base.errors import suggest
 from kmm.cohorts.cohort import Exclusion, Notice, Request, all_integers
 from kmm.cohorts.readmission import overlapping, readmitted
-from kmm.cohorts.repeated_rows import RepeatedRows
-from kmm.cohorts.repeats import PatientColumn, find_patients, patient_columns, repeated_rows
+from kmm.cohorts.repeats import find_patients
 from kmm.files.column import NO, YES, Column
 from kmm.files.header import header_key
 from kmm.files.missing_codes import suspected_codes
@@ -24,19 +23,15 @@ __all__ = [
     "Measured",
     "Notation",
     "Notice",
-    "PatientColumn",
     "RawTable",
-    "RepeatedRows",
     "Request",
     "all_integers",
     "find_patients",
     "header_key",
     "overlapping",
-    "patient_columns",
     "read_table",
     "read_vectors",
     "readmitted",
-    "repeated_rows",
     "suggest",
     "suspected_codes",
     "table_digest",

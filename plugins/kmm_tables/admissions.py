@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 import kmm
 from kmm.toolkit.settings import Location, Positive
 from kmm.toolkit.sources import Column, RawTable, overlapping, readmitted, suggest
-from kmm_tables.samples import Account, comparable
+from kmm_tables.samples import ReadLog, comparable
 from kmm_tables.selection import moment_of
 
 OUTCOME = "readmitted"
@@ -46,7 +46,7 @@ def label_stays(
     table: RawTable,
     patient: str | None,
     open_file: Callable[[str, list[str], str], RawTable],
-    account: Account,
+    read_log: ReadLog,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return the label of every row of `table`, and the rows that each reason excludes."""
     if patient is None:
@@ -66,10 +66,10 @@ def label_stays(
     label = readmitted(np.concatenate(patients), np.concatenate(starts), ends, days=days)[: len(table)]
 
     overlaps = overlapping(patients[0], starts[0], end).sum()
-    account.count("stays that overlap another of the patient's: kept, but not its readmission", overlaps)
+    read_log.count("stays that overlap another of the patient's: kept, but not its readmission", overlaps)
     given_end = settings.get("end")
     data_end = _last_moment(given_end) if given_end else _last_recorded(np.concatenate(starts), end)
-    account.statements.append(
+    read_log.statements.append(
         f"A stay is {OUTCOME!r} if any admission of the patient starts after its discharge and at most "
         f"{days:g} x 24 hours later. Returns elsewhere are not seen. The data end on {data_end.astype('datetime64[D]')}"
         f"{'' if given_end else ', their last date (data.readmission.end sets another)'}; stays with less follow-up "
@@ -82,7 +82,7 @@ def label_stays(
     }
     if died := settings.get("died"):
         return label, {"died in hospital": _died(table[died], end)} | exclusions
-    account.warnings.append("data.readmission names no column died, so a death in hospital counts as no return.")
+    read_log.warnings.append("data.readmission names no column died, so a death in hospital counts as no return.")
     return label, exclusions
 
 

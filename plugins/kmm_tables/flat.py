@@ -27,14 +27,14 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
         if column in spec.dates:
             dates = as_days(table[column].dates())
             late = np.greater(*samples.moments(dates, now))
-            samples.account.late[name] = samples.account.late.get(name, 0) + int(late.sum())
+            samples.read_log.late[name] = samples.read_log.late.get(name, 0) + int(late.sum())
             columns[column] = pd.Series(np.where(late, np.nan, np.maximum(now - dates, 0)))
         else:
             columns[column] = _typed(table[column], column in spec.categories, column in spec.numbers, place)
     frame = pd.DataFrame(columns)
     filled = frame.notna().any(axis=1).to_numpy()
     if spec.dates:
-        samples.account.statements.append(
+        samples.read_log.statements.append(
             f"In {name!r}, dates are days before the prediction time, and a later date is missing."
         )
     if not spec.history:
@@ -48,8 +48,8 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     usable = usable[np.lexsort([content[usable], now[usable]])]
     timeline = Timeline(patients[usable], now[usable], samples.moments(now, now)[0][usable])
     earlier = visible(timeline, patients[samples.kept], np.nextafter(now[samples.kept], -np.inf), last=spec.history)
-    samples.account.count(f"{name}: earlier samples beyond the last {spec.history}", earlier.old)
-    samples.account.statements.append(
+    samples.read_log.count(f"{name}: earlier samples beyond the last {spec.history}", earlier.old)
+    samples.read_log.statements.append(
         f"{name!r} includes up to {spec.history} of the patient's samples with a strictly earlier {samples.time!r}."
     )
     own = np.flatnonzero(filled[samples.kept])

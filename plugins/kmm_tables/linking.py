@@ -53,7 +53,7 @@ def link(name: str, spec: Long, table: RawTable, samples: Samples) -> Link:
     if samples.request.purpose == "train":
         if not covered:
             raise kmm.KmmError(f"inputs.{name}: no row of {table.name} has a sample's {key!r}. Check both files.")
-        samples.account.settled[f"inputs.{name}.coverage"] = float(f"{covered / patients:.2g}")
+        samples.read_log.settled[f"inputs.{name}.coverage"] = float(f"{covered / patients:.2g}")
     elif (joined.rows < 0).sum() > (joined.rows >= 0).sum():
         if not covered and _same_numbers(known, listed):
             _doubt(name, table[key], samples, "They differ only in letters or signs around the same numbers")

@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT, log
-from kmm.toolkit.sources import Column, Long, RawTable, vectors_of
+from kmm.toolkit.sources import Column, Input, Long, RawTable, vectors_of
 from kmm_tables.linking import link
 from kmm_tables.order import CHUNK, by_chunk, by_content, item_numbers
 from kmm_tables.results import read_events, with_worded_events
@@ -18,8 +18,16 @@ from kmm_tables.settling import dated_column, own_columns, settle
 from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
 
+class _Timing(NamedTuple):
+    """In days: when each record was made and became available, and each sample's prediction time."""
+
+    made: np.ndarray
+    available: np.ndarray
+    cutoffs: np.ndarray
+
+
 def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
-    account = samples.account
+    read_log = samples.read_log
     if spec.file is None:
         if spec.kind == "events" or not own_columns(spec):
             raise kmm.KmmError(f"inputs.{name} needs the setting file{'' if spec.kind == 'events' else ' or columns'}.")
@@ -32,7 +40,7 @@ def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
         return _nobody_listed(name, spec, table, samples)
     spec = settle(name, spec, table, samples)
     keys, sample_keys = link(name, spec, table, samples)
-    account.count(f"{name}: rows that belong to no sample", (keys < 0).sum())
+    read_log.count(f"{name}: rows that belong to no sample", (keys < 0).sum())
     if (keys < 0).all():
         return _nobody_listed(name, spec, table, samples)
     if (keys < 0).any():
@@ -42,7 +50,7 @@ def read_long(name: str, spec: Long, samples: Samples) -> kmm.Records:
 
 def _nobody_listed(name: str, spec: Long, table: RawTable, samples: Samples) -> kmm.Records:
     log.warning("%s has no rows for these samples, so the input %r is absent for them.", table.name, name)
-    samples.account.count(f"{name}: samples without it, since its file lists none of them", len(samples))
+    samples.read_log.count(f"{name}: samples without it, since its file lists none of them", len(samples))
     return absent(spec, len(samples))
 
 
@@ -50,13 +58,13 @@ def _records(
     name: str, spec: Long, table: RawTable, samples: Samples, keys: np.ndarray, sample_keys: np.ndarray
 ) -> kmm.Records:
     """Give each sample the rows of `table` that have its key and were available at its prediction time."""
-    account = samples.account
+    read_log = samples.read_log
     patient_of_key = np.zeros(sample_keys.max(initial=0) + 1, np.int32)
     patient_of_key[sample_keys] = pd.factorize(samples.patients)[0]
     frame, matrix = _content(name, spec, table, samples, patient_of_key[keys])
     filled = frame.iloc[:, 0].notna().to_numpy()
     if spec.file is not None:
-        account.count(f"{name}: rows with nothing in them", (~filled).sum())
+        read_log.count(f"{name}: rows with nothing in them", (~filled).sum())
     if spec.time or spec.available:
         made, available, cutoffs = _timing(name, spec, table, samples, filled)
     else:
@@ -76,8 +84,8 @@ def _records(
     events = spec.kind == "events"
     seen = visible(timeline, sample_keys, cutoffs, None if events else spec.last, spec.last if events else None)
     if spec.time or spec.available:
-        account.late[name] = seen.late
-    account.count(f"{name}: records before the last {spec.last}{' days' if events else ''}", seen.old)
+        read_log.late[name] = seen.late
+    read_log.count(f"{name}: records before the last {spec.last}{' days' if events else ''}", seen.old)
 
     rows, owners = usable[seen.records], seen.samples
     frame = frame.take(rows)
@@ -95,7 +103,7 @@ def _records(
     return kmm.Records.of(spec.kind, frame, owners, len(samples), matrix)
 
 
-def absent(spec: Any, samples: int) -> kmm.Records:
+def absent(spec: Input, samples: int) -> kmm.Records:
     """Return an input that no sample has."""
     types: dict[str, Any] = {
         "events": {"day": np.float32, "code": "category", "value": np.float32},
@@ -103,7 +111,7 @@ def absent(spec: Any, samples: int) -> kmm.Records:
         "image": {"path": TEXT},
         "vectors": {"row": np.int64, "item": np.int64},
     }
-    if spec.kind == "table":
+    if isinstance(spec, kmm.Table):
         types["table"] = {column: TEXT if column in spec.categories else float for column in spec.columns}
     frame = pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in types[spec.kind].items()})
     matrix = np.empty((0, 0), np.float32) if spec.kind == "vectors" else None
@@ -111,41 +119,38 @@ def absent(spec: Any, samples: int) -> kmm.Records:
 
 
 def _content(
-    name: str, spec: Any, table: RawTable, samples: Samples, patients: np.ndarray
+    name: str, spec: Long, table: RawTable, samples: Samples, patients: np.ndarray
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
     """Return what each row holds, with the first column missing where it holds nothing, and any vectors."""
     matrix = None
-    if spec.kind == "text":
+    if isinstance(spec, kmm.Text):
         text = table[spec.column[0]].text()
         for column in spec.column[1:]:
             more = table[column].text()
             text = (text + "\n" + more).fillna(text).fillna(more)
         frame = pd.DataFrame({"text": text})
-    elif spec.kind == "image":
+    elif isinstance(spec, kmm.Image):
         frame = pd.DataFrame({"path": table[spec.column].text()})
-    elif spec.kind == "events":
-        frame = read_events(name, spec, table, patients, samples.account)
+    elif isinstance(spec, kmm.Events):
+        frame = read_events(name, spec, table, patients, samples.read_log)
         if spec.value and "words" not in frame and frame["value"].isna().all():
-            samples.account.count(f"{name}: rows without values, since the column {spec.value!r} is empty", len(table))
-    else:
+            samples.read_log.count(f"{name}: rows without values, since the column {spec.value!r} is empty", len(table))
+    elif isinstance(spec, kmm.Vectors):
         matrix = vectors_of(table, spec, ())
         frame = pd.DataFrame({"sum": matrix.sum(axis=1), "first": matrix[:, 0]})
     return frame, matrix
 
 
-def _timing(
-    name: str, spec: Long, table: RawTable, samples: Samples, filled: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return, in days, when each record was made and became available, and each sample's prediction time."""
-    account, now = samples.account, samples.times(f"inputs.{name}")
+def _timing(name: str, spec: Long, table: RawTable, samples: Samples, filled: np.ndarray) -> _Timing:
+    read_log, now = samples.read_log, samples.times(f"inputs.{name}")
     made = as_days(comparable(table, str(spec.time or spec.available), now))
     stored = as_days(comparable(table, spec.available, now)) if spec.time and spec.available else made
     made = np.where(np.isnan(made), stored, made)
-    account.count(f"{name}: records with no time, withheld", (filled & np.isnan(stored)).sum())
-    account.count(f"{name}: records stored before they were made, dated by the later time", (stored < made).sum())
-    account.statements.append(f"A record of {name!r} counts as available from its {spec.available or spec.time!r}.")
+    read_log.count(f"{name}: records with no time, withheld", (filled & np.isnan(stored)).sum())
+    read_log.count(f"{name}: records stored before they were made, dated by the later time", (stored < made).sum())
+    read_log.statements.append(f"A record of {name!r} counts as available from its {spec.available or spec.time!r}.")
     stored, cutoffs = samples.moments(stored, as_days(now))
-    return made, np.maximum(made, stored), cutoffs
+    return _Timing(made=made, available=np.maximum(made, stored), cutoffs=cutoffs)
 
 
 def _check_timeless(name: str, spec: Long, table: RawTable, samples: Samples) -> None:
@@ -167,7 +172,7 @@ def _check_timeless(name: str, spec: Long, table: RawTable, samples: Samples) ->
             f"earlier sample. {cure} Or give it the samples' id column."
         )
     sentence = f"The records of {name!r} have no times; all are taken to be known at the prediction time."
-    (samples.account.warnings if spec.joined_by == "patient" else samples.account.statements).append(sentence)
+    (samples.read_log.warnings if spec.joined_by == "patient" else samples.read_log.statements).append(sentence)
 
 
 def _paths(column: Column, pattern: str, folder: Path) -> pd.Series:

@@ -11,13 +11,13 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import progress
 from kmm.toolkit.settings import Folder, Location
-from kmm.toolkit.sources import Exclusion, RawTable, Request
+from kmm.toolkit.sources import Exclusion, Input, RawTable, Request
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.meds_layout import SPLITS, find_root, label_files, parquet_files, require_one_task
+from kmm_tables.opener import TableOpener
 from kmm_tables.results import LONGEST_WORDS
 from kmm_tables.samples import required_ids, unique_ids
-from kmm_tables.shelf import Shelf
-from kmm_tables.timeline import Timeline, as_days, days_before, visible
+from kmm_tables.timeline import Timeline, Visible, as_days, days_before, visible
 
 _BIRTH, _AGE = "MEDS_BIRTH", "MEDS_AGE"
 _STATEMENT = (
@@ -38,6 +38,22 @@ class Meds(kmm.Source):
         labels: One task's label file or folder, inside `root`. By default, the only task in `tasks` or `labels`.
         edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which ignores `text_value` and takes no age
             from `MEDS_BIRTH//...`.
+
+    Raises:
+        KmmError: On reading, if `root` holds no shards, or if several tasks are there and `labels` names none.
+
+    Example:
+        >>> import kmm
+        >>> import pandas as pd
+        >>> for folder in ("data", "labels"):
+        ...     Path("meds", folder).mkdir(parents=True)
+        >>> days = pd.date_range("2024-01-01", periods=3)
+        >>> pd.DataFrame({"subject_id": 1, "time": days, "code": "HR"}).to_parquet("meds/data/0.parquet")
+        >>> labels = pd.DataFrame({"subject_id": [1], "prediction_time": days[1], "boolean_value": True})
+        >>> labels.to_parquet("meds/labels/0.parquet")
+        >>> recipe = kmm.Recipe(data=Meds(root="meds"), outcome={"column": "label"}, inputs={"events": kmm.Events()})
+        >>> kmm.cohort(recipe).late
+        {'events': 1}
     """
 
     def __init__(self, root: Folder = ".", labels: Location | None = None, edition: Edition = 2) -> None:
@@ -48,12 +64,12 @@ class Meds(kmm.Source):
         return with_edition(settings)
 
     def read(self, request: Request) -> kmm.Cohort:
-        root, shelf = find_root(request, self.root), Shelf(request)
+        root, opener = find_root(request, self.root), TableOpener(request)
         specs = {name: _events_only(name, spec) for name, spec in request.inputs.items()}
         merge = self.edition == 1 and request.purpose == "predict"
         files = label_files(root, self.labels, merge) if request.samples is None else []
         sources = files if request.samples is None else [request.samples]
-        tables = [shelf.open(source, ["subject_id", "prediction_time"]) for source in sources]
+        tables = [opener.open(source, ["subject_id", "prediction_time"]) for source in sources]
         samples = pd.concat(dict(enumerate(map(_samples, tables)))).droplevel(1)
         if len(files) > 1 and not merge:
             require_one_task(samples, files)
@@ -65,7 +81,7 @@ class Meds(kmm.Source):
         attributes, flow = pd.DataFrame(index=samples.index), []
         for name in (*request.attributes, *(() if request.purpose == "predict" else request.outcome)):
             if name == "split":
-                splits = shelf.open(root / "metadata" / "subject_splits.parquet", [])
+                splits = opener.open(root / "metadata" / "subject_splits.parquet", [])
                 names = splits["split"].categories().map(SPLITS).set_axis(unique_ids(splits, "subject_id"))
                 attributes[name] = samples["patient"].map(names).astype(samples["patient"].dtype)
             else:
@@ -82,16 +98,16 @@ class Meds(kmm.Source):
         late = dict.fromkeys(specs, 0)
         counts: Counter[str] = Counter()
         for path in progress(parquet_files(root / "data"), "Reading shards", unit="shard"):
-            shard = shelf.open(path, [])
+            shard = opener.open(path, [])
             owners = subjects.get_indexer(shard["subject_id"].ids())
             counts["events of subjects who have no sample"] += int((owners < 0).sum())
             shard, owners = shard.take(np.flatnonzero(owners >= 0)), owners[owners >= 0]
             for name, spec in specs.items():
                 events, left_out = _shard_events(shard, spec, self.edition)
-                frame, withheld, old = _visible_events(events, owners, keys, cutoffs, spec.last)
+                frame, seen = _visible_events(events, owners, keys, cutoffs, spec.last)
                 parts[name].append(frame)
-                late[name] += withheld
-                left_out[f"records before the last {spec.last} days"] = old
+                late[name] += seen.late
+                left_out[f"records before the last {spec.last} days"] = seen.old
                 counts.update({f"{name}: {what}": count for what, count in left_out.items()})
         return kmm.Cohort(
             samples,
@@ -99,14 +115,14 @@ class Meds(kmm.Source):
             {name: _records(frames, len(samples)) for name, frames in parts.items()},
             origin=tables[0].name if len(tables) == 1 else str(Path(tables[0].name).parent),
             flow=tuple(flow),
-            counts=shelf.counts() | {what: count for what, count in counts.items() if count},
+            counts=opener.counts() | {what: count for what, count in counts.items() if count},
             late=late,
             statements=(_STATEMENT,),
-            files=shelf.digests,
+            files=opener.digests,
         )
 
 
-def _events_only(name: str, spec: object) -> kmm.Events:
+def _events_only(name: str, spec: Input) -> kmm.Events:
     if not isinstance(spec, kmm.Events) or spec.file is not None:
         raise kmm.KmmError(f"inputs.{name}: the source meds reads events from its shards. Write {{kind: events}}.")
     return spec
@@ -150,8 +166,8 @@ def _shard_events(shard: RawTable, spec: kmm.Events, edition: Edition) -> tuple[
 
 def _visible_events(
     events: pd.DataFrame, owners: np.ndarray, keys: np.ndarray, cutoffs: np.ndarray, last_days: int | None
-) -> tuple[pd.DataFrame, int, int]:
-    """Return the events for each sample that may see them, and how many were too late and too old."""
+) -> tuple[pd.DataFrame, Visible]:
+    """Return the events for each sample that may see them, and the pairing with its counts."""
     births, times, values = (events[column].to_numpy() for column in ("birth", "time", "value"))
     made = np.where(births, np.nan, times)
     timeline = Timeline(owners[events.index], made, events["available"].fillna(-np.inf).to_numpy())
@@ -166,7 +182,7 @@ def _visible_events(
             "value": np.where(births[rows], (now - times[rows]) / 365.25, values[rows]).astype(np.float32),
         }
     )
-    return frame, seen.late, seen.old
+    return frame, seen
 
 
 def _records(frames: list[pd.DataFrame], samples: int) -> kmm.Records:

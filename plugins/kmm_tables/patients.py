@@ -26,7 +26,7 @@ def with_patients(samples: Samples, replaceable: bool) -> tuple[Samples, pd.Seri
         may_change = samples.patient is None or (replaceable and not _joins_records(samples))
         if may_change and _can_name(samples, column.name, patients.groups):
             samples = replace(samples, patient=column.name)
-            samples.account.settled["data.patient"] = column.name
+            samples.read_log.settled["data.patient"] = column.name
             labels = samples.patients
         else:
             labels = _first_labels(labels, patients.groups)
@@ -66,5 +66,5 @@ def _first_labels(labels: pd.Series, groups: np.ndarray) -> pd.Series:
 def _tell(samples: Samples, sentence: str, counted: str, groups: np.ndarray) -> None:
     effect = "Each patient stays on one side of every split, and counts once in the intervals."
     log.warning("%s %s %s", sentence, effect, _CURE)
-    samples.account.statements.append(f"{sentence} {effect}")
-    samples.account.count(counted, (np.bincount(groups)[groups] > 1).sum())
+    samples.read_log.statements.append(f"{sentence} {effect}")
+    samples.read_log.count(counted, (np.bincount(groups)[groups] > 1).sum())

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 import kmm
 from kmm.toolkit.sources import Measured, RawTable
-from kmm_tables.samples import Account
+from kmm_tables.samples import ReadLog
 
 LONGEST_WORDS = 200  # beyond this, a text is a note and no answer that patients share
 # What is read as a number, or else refused: it starts as one does, as `<0.02` and `5.2 H` do.
@@ -15,7 +15,7 @@ _NUMBER = r"[<>=≤≥+\-−–.,\s]*(\d.*|inf|infinity|∞|)|true|false"  # noq
 _GRADE = r"\d ?\++|\++|[<>=≤≥ ]*1 ?: ?\d+|[\d.,]+ ?- ?[\d.,]+|[\d., ]+/[\d., ]*"
 
 
-def read_events(name: str, spec: kmm.Events, table: RawTable, patients: np.ndarray, account: Account) -> pd.DataFrame:
+def read_events(name: str, spec: kmm.Events, table: RawTable, patients: np.ndarray, read_log: ReadLog) -> pd.DataFrame:
     """Return each row's `code` and `value`, and as `words` a value that is no number, such as `positive`."""
     frame = pd.DataFrame({"code": table[spec.code].categories(missing=False).astype("category")})
     if not spec.value:
@@ -32,8 +32,8 @@ def read_events(name: str, spec: kmm.Events, table: RawTable, patients: np.ndarr
     measured = Measured(frame["code"].take(numeric), patients[numeric])
     values[numeric] = (column if len(numeric) == len(table) else column.take(numeric)).numbers(cure, measured)
     short = words.cat.set_categories(words.cat.categories[words.cat.categories.str.len() <= LONGEST_WORDS])
-    account.count(f"{name}: values that are words, each read as the event CODE//words", short.notna().sum())
-    account.count(f"{name}: values of over {LONGEST_WORDS} characters, left out", (words.notna() & short.isna()).sum())
+    read_log.count(f"{name}: values that are words, each read as the event CODE//words", short.notna().sum())
+    read_log.count(f"{name}: values of over {LONGEST_WORDS} characters, left out", (words.notna() & short.isna()).sum())
     return frame.assign(value=values, words=short) if short.notna().any() else frame.assign(value=values)
 
 

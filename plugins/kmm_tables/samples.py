@@ -20,7 +20,7 @@ ColumnType = Literal["numbers", "dates", "text"]
 
 
 @dataclass
-class Account:
+class ReadLog:
     """What reading has to tell the report. The fields are `kmm.Cohort`'s."""
 
     counts: dict[str, int] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class Samples:
     request: Request
     folder: Path
     open: Callable[[str, list[str], str], RawTable]
-    account: Account
+    read_log: ReadLog
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -75,7 +75,7 @@ class Samples:
             return self.ids
         patients = required_ids(self.table, str(self.patient))
         if alike := loosely(pd.Index(patients.unique())).duplicated().sum():
-            self.account.warnings.append(
+            self.read_log.warnings.append(
                 f"{alike} identifiers in {self.patient!r} differ from another only in case or leading zeros. "
                 "They count as different patients, and may be on two sides of a split."
             )
@@ -117,7 +117,7 @@ class Samples:
         if self.request.refuse:
             raise kmm.KmmError(f"{cause} {cure}. To score the samples as they are, add --set checks=flag.")
         log.warning("%s", cause)
-        self.account.warnings.append(cause)
+        self.read_log.warnings.append(cause)
 
     def moments(self, stamps: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return stamps and prediction times, in days, as they compare where one is a date without a time of day."""

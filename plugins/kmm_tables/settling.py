@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import kmm
-from kmm.toolkit.sources import Long, RawTable, vector_columns
+from kmm.toolkit.sources import Input, Long, RawTable, vector_columns
 from kmm_tables.linking import joining_setting
 from kmm_tables.order import CHUNK
 from kmm_tables.samples import Samples, named
@@ -13,13 +13,15 @@ from kmm_tables.samples import Samples, named
 Spec = TypeVar("Spec", bound=Long)
 
 
-def own_columns(spec: Any) -> list[str]:
+def own_columns(spec: Input) -> list[str]:
     """Return the columns that hold an input's content."""
-    if spec.kind == "events":
+    if isinstance(spec, kmm.Events):
         return named([spec.code, spec.value])
-    if spec.kind == "image":
+    if isinstance(spec, kmm.Image):
         return [spec.column]
-    return list(spec.column if spec.kind == "text" else spec.columns)
+    if isinstance(spec, kmm.Text):
+        return list(spec.column)
+    return list(spec.columns) if isinstance(spec, kmm.Table | kmm.Vectors) else []
 
 
 def settle(name: str, spec: Spec, table: RawTable, samples: Samples) -> Spec:
@@ -44,7 +46,7 @@ def settle(name: str, spec: Spec, table: RawTable, samples: Samples) -> Spec:
         request = samples.request
         others = [samples.id, samples.patient, samples.time, guesses.get("time"), *request.outcome, *request.attributes]
         guesses["columns"] = vector_columns(table, spec, named(others if samples.edition == 1 else [*others, CHUNK]))
-    samples.account.settled |= {f"inputs.{name}.{setting}": guess for setting, guess in guesses.items()}
+    samples.read_log.settled |= {f"inputs.{name}.{setting}": guess for setting, guess in guesses.items()}
     return spec.model_copy(update=guesses)
 
 
@@ -83,7 +85,7 @@ def _require_settled(name: str, spec: Spec, table: RawTable, samples: Samples) -
                 leak = "" if setting == "code" else " Without it, later records would reach the model."
                 raise kmm.KmmError(f"{cause}{leak} {cure}.")
             samples.unlike_training(cause, cure)
-            samples.account.count(f"{name}: rows without values, since the column {column!r} is missing", len(table))
+            samples.read_log.count(f"{name}: rows without values, since the column {column!r} is missing", len(table))
             spec = spec.model_copy(update={"value": False})
     table.require(own_columns(spec) + named([spec.time, spec.available]), f"inputs.{name}")
     if spec.order == "chunk":

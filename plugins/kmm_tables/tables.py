@@ -15,14 +15,13 @@ from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, all_i
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.editions import Edition, with_edition
-from kmm_tables.flat import read_flat
-from kmm_tables.long import absent, read_long
-from kmm_tables.notices import MISSING_CODE, missing_code_notices, require_filled_columns
+from kmm_tables.inputs import read_inputs
+from kmm_tables.notices import MISSING_CODE
+from kmm_tables.opener import ReadOptions, TableOpener
 from kmm_tables.patients import with_patients
-from kmm_tables.samples import Account, ColumnType, Samples, locate, named, type_of
+from kmm_tables.samples import ColumnType, ReadLog, Samples, locate, named, type_of
 from kmm_tables.selection import Choice, Value, apply_rules, check_choices, rules_of
 from kmm_tables.settling import own_columns
-from kmm_tables.shelf import Reading, Shelf
 
 # The tables that belong to no input.
 Place = Literal["samples", "join", "readmission"]
@@ -56,6 +55,19 @@ class Tables(kmm.Source):
         strangers: Do not look for repeated patients by content: only `patient` says which rows belong together.
         edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which sorts records without times by their
             content and takes `chunk` for a feature.
+
+    Raises:
+        KmmError: On reading, with the file, row and column of anything that is missing or unclear.
+
+    Example:
+        >>> import kmm
+        >>> recipe = kmm.Recipe(
+        ...     data=Tables(samples="patients.csv", id="patient_id", exclude={"site": ["east"]}),
+        ...     outcome={"column": "died"},
+        ...     inputs={"clinical": kmm.Table(columns=["age", "sex"]), "labs": kmm.Events(file="labs.csv")},
+        ... )
+        >>> kmm.cohort(recipe).inputs["labs"].frame["code"].cat.categories.tolist()
+        ['glucose', 'sodium']
     """
 
     def __init__(
@@ -89,7 +101,7 @@ class Tables(kmm.Source):
         self.readmission = readmission
         self.time = time or (readmission["discharged"] if readmission else None)
         codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
-        self.sheet, self.reading = sheet, Reading(decimal, date_format, encoding, codes)
+        self.sheet, self.options = sheet, ReadOptions(decimal, date_format, encoding, codes)
         self.notation = {str(place): _notation(given, "data") for place, given in (notation or {}).items()}
         self.types, self.edition, self.strangers = types or {}, edition, strangers
 
@@ -119,12 +131,12 @@ class Tables(kmm.Source):
     def read(self, request: Request) -> kmm.Cohort:
         long = {f"inputs.{name}": spec for name, spec in request.inputs.items() if isinstance(spec, Long)}
         usual = {place: _notation(spec.notation, place) for place, spec in long.items()}
-        shelf, account = Shelf(request, self.reading, usual | self.notation), Account()
+        opener, read_log = TableOpener(request, self.options, usual | self.notation), ReadLog()
         wanted, source = self._columns(request), self._source(request)
-        everyone = shelf.open(source, [name for names in wanted.values() for name in names], "samples", self.sheet)
+        everyone = opener.open(source, [name for names in wanted.values() for name in names], "samples", self.sheet)
         if not len(everyone):
             raise kmm.KmmError(f"{everyone.name} has a header but no rows. Export it again.")
-        everyone = self._joined(everyone, wanted, request, shelf)
+        everyone = self._joined(everyone, wanted, request, opener)
         lacking = missing_inputs(everyone, wanted, request)
         if self.id not in everyone and np.ptp(everyone.rows) >= len(everyone):
             log.warning(
@@ -132,14 +144,14 @@ class Tables(kmm.Source):
             )
 
         def open_file(file: str, expected: list[str], place: str) -> RawTable:
-            return shelf.open(locate(request, file), expected, place)
+            return opener.open(locate(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
         computed: dict[str, np.ndarray] = {}
         keys = named([self.id, self.patient])
         rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
         if self.readmission and not predicting:
-            computed[OUTCOME], more_rules = label_stays(self.readmission, everyone, self.patient, open_file, account)
+            computed[OUTCOME], more_rules = label_stays(self.readmission, everyone, self.patient, open_file, read_log)
             rules |= more_rules
         kept, flow = apply_rules(everyone, rules, keys)
 
@@ -155,7 +167,7 @@ class Tables(kmm.Source):
             request=request,
             folder=source.parent if isinstance(source, Path) else request.folder,
             open=open_file,
-            account=account,
+            read_log=read_log,
         )
         if predicting or self.strangers:
             patients = samples.patients
@@ -170,14 +182,14 @@ class Tables(kmm.Source):
             name: pd.Series(computed[name][kept], dtype=float) if name in computed else samples.attribute(name)
             for name in (*request.attributes, *(() if predicting else request.outcome))
         }
-        inputs = _read_inputs(samples, lacking, shelf)
+        inputs = read_inputs(samples, lacking, opener)
         if training:
-            account.settled["data.types"] = _types(frame, attributes, samples) | dict(self.types)
-            notations = {place: shelf.close(place) for place in get_args(Place)}
-            account.settled["data.notation"] = {place: notation for place, notation in notations.items() if notation}
-            for name in sorted(shelf.unseen_columns):
+            read_log.settled["data.types"] = _types(frame, attributes, samples) | dict(self.types)
+            notations = {place: opener.close(place) for place in get_args(Place)}
+            read_log.settled["data.notation"] = {place: notation for place, notation in notations.items() if notation}
+            for name in sorted(opener.unseen_columns):
                 sentence = f"data.missing names the column {name!r}, which none of the files that were read has."
-                account.notices.append(Notice(MISSING_CODE, "", sentence))
+                read_log.notices.append(Notice(MISSING_CODE, "", sentence))
         id_type = self.types.get(str(self.id)) if self.id in everyone else "numbers"
         return kmm.Cohort(
             frame,
@@ -185,14 +197,14 @@ class Tables(kmm.Source):
             inputs,
             origin=everyone.name,
             flow=flow,
-            counts=shelf.counts() | account.counts,
-            late=account.late,
-            statements=tuple(account.statements),
-            warnings=tuple(account.warnings),
-            notices=tuple(account.notices),
-            files=shelf.digests,
+            counts=opener.counts() | read_log.counts,
+            late=read_log.late,
+            statements=tuple(read_log.statements),
+            warnings=tuple(read_log.warnings),
+            notices=tuple(read_log.notices),
+            files=opener.digests,
             named_patients=samples.patient in everyone or self.id in everyone,
-            settled=account.settled if training else {},
+            settled=read_log.settled if training else {},
             integer_ids=None if id_type is None else id_type == "numbers",
             value_labels={name: everyone[name].value_labels for name in attributes if name not in computed},
         )
@@ -214,14 +226,14 @@ class Tables(kmm.Source):
             wanted["data.include"], wanted["data.exclude"] = list(self.include), list(self.exclude)
             if stays := self.readmission:
                 wanted["data.readmission"] = named([stays["admitted"], stays["discharged"], stays.get("died")])
-        spec: Any
         for name, spec in request.inputs.items():
-            if getattr(spec, "file", None) is None and spec.kind != "events":
-                times = [] if spec.kind == "table" else named([spec.time, spec.available])
-                wanted[f"inputs.{name}"] = own_columns(spec) + times
+            if not isinstance(spec, Long):
+                wanted[f"inputs.{name}"] = own_columns(spec)
+            elif spec.file is None and spec.kind != "events":
+                wanted[f"inputs.{name}"] = own_columns(spec) + named([spec.time, spec.available])
         return wanted
 
-    def _joined(self, table: RawTable, wanted: Wanted, request: Request, shelf: Shelf) -> RawTable:
+    def _joined(self, table: RawTable, wanted: Wanted, request: Request, opener: TableOpener) -> RawTable:
         lacking = [name for names in wanted.values() for name in names if name not in table]
         if self.join is None or not lacking:
             return table
@@ -232,13 +244,13 @@ class Tables(kmm.Source):
         key = self.join_on or self.id
         if key is None:
             raise kmm.KmmError("data.join needs data.id, or data.join_on to name its column of row numbers.")
-        other = shelf.open(path, [key, *lacking], "join")
+        other = opener.open(path, [key, *lacking], "join")
         if not any(name in other for name in lacking):
             return table
         return joined(table, self.id, other, key)
 
 
-def _types(frame: pd.DataFrame, attributes: Mapping[str, Any], samples: Samples) -> dict[str, ColumnType]:
+def _types(frame: pd.DataFrame, attributes: Mapping[str, pd.Series], samples: Samples) -> dict[str, ColumnType]:
     """Return what the ids, the times and the attributes that the model reads have turned out to be."""
     types = {name: type_of(attributes[name]) for name in samples.request.features}
     if samples.id:
@@ -253,32 +265,3 @@ def _notation(given: Mapping[str, Any] | None, place: str) -> Notation:
         return Notation.model_validate(given or {})
     except ValidationError:
         raise kmm.KmmError(f"{place}.notation is not as training wrote it. Remove it.") from None
-
-
-def _read_inputs(samples: Samples, lacking: list[str], shelf: Shelf) -> dict[str, kmm.Records]:
-    """Return each input's records. Those that are `lacking` are absent for every sample."""
-    account, request = samples.account, samples.request
-    account.statements.append("Every column of a sample's own row is taken to be known at its prediction time.")
-    inputs = {}
-    spec: Any
-    for name, spec in request.inputs.items():
-        if name in lacking:
-            inputs[name] = absent(spec, len(samples))
-            account.count(f"{name}: samples without it, since the data lack it altogether", len(samples))
-        elif spec.kind == "table":
-            inputs[name] = read_flat(name, spec, samples)
-            if request.purpose == "train":
-                require_filled_columns(name, spec, inputs[name], samples)
-        else:
-            inputs[name] = read_long(name, spec, samples)
-            if notation := shelf.close(f"inputs.{name}"):
-                if spec.kind == "vectors":  # hundreds of columns, all written alike
-                    notation.pop("columns", None)
-                account.settled[f"inputs.{name}.notation"] = notation
-    if request.purpose != "predict":
-        account.notices += missing_code_notices(samples, inputs)
-    if account.late and samples.same_day:
-        account.warnings.append("data.same_day lets in records of the prediction day that may have come later.")
-    elif account.late and samples.known_times.dtype.kind == "M":
-        account.statements.append("A record dated at midnight, or with no time of day, counts from that day's end.")
-    return inputs

@@ -74,14 +74,15 @@ def visible(
     for batch in np.split(np.arange(len(keys)), batch_ends):
         samples = np.repeat(batch, lengths[batch])
         from_end = np.repeat(np.cumsum(lengths[batch]), lengths[batch]) - np.arange(len(samples))
-        found = np.sort(samples * count + order[ends[samples] - from_end], kind="stable")
+        batch_pairs = np.sort(samples * count + order[ends[samples] - from_end], kind="stable")
         if last is not None:
-            found = found[from_end <= last]
+            batch_pairs = batch_pairs[from_end <= last]
         elif last_days is not None:
-            found = found[~(days_before(cutoffs[samples], timeline.made[found - samples * count]) >= last_days)]
-        kept += len(found)
+            made = timeline.made[batch_pairs - samples * count]
+            batch_pairs = batch_pairs[~(days_before(cutoffs[samples], made) >= last_days)]
+        kept += len(batch_pairs)
         _refuse_too_many(kept)
-        pairs.append(found)
+        pairs.append(batch_pairs)
     samples, records = np.divmod(np.concatenate(pairs), max(count, 1))
     return Visible(samples, records, late, total - kept)
 

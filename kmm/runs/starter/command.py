@@ -26,11 +26,17 @@ def init(
         follow_up: Its column with the time to the event or to the end of follow-up, or `"none"` if it has none.
         encoding: The encoding of a text file that is neither UTF-8 nor UTF-16, such as `cp1251`.
 
+    Returns:
+        The recipe as YAML text.
+
     Raises:
         KmmError: With a question for each of `patient`, `positive` and `follow_up` that the table leaves open.
 
     Example:
-        >>> recipe = kmm.Recipe.from_yaml(kmm.init("trial.csv", "status", positive=2))  # doctest: +SKIP
+        >>> import kmm
+        >>> recipe = kmm.Recipe.from_yaml(kmm.init("patients.csv", "died", follow_up="days"))
+        >>> recipe.outcome["kind"], recipe.inputs["clinical"].numbers
+        ('survival', ('age', 'creatinine'))
     """
     if positive is None:
         positive = ()

@@ -13,7 +13,7 @@ from kmm.toolkit.sources import Notation, RawTable, Request, read_table, table_d
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """What the recipe says about all of its files. The fields are those of `read_table`."""
 
     decimal: str | None = None
@@ -29,12 +29,12 @@ class Reading:
 
     def yielding_to(self, shown: Notation, usual: Notation) -> Self:
         """Drop what the training data needed, where a new file's own cells show another notation."""
-        reading = self
+        options = self
         if _overruled(self.decimal, shown.decimals, usual.decimals):
-            reading = replace(reading, decimal=None)
+            options = replace(options, decimal=None)
         if _overruled(self.order, shown.orders, usual.orders):
-            reading = replace(reading, date_format=None)
-        return reading
+            options = replace(options, date_format=None)
+        return options
 
 
 def _overruled(setting: str | None, shown: Collection[str], usual: Collection[str]) -> bool:
@@ -49,7 +49,7 @@ class _Opened:
     notation: Callable[[], Notation]
 
 
-class Shelf:
+class TableOpener:
     """Opens tables, and keeps their digests, counts and notations.
 
     Only a run records digests, so none are taken for a prediction. `usual` holds the training data's notations by
@@ -57,12 +57,12 @@ class Shelf:
     """
 
     def __init__(
-        self, request: Request, reading: Reading | None = None, usual: Mapping[str, Notation] | None = None
+        self, request: Request, options: ReadOptions | None = None, usual: Mapping[str, Notation] | None = None
     ) -> None:
-        self._purpose, self._reading = request.purpose, reading or Reading()
+        self._purpose, self._options = request.purpose, options or ReadOptions()
         self._usual = usual or {}
         self.digests: dict[str, str] = {}
-        self.unseen_columns = set(self._reading.missing)
+        self.unseen_columns = set(self._options.missing)
         self._opened: list[_Opened] = []
 
     def open(
@@ -70,11 +70,11 @@ class Shelf:
     ) -> RawTable:
         """Open the table that `place` names, such as `samples` or `inputs.labs`. Without one, no notation is kept."""
         usual = None if self._purpose == "train" else self._usual.get(place, Notation())
-        table = read_table(source, expected, sheet=sheet, usual=usual, **vars(self._reading))
-        if usual and (self._reading.decimal or self._reading.date_format):
-            reading = self._reading.yielding_to(table.notation(), usual)
-            if reading != self._reading:
-                table = read_table(source, expected, sheet=sheet, usual=usual, **vars(reading))
+        table = read_table(source, expected, sheet=sheet, usual=usual, **vars(self._options))
+        if usual and (self._options.decimal or self._options.date_format):
+            options = self._options.yielding_to(table.notation(), usual)
+            if options != self._options:
+                table = read_table(source, expected, sheet=sheet, usual=usual, **vars(options))
         self.unseen_columns = {name for name in self.unseen_columns if name not in table}
         notation = table.notation if place else Notation  # which would keep the table's cells in memory
         self._opened.append(_Opened(place, Path(table.name).name, table.counts, notation))
@@ -108,7 +108,7 @@ class Shelf:
         if self._purpose != "train":
             return None
         notation = opened.notation()
-        decimals = sorted(filter(None, {*notation.decimals, self._reading.decimal}))
-        orders = sorted(filter(None, {*notation.orders, self._reading.order}))
+        decimals = sorted(filter(None, {*notation.decimals, self._options.decimal}))
+        orders = sorted(filter(None, {*notation.orders, self._options.order}))
         notation = notation.model_copy(update={"decimals": tuple(decimals), "orders": tuple(orders)})
         return notation.model_dump(mode="json", exclude_defaults=True)
