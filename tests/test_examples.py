@@ -42,7 +42,7 @@ evaluate: {holdout: 0.3, baselines: false}
 # Public names whose docstring is not yet complete. This list only shrinks.
 OWED = """
 kmm.Baseline kmm.Classifier kmm.Encoder kmm.FeatureBlock kmm.Features kmm.Fusion kmm.Hosts kmm.Learner kmm.Model
-kmm.Outcome kmm.Preparer kmm.Pretrained kmm.Run kmm.Simulator kmm.Study kmm.assemble kmm.cohort kmm.evaluate kmm.explain
+kmm.Outcome kmm.Preparer kmm.Pretrained kmm.Simulator kmm.assemble kmm.cohort
 kmm.load kmm.run kmm.validate kmm.testing.check_encoder kmm.testing.check_fusion kmm.toolkit.layers.Attention
 kmm.toolkit.layers.Dense kmm.toolkit.layers.DenseStack kmm.toolkit.layers.Entry kmm.toolkit.layers.Rows
 kmm.toolkit.layers.TokenDropout kmm.toolkit.layers.masked kmm.toolkit.layers.pool kmm.toolkit.layers.product

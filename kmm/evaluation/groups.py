@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -72,10 +72,13 @@ def divide(column: pd.Series, patients: np.ndarray) -> Groups:
     return Groups((used.cumsum() - 1)[codes], [names[code] for code in np.flatnonzero(used)])
 
 
-def suppress(groups: Groups, event: np.ndarray, patients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def suppress(
+    groups: Groups, event: np.ndarray, patients: np.ndarray, other_classes: Sequence[np.ndarray] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """Mark the groups that have too few patients with or without the event, and those whose events must be hidden.
 
-    The second set holds the first, and the next smallest groups until subtraction gives away no small count.
+    The second set holds the first, and the next smallest groups until subtraction gives away no small count. It also
+    holds the groups that must be hidden for any of `other_classes`, which mark the samples in each.
     """
     count = len(groups.names)
     rarer = _patients_by_code(2 * groups.codes + event, patients, 2 * count).reshape(count, 2).min(axis=1)
@@ -85,6 +88,8 @@ def suppress(groups: Groups, event: np.ndarray, patients: np.ndarray) -> tuple[n
         together = small[groups.codes]
         if small.sum() == 1 or _patients_by_code(event[together], patients[together], 2).min() < FEW_PATIENTS:
             hidden[np.where(small, len(event), rarer).argmin()] = True
+    for other in other_classes:
+        hidden |= suppress(groups, other, patients)[1]
     return small, hidden
 
 

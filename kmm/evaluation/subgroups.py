@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -23,12 +25,14 @@ def by_fold(observed: Observed, held_out: HeldOut) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def by_subgroup(observed: Observed, held_out: HeldOut, attributes: pd.DataFrame) -> pd.DataFrame:
+def by_subgroup(
+    observed: Observed, held_out: HeldOut, attributes: pd.DataFrame, other_classes: Sequence[np.ndarray] = ()
+) -> pd.DataFrame:
     """Return a row for each group of each column. `suppressed` says why any of its values were left empty."""
     rows = []
     for column in attributes:
         groups = divide(attributes[column], observed.patients)
-        small, hidden = suppress(groups, observed.event, observed.patients)
+        small, hidden = suppress(groups, observed.event, observed.patients, other_classes)
         for code, name in enumerate(groups.names):
             sizes, metrics = _measure_part(observed, held_out, groups.codes == code)
             reason = ""

@@ -32,7 +32,7 @@ def table_one(evidence: Evidence) -> pd.DataFrame:
     ]
 
     def add(source: str, column: pd.Series, measured: bool) -> None:
-        lines = (_quartiles if measured else _categories)(column, sides, cohort.patients)
+        lines = _quartiles(column, sides, cohort.patients) if measured else _categories(column, sides, evidence)
         rows.extend({"input": source, "variable": column.name} | line for line in lines)
 
     if evidence.labels.time is not None:
@@ -119,9 +119,9 @@ def _quartiles(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.
     yield line
 
 
-def _categories(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.ndarray) -> Iterator[dict[str, Any]]:
-    groups = divide(column, patients)
-    _, hidden = suppress(groups, sides["event"], patients)
+def _categories(column: pd.Series, sides: Mapping[str, np.ndarray], evidence: Evidence) -> Iterator[dict[str, Any]]:
+    groups = divide(column, evidence.cohort.patients)
+    _, hidden = suppress(groups, sides["event"], evidence.cohort.patients, evidence.other_classes)
     sizes = {side: np.bincount(groups.codes[members], minlength=len(groups.names)) for side, members in sides.items()}
     for code, name in enumerate(groups.names):
         yield {"level": name} | {

@@ -23,6 +23,7 @@ class Evidence:
         rows: The cohort's rows that `held_out` describes.
         learners: What the model is made of: each learner's title, and its mean weight over the folds.
         view: The view's name, if the outcome has several.
+        other_classes: The samples of each other class whose small counts this view's would give away by subtraction.
         design: Sentences on how samples were held out and what was fitted where.
         sides: Columns `fold`, `side` (train, validation or test), `samples`, `patients`, `events`.
         audit: The audit's findings: columns `check`, `input`, `finding`. Empty when it found nothing.
@@ -44,6 +45,7 @@ class Evidence:
     held_out: HeldOut
     learners: Mapping[str, float]
     view: str = ""
+    other_classes: Sequence[np.ndarray] = ()
     design: Sequence[str] = ()
     sides: pd.DataFrame = field(default_factory=pd.DataFrame)
     audit: pd.DataFrame = field(default_factory=pd.DataFrame)

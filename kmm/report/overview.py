@@ -78,7 +78,7 @@ def write_overview(folder: Path, overview: Overview) -> dict[str, dict[str, Any]
     each_view = {name: view_answers(overview.views[name], performances[name]) for name in performances}
     verdict = [
         *cautions(shared.cohort.warnings),
-        ranks._replace(details=[*ranks.details, *_weak_views(performances, ranking)]),
+        ranks._replace(details=[_about_the_mean(performances, ranking), *ranks.details]),
         *([beside_baselines(tables["baselines"], ranking, shared.learners)] if held_out else []),
         *(_worst(dict(zip(each_view, answers, strict=True))) for answers in zip(*each_view.values(), strict=True)),
         audit_answer(shared),
@@ -136,7 +136,7 @@ def _baseline(overview: Overview, title: str) -> dict[str, object]:
     return row | as_columns(metrics)
 
 
-def _weak_views(performances: Mapping[str, Performance], ranking: str) -> list[str]:
+def _about_the_mean(performances: Mapping[str, Performance], ranking: str) -> str:
     estimates = {name: performance.metrics[ranking] for name, performance in performances.items()}
     undefined = [name for name, estimate in estimates.items() if math.isnan(estimate.value)]
     weak = [name for name, estimate in estimates.items() if not estimate.low > 0.5 and name not in undefined]
@@ -145,7 +145,7 @@ def _weak_views(performances: Mapping[str, Performance], ranking: str) -> list[s
         sentences.append(f"It is undefined for {listed(undefined)}.")
     if weak:
         sentences.append(f"Not shown to be better than chance for {listed(weak)}.")
-    return [" ".join(sentences)]
+    return " ".join(sentences)
 
 
 def _worst(answers: Mapping[str, Answer]) -> Answer:
@@ -156,7 +156,10 @@ def _worst(answers: Mapping[str, Answer]) -> Answer:
         views_by_summary[answer.summary].append(view)
     if len(views_by_summary) == 1:
         return ranked[0]._replace(details=["The same in every view."])
-    summary, *details = (f"{listed(views)} \N{EM DASH} {summary}" for summary, views in views_by_summary.items())
+    summary, *details = (
+        f"{'View' if len(views) == 1 else 'Views'} {listed(views)}: {summary}"
+        for summary, views in views_by_summary.items()
+    )
     if len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = ["The other views' own reports have the rest."]
     return ranked[0]._replace(summary=summary, details=details)

@@ -65,9 +65,9 @@ class Performance:
         self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries
         attributes = evidence.cohort.attributes
         self.subsets = {name: self._subset(subset_rows(evidence, name)) for name in evidence.subsets}
-        self.subgroups = by_subgroup(
-            observed, held_out, attributes[list(dict.fromkeys(evidence.subgroups))].take(evidence.rows)
-        )
+        columns = attributes[list(dict.fromkeys(evidence.subgroups))].take(evidence.rows)
+        other_classes = [members[evidence.rows] for members in evidence.other_classes]
+        self.subgroups = by_subgroup(observed, held_out, columns, other_classes)
         folds = by_fold(observed, held_out)
         self.folds = name_sites(folds, held_out) if held_out.sites else folds
         self.baselines = pd.DataFrame([self._baseline(name) for name in held_out.baselines])

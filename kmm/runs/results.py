@@ -86,6 +86,12 @@ def _overview(results: Results) -> Overview:
     evidence = {name: _evidence(results, name) for name in shown or withheld[:1]}
     if withheld:
         evidence = {name: _without_names(own, results.recipe, withheld) for name, own in evidence.items()}
+    events = {name: happened(view.labels) for name, view in results.views.items()}
+    if np.all(sum(events.values()) == 1):
+        # A group's classes add up to its size, so a count that is suppressed in one must be so in a second.
+        for name in sorted(shown, key=lambda name: events[name].sum())[:2]:
+            others = [members for other, members in events.items() if other != name]
+            evidence[name] = replace(evidence[name], other_classes=others)
     log_losses = {title: _log_loss(results, title) for title in results.scored[0]["baselines"]}
     return Overview(
         views={name: evidence[name] for name in shown},

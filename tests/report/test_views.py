@@ -112,7 +112,7 @@ def test_a_class_of_four_patients_is_named_only_in_private_files(tmp_path, capsy
     stays = invent_discharges(300, CLASSES)
     stays.loc[:3, "went"] = "Kuruhospice"
     stays.to_csv(tmp_path / "stays.csv", index=False)
-    document = recipe([*CLASSES, "Kuruhospice"], explain=False)
+    document = recipe([*CLASSES, "Kuruhospice"], explain=False, subgroups=["sex"])
     run = kmm.run(document, tmp_path, tmp_path / "run")
     files = [path for path in run.folder.rglob("*") if path.is_file() and path.suffix != ".kmm"]
     naming = [path for path in files if b"Kuruhospice" in path.read_bytes() + bytes(path.relative_to(run.folder))]
@@ -120,6 +120,9 @@ def test_a_class_of_four_patients_is_named_only_in_private_files(tmp_path, capsy
     assert sys.platform == "win32" or {path.stat().st_mode & 0o777 for path in naming} == {0o600}
     areas = [own["auroc"]["value"] for own in run.metrics["views"].values()]
     assert (len(areas), run.metrics["auroc"]["value"]) == (3, pytest.approx(np.mean(areas)))
+    for table, column in ("subgroups", "events"), ("table1", "event"):
+        by_view = [pd.read_csv(path).tail(2)[column] for path in sorted(run.folder.glob(f"views/*/tables/{table}.csv"))]
+        assert [(own.isna() | (own == "suppressed")).all() for own in by_view] == [False, True, True]
     assert "Withheld: 1 view" in run.report.read_text(encoding="utf-8")
 
     kmm.Recipe.from_dict(document).save(tmp_path / "recipe.yaml")
