@@ -67,17 +67,17 @@ def file_digest(path: Path) -> str:
         'e3b0c442...'
     """
     stat = path.stat()
-    memo = None
+    remembered = None
     if stat.st_size >= _WORTH_REMEMBERING:
-        memo = area("digests") / digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
-        if memo.exists():
-            return memo.read_text()
+        remembered = area("digests") / digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+        if remembered.exists():
+            return remembered.read_text()
     with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
-    if memo:
-        with atomic(memo, private=True) as scratch:
-            scratch.write_text(found)
-    return found
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    if remembered:
+        with atomic(remembered, private=True) as scratch:
+            scratch.write_text(sha256)
+    return sha256
 
 
 def cached_folder(name: str, key: object, build: Callable[[Path], None], made_by: Sequence[object] = ()) -> Path:

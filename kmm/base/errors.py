@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_CHOICES = 40
+
 
 class KmmError(ValueError):
     """A mistake that the user can mend. Each problem names the place, the cause and the cure, and no patient's text.
@@ -43,4 +45,5 @@ def suggest(word: object, choices: Iterable[object]) -> str:
     if not names:
         return "There are none to choose from."
     listed = sorted(names.values())
-    return f"Choose from: {', '.join(listed[:40])}{', ...' if len(listed) > 40 else '.'}"
+    ending = ", ..." if len(listed) > _MOST_CHOICES else "."
+    return f"Choose from: {', '.join(listed[:_MOST_CHOICES])}{ending}"

@@ -18,8 +18,9 @@ class Plugin:
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         create: Any = super().__new__
         self = create(cls) if create is object.__new__ else create(cls, *args, **kwargs)
+        given = dict(zip(cls.parameters(), args, strict=False)) | kwargs
         # Set behind the back of Keras and TensorFlow, which would wrap and track a layer's dictionary.
-        vars(self)["_given"] = SimpleNamespace(**dict(zip(cls.parameters(), args, strict=False)) | kwargs)
+        vars(self)["_given"] = SimpleNamespace(**given)
         return self
 
     @classmethod
@@ -28,8 +29,9 @@ class Plugin:
         """The settings: the named parameters of the plugin's own constructor."""
         if not inspect.isfunction(cls.__init__):
             return {}
-        found = list(inspect.signature(cls.__init__, eval_str=True).parameters.values())[1:]
-        return {p.name: p for p in found if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+        _self, *parameters = inspect.signature(cls.__init__, eval_str=True).parameters.values()
+        named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+        return {parameter.name: parameter for parameter in parameters if parameter.kind in named}
 
     @classmethod
     def registered_name(cls) -> str:
@@ -39,8 +41,10 @@ class Plugin:
 
     def given_settings(self) -> dict[str, Any]:
         """The arguments that this object was made with."""
-        return {name: value for name, value in vars(vars(self)["_given"]).items() if name in self.parameters()}
+        given = vars(self)["_given"]
+        return {name: value for name, value in vars(given).items() if name in self.parameters()}
 
     def all_settings(self) -> dict[str, Any]:
         """The same, with the defaults filled in."""
-        return {name: p.default for name, p in self.parameters().items()} | self.given_settings()
+        defaults = {name: parameter.default for name, parameter in self.parameters().items()}
+        return defaults | self.given_settings()

@@ -104,7 +104,8 @@ def _of_events(records: Records, patients: np.ndarray) -> Expected:
     samples = np.arange(0, len(records), len(records.frame) // _MOST_EVENTS + 1)
     records = records.take(samples)
     frame, patients = records.frame, patients[samples][records.owners]
-    values, measured = frame["value"].to_numpy(float), frame["code"].where(frame["value"].notna())
+    values = frame["value"].to_numpy(float)
+    measured = frame["code"].where(frame["value"].notna())
     places = measured.groupby(measured, observed=True).indices
     commonest = sorted(places, key=lambda code: (-len(places[code]), code))[:_MOST_SCALES]
     scales = {str(code): _of_numbers(values[places[code]], patients[places[code]]) for code in sorted(commonest)}

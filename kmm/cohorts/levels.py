@@ -50,7 +50,8 @@ def _answers(levels: Collection[str]) -> dict[str, str]:
     only_one = len(levels) == 1 and not no & {"f"}
     if len(yes) > 1 or len(no) > 1 or not ((yes and no) or only_one):
         return {}
-    answers = {word: level for words, own in ((YES, yes), (NO, no)) for level in own for word in words}
+    answers = {word: level for level in yes for word in YES}
+    answers |= {word: level for level in no for word in NO}
     if "0" in no:
         del answers["f"]  # beside 0 and 1 it may as well be female
     return answers

@@ -66,8 +66,8 @@ def gather(array: Array, rows: np.ndarray) -> np.ndarray:
         >>> gather(sparse.csr_array(np.eye(3)), np.array([2]))
         array([[0., 0., 1.]])
     """
-    found = array[rows]
-    return found.toarray() if hasattr(found, "toarray") else np.asarray(found)
+    taken = array[rows]
+    return taken.toarray() if hasattr(taken, "toarray") else np.asarray(taken)
 
 
 @dataclass(frozen=True, eq=False)

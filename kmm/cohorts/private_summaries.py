@@ -42,8 +42,11 @@ def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
         array([ 0.,  0.,  0.,  4.,  4.,  4., 20.])
     """
     distinct, codes = np.unique(values, return_inverse=True)
-    pairs = np.unique(codes.astype(np.int64) << 32 | np.unique(patients, return_inverse=True)[1])
-    owners, starts = (pairs & 0xFFFFFFFF).tolist(), np.searchsorted(pairs >> 32, np.arange(len(distinct) + 1)).tolist()
+    people, person = np.unique(patients, return_inverse=True)
+    pairs = np.unique(codes.astype(np.int64) * len(people) + person)
+    # The patients who have the value at `place` are `owners[starts[place] : starts[place + 1]]`.
+    owners = (pairs % len(people)).tolist()
+    starts = np.searchsorted(pairs // len(people), np.arange(len(distinct) + 1)).tolist()
     runs: list[slice] = []
     holders: set[int] = set()
     first = 0

@@ -1,7 +1,7 @@
 """Aggregates of a cohort's inputs. A model keeps those of its training samples, to measure shift and to explain."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,26 @@ _MOST_LEVELS = 10
 _BANDS = 5
 
 
+class _Shift(NamedTuple):
+    input: str
+    variable: str
+    development: float
+    here: float
+    difference: float
+    missing_development: float
+    missing_here: float
+
+
 def profile(cohort: Cohort, names: Iterable[str], like: Profile | None = None) -> Profile:
     """Summarise each variable of each input. With `like`, categories are counted for the levels that it has."""
-    return {
-        name: {
-            variable: _summary(values, cohort.patients, (like or {}).get(name, {}).get(variable))
+    summaries: Profile = {}
+    for name in names:
+        earlier = (like or {}).get(name, {})
+        summaries[name] = {
+            variable: _summary(values, cohort.patients, earlier.get(variable))
             for variable, values in _variables(cohort.inputs[name]).items()
         }
-        for name in names
-    }
+    return summaries
 
 
 def shift(development: Profile, here: Profile) -> pd.DataFrame:
@@ -37,22 +48,21 @@ def shift(development: Profile, here: Profile) -> pd.DataFrame:
             for label, (mean, variance) in _moments(variable, before).items():
                 other, spread = _moments(variable, after).get(label, (np.nan, np.nan))
                 difference = (other - mean) / np.sqrt((variance + spread) / 2 + 1e-12)
-                rows.append((name, label, mean, other, difference, before["missing"], after["missing"]))
-    columns = ["input", "variable", "development", "here", "difference", "missing_development", "missing_here"]
-    return pd.DataFrame(rows, columns=columns)
+                rows.append(_Shift(name, label, mean, other, difference, before["missing"], after["missing"]))
+    return pd.DataFrame(rows, columns=_Shift._fields)
 
 
 def _variables(records: Records) -> dict[str, pd.Series]:
     """Each sample's own value of each variable, missing where it lacks the input."""
     present = records.lengths > 0
-    variables = {RECORDS: records.lengths}
+    sizes = {RECORDS: records.lengths}
     if records.kind == "text":
-        variables["(characters)"] = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
-    found = {name: pd.Series(np.where(present, values, np.nan)) for name, values in variables.items()}
+        sizes["(characters)"] = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
+    variables = {name: pd.Series(np.where(present, values, np.nan)) for name, values in sizes.items()}
     if records.kind == "table":
         newest = records.frame.reindex(np.where(present, records.offsets[1:] - 1, -1))
-        found |= {column: newest[column] for column in sorted(newest)}
-    return found
+        variables |= {column: newest[column] for column in sorted(newest)}
+    return variables
 
 
 def _summary(values: pd.Series, patients: np.ndarray, like: Mapping[str, Any] | None) -> dict[str, Any]:

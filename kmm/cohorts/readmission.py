@@ -35,11 +35,13 @@ def readmitted(
     """
     patient = pd.factorize(np.asarray(patients))[0]
     start, end = _times(admitted), _times(discharged)
-    counts = ~np.isnat(start) if returns is None else ~np.isnat(start) & np.asarray(returns, bool)
+    is_return = ~np.isnat(start)
+    if returns is not None:
+        is_return &= np.asarray(returns, bool)
     ended = np.flatnonzero(~np.isnat(end))
     following = pd.merge_asof(
         pd.DataFrame({"patient": patient[ended], "end": end[ended], "stay": ended}).sort_values("end"),
-        pd.DataFrame({"patient": patient[counts], "start": start[counts]}).sort_values("start"),
+        pd.DataFrame({"patient": patient[is_return], "start": start[is_return]}).sort_values("start"),
         left_on="end",
         right_on="start",
         by="patient",

@@ -64,7 +64,9 @@ def joined(*groupings: np.ndarray) -> np.ndarray:
     numbered = [np.unique(groups, return_index=True, return_inverse=True) for groups in groupings]
     leaders = np.concatenate([firsts[groups] for _, firsts, groups in numbered])
     rows = np.tile(np.arange(count), len(groupings))
-    return connected_components(coo_array((np.ones(len(rows)), (rows, leaders)), (count, count)), directed=False)[1]
+    links = coo_array((np.ones(len(rows)), (rows, leaders)), (count, count))
+    _, components = connected_components(links, directed=False)
+    return components
 
 
 def alone(groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -79,8 +81,10 @@ def could_be_people(matrix: RowMatrix, stable: np.ndarray, likeness: np.ndarray,
     """
     if matrix.personal.any():
         # A ward may be of one sex, but hardly of one age; and over many years a patient's age changes.
-        ages, sexes = (likeness[matrix.personal & ((matrix.distinct > 4) == age)] for age in (True, False))
-        return bool((sexes >= 0.7).all() and (ages >= (0.15 if len(sexes) else 0.3)).all())
+        ages = likeness[matrix.personal & (matrix.distinct > 4)]
+        sexes = likeness[matrix.personal & (matrix.distinct <= 4)]
+        least_for_age = 0.15 if len(sexes) else 0.3
+        return bool((sexes >= 0.7).all() and (ages >= least_for_age).all())
     if (sizes**2).sum() / sizes.sum() <= _MANY_ROWS:
         return True
     measured = stable & (matrix.kinds == "number") & (matrix.distinct >= min(len(sizes) / 3, 30))
@@ -133,9 +137,8 @@ def _without_lookups(matrix: RowMatrix, columns: list[int], combinations: int) -
 
 def _close_in_age(ages: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
     """How much more often than strangers these pairs are within a few years, from 0 to 1."""
-    observed, chance = (
-        np.mean(np.abs(ages[first] - other) <= _FEW_YEARS) for other in (ages[second], ages[second[::-1]])
-    )
+    observed = np.mean(np.abs(ages[first] - ages[second]) <= _FEW_YEARS)
+    chance = np.mean(np.abs(ages[first] - ages[second[::-1]]) <= _FEW_YEARS)
     return float((observed - chance) / max(1 - chance, 0.1))
 
 
@@ -144,7 +147,8 @@ def _are_people(search: KeySearch, groups: np.ndarray) -> bool:
     observed, _ = search.agreement(np.arange(len(groups)), groups)
     likeness = (observed - search.chance) / (1 - search.chance)
     first, second = pairs_within(groups, 2000)
-    for column in np.flatnonzero(search.matrix.personal & search.fine) if len(first) else ():
-        ages = search.matrix.values[column]  # patients grow older
-        likeness[column] = max(likeness[column], _close_in_age(ages, first, second))
+    if len(first):
+        for column in np.flatnonzero(search.matrix.personal & search.fine):
+            ages = search.matrix.values[column]  # patients grow older
+            likeness[column] = max(likeness[column], _close_in_age(ages, first, second))
     return (sizes > 1).sum() >= 2 and could_be_people(search.matrix, likeness > 0.5, likeness, sizes[sizes > 1])

@@ -115,8 +115,10 @@ def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> 
         best = next((column for column in patient_columns_in(matrix) if column.certain), None)
         if best is None or everyone.names.count(best.name) > 1:
             break
-        values = everyone.values[place := everyone.names.index(best.name)]
-        groups, chosen = joined(groups, alone(everyone.codes[place], np.isnan(values))), best
+        place = everyone.names.index(best.name)
+        by_column = alone(everyone.codes[place], np.isnan(everyone.values[place]))
+        groups = joined(groups, by_column)
+        chosen = best
     groups = groups[np.argsort(everyone.positions)]
     if repeats := repeats_in(matrix):
         among_all = np.arange(len(groups)) + len(matrix)
@@ -151,11 +153,14 @@ def _candidates(matrix: RowMatrix) -> list[int]:
     columns = possible[~fractional & (np.isnan(values).mean(axis=1) < 0.5)].tolist()
     if len(columns) <= _MOST_CANDIDATES:
         return columns
-    by_row, weights = np.ascontiguousarray(matrix.codes[:, :5000].T), np.log(matrix.distinct, dtype=np.float32)
+    by_row = np.ascontiguousarray(matrix.codes[:, :5000].T)
+    weights = np.log(matrix.distinct, dtype=np.float32)
 
     def first_look(column: int) -> float:
         first, second = pairs_within(by_row[:, column], 12)
-        return float(((by_row[first] == by_row[second]).sum(axis=0) >= 0.7 * max(len(first), 3)) @ weights)
+        agreements = (by_row[first] == by_row[second]).sum(axis=0)
+        stable = agreements >= 0.7 * max(len(first), 3)
+        return float(stable @ weights)
 
     return sorted(columns, key=first_look, reverse=True)[:_MOST_CANDIDATES]
 
@@ -166,14 +171,17 @@ def _judge(matrix: RowMatrix, column: int) -> PatientColumn | None:
     levels, firsts, groups, sizes = np.unique(
         matrix.values[column, rows], return_index=True, return_inverse=True, return_counts=True
     )
-    if (sizes > 1).sum() < 3 or len(sizes) < _FEWEST_PATIENTS or sizes.max() > max(0.1, 2 / len(sizes)) * len(rows):
+    if (sizes > 1).sum() < 3 or len(sizes) < _FEWEST_PATIENTS:
+        return None
+    if sizes.max() > max(0.1, 2 / len(sizes)) * len(rows):  # too many rows for one patient
         return None
     first, second = pairs_within(groups, _MOST_PAIRS)
     # Which of its neighbours a row is compared with changes from pair to pair.
     step = np.resize([1, -1, 2, -2], len(first))
     neighbours = firsts[(groups[first] + step) % len(sizes)]
     own = matrix.values[:, rows[first]]
-    within, between = np.abs(own - matrix.values[:, rows[second]]), np.abs(own - matrix.values[:, rows[neighbours]])
+    within = np.abs(own - matrix.values[:, rows[second]])
+    between = np.abs(own - matrix.values[:, rows[neighbours]])
     likeness, bits = _likeness(within, between, matrix.kinds == "number")
     # Labels that go one to one with the column, and copies of it, are only other names for it.
     aliases = np.isin(matrix.kinds, ["label", "prose"]) & (matrix.distinct > max(len(sizes) / 2, 10))
@@ -219,8 +227,10 @@ def _like_a_measurement(levels: np.ndarray, likeness: float) -> bool:
     span = levels[-1] - levels[0] + 1
     if levels[-1] < 300:  # small numbers name patients only if they count them
         counted = len(levels) == span or (0 <= levels[0] <= 10 and len(levels) >= span / 2)
-        return bool(not counted or likeness < (_STABLE if levels[0] in (0, 1) and span >= 20 else _CONSTANT))
-    regular = np.unique(np.diff(levels), return_counts=True)[1].max() / (len(levels) - 1)
+        needed = _STABLE if levels[0] in (0, 1) and span >= 20 else _CONSTANT
+        return bool(not counted or likeness < needed)
+    _, step_counts = np.unique(np.diff(levels), return_counts=True)
+    regular = step_counts.max() / (len(levels) - 1)
     if levels[-1] >= 100_000 or regular >= 0.9:
         return False
     evenly = regular >= 0.5 or np.ptp(np.quantile(levels, [0.25, 0.75])) >= 0.4 * span

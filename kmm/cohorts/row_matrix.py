@@ -86,7 +86,8 @@ def _sorted_matrix(names: list[str], kinds: list[Kind], columns: list[np.ndarray
     for place in varying:
         content = (content ^ content >> 29 ^ bits[place]) * np.uint64(0x9E3779B97F4A7C15)
     order = np.argsort(content)
-    values, codes = np.empty((len(varying), len(order))), np.empty((len(varying), len(order)), np.int32)
+    values = np.empty((len(varying), len(order)))
+    codes = np.empty(values.shape, np.int32)
     for row, place in enumerate(varying):
         values[row] = columns[place][order]
         codes[row] = pd.factorize(values[row].view(np.int64))[0]
@@ -106,6 +107,7 @@ def _sorted_matrix(names: list[str], kinds: list[Kind], columns: list[np.ndarray
 def pairs_within(groups: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Pair rows with the next of their group, and return at most `most` pairs, evenly spread."""
     rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    # Sorts by group and then by row, each in its half of one integer.
     rows = np.sort(groups[rows].astype(np.int64) << 32 | rows) & 0xFFFFFFFF
     starts = np.flatnonzero(groups[rows[:-1]] == groups[rows[1:]])
     starts = starts[:: len(starts) // most + 1]
@@ -136,9 +138,10 @@ def _read(cells: pa.Array) -> tuple[Kind, np.ndarray]:
     length = pc.mean(pc.binary_length(distinct)).as_py()
     if length > _LONGEST_LABEL or pc.mean(pc.count_substring(distinct, " ")).as_py() >= _MOST_WORDS:
         return "prose", ranks[codes]
-    return "date" if pc.mean(
-        pc.match_substring_regex(distinct, DATE_LIKE, ignore_case=True)
-    ).as_py() > 0.5 else "label", ranks[codes]
+    share_of_dates = pc.mean(pc.match_substring_regex(distinct, DATE_LIKE, ignore_case=True)).as_py()
+    if share_of_dates > 0.5:
+        return "date", ranks[codes]
+    return "label", ranks[codes]
 
 
 def _numbers(distinct: pa.Array) -> np.ndarray | None:

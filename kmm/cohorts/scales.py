@@ -40,10 +40,14 @@ class Scale(NamedTuple):
         Pounds for kilograms, or a skewed laboratory value times ten, can leave most single values plausible.
         """
         medians = by_patient(values, patients).median
-        if len(medians) < _FEWEST_TO_JUDGE or self.p5 <= 0 or (median := np.median(medians)) <= 0:
+        if len(medians) < _FEWEST_TO_JUDGE or self.p5 <= 0:
+            return False
+        median = np.median(medians)
+        if median <= 0:
             return False
         factor = max(median / self.median, self.median / median)
-        very_rare, rare = not self.p1 <= median <= self.p99, not self.p5 <= median <= self.p95
+        very_rare = not self.p1 <= median <= self.p99
+        rare = not self.p5 <= median <= self.p95
         return bool((very_rare and factor >= 1.5) or (rare and factor >= 5))
 
 
@@ -72,9 +76,9 @@ def shared_values(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
         return seen
     distinct, counts = np.unique(values[seen], return_counts=True)
     usual = values == distinct[counts.argmax()]
-    if counts.max() > 1 and len(np.unique(patients[seen & ~usual])) < FEW_PATIENTS <= len(np.unique(patients[usual])):
-        return usual
-    return seen
+    if counts.max() == 1 or len(np.unique(patients[seen & ~usual])) >= FEW_PATIENTS:
+        return seen
+    return usual if len(np.unique(patients[usual])) >= FEW_PATIENTS else seen
 
 
 def learn_scale(values: np.ndarray, patients: np.ndarray) -> Scale | None:

@@ -29,7 +29,8 @@ def screen(recipe: Recipe, expectations: Expectations, cohort: Cohort) -> Cohort
     Raises:
         KmmError: For each column that as a whole is unlike training's, unless the recipe's `checks` is `flag`.
     """
-    screening, inputs, attributes = _Screening(cohort), dict(cohort.inputs), cohort.attributes
+    screening = _Screening(cohort)
+    inputs, attributes = dict(cohort.inputs), cohort.attributes
     for name, records in with_graph(recipe, cohort).items():
         if name == GRAPH:
             records = replace(records, frame=as_checked(name, records.frame))
@@ -84,7 +85,8 @@ class _Screening:
             expected, place = columns.get(column, {}), f"column {column!r} of the input {name!r}"
             if "levels" in expected and values.dtype.kind not in "fiub":
                 spelt, strange = self._levels(f"{name}: {column}", place, values, owners, expected)
-                respelt |= {} if spelt is values else {column: spelt}
+                if spelt is not values:
+                    respelt[column] = spelt
             elif "scale" in expected and values.dtype.kind in "fiub":
                 strange = self._numbers(f"{name}: {column}", place, values.to_numpy(float), owners, expected)
             else:
@@ -120,15 +122,15 @@ class _Screening:
         self, title: str, place: str, values: pd.Series, owners: np.ndarray, expected: Expected
     ) -> tuple[pd.Series, np.ndarray]:
         """Return the values as training spelt them, and mark those that are still unknown."""
-        levels, (codes, distinct) = set(expected["levels"]), values.array.factorize()
+        levels = set(expected["levels"])
+        codes, distinct = values.array.factorize()
         written, present = list(map(str, distinct)), codes >= 0
         spellings = respellings(set(written) - levels, levels) if not levels.issuperset(written) else {}
         meant = [spellings.get(value, value) for value in written]
         if spellings:
             self._count(f"{title}: values read as training spelt them", np.not_equal(meant, written)[codes[present]])
-            values = pd.Series(np.array([*meant, None], object)[codes], values.index).astype(
-                "category" if values.dtype == "category" else values.dtype
-            )
+            dtype = "category" if values.dtype == "category" else values.dtype
+            values = pd.Series(np.array([*meant, None], object)[codes], values.index).astype(dtype)
         unknown = np.array([*(value not in levels for value in meant), False])[codes]
         self._count(f"{title}: values that were rare or unseen in training", unknown)
         recoded = len(levels) == 2 and expected["rare"] < 0.01 and not levels.issubset(meant)

@@ -63,19 +63,23 @@ class Folds:
 
 def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
     """Divide a cohort in the way that the recipe's `evaluate` block asks."""
+    share = settings.holdout
+    if not share and not settings.folds and len(cohort) >= ENOUGH_FOR_ONE_SPLIT:
+        share = 0.2
     if settings.split:
         folds = _supplied(cohort, settings.split)
     elif settings.site:
         folds = _by_site(cohort, settings.site)
     elif settings.time:
         folds = _by_time(cohort, settings.time, settings.test_from)
-    elif share := settings.holdout or (0.2 if not settings.folds and len(cohort) >= ENOUGH_FOR_ONE_SPLIT else None):
+    elif share:
         chosen = _choose(cohort.patients, labels.event, share, settings.seed)
         statement = f"A random {share:.0%} of patients, stratified by outcome, were held out."
         folds = Folds(np.where(chosen, 0, TRAIN), statement)
     else:
         count = settings.folds or 5
-        if (patients := cohort.patients.max() + 1) < count:
+        patients = cohort.patients.max() + 1
+        if patients < count:
             raise KmmError(f"evaluate.folds is {count}, but there are only {patients} patients. Use fewer folds.")
         statement = f"Patients were divided into {count} folds, stratified by outcome, and each was held out in turn."
         folds = Folds(_deal(cohort.patients, labels.event, count, settings.seed), statement)
@@ -125,7 +129,8 @@ def _deal(patients: np.ndarray, events: np.ndarray, count: int, seed: int) -> np
     rng = np.random.default_rng(seed)
     ranks = _ranks(patients, events, rng)
     ranks = ranks.max() - ranks  # from the top, so that the patients with events fill whole rounds
-    return rng.permuted(np.tile(np.arange(count), (ranks.max() // count + 1, 1)), axis=1).ravel()[ranks]
+    rounds = np.tile(np.arange(count), (ranks.max() // count + 1, 1))
+    return rng.permuted(rounds, axis=1).ravel()[ranks]
 
 
 def _choose(patients: np.ndarray, events: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -135,7 +140,8 @@ def _choose(patients: np.ndarray, events: np.ndarray, share: float, seed: int) -
 
 def _complete(cohort: Cohort, column: str) -> pd.Series:
     values = cohort.attributes[column]
-    if len(missing := np.flatnonzero(values.isna())):
+    missing = np.flatnonzero(values.isna())
+    if len(missing):
         raise KmmError(
             f"{cohort.place(missing[0], column)}: every sample needs a value here, and {len(missing)} lack one."
         )
@@ -148,7 +154,8 @@ def _folded(values: pd.Series) -> pd.Series:
 
 def _supplied(cohort: Cohort, column: str) -> Folds:
     sides = _folded(_complete(cohort, column)).map(_SIDES)
-    if len(unknown := np.flatnonzero(sides.isna())):
+    unknown = np.flatnonzero(sides.isna())
+    if len(unknown):
         raise KmmError(f"{cohort.place(unknown[0], column)}: should be train, validation or test.")
     of = sides.to_numpy(int)
     if not (of == 0).any() or not (of == TRAIN).any():

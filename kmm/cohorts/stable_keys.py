@@ -61,9 +61,8 @@ class KeySearch:
     def precise_keys(self) -> list[Key]:
         """Return the measurements so fine that most possible values are unused, of which yet nearly all repeat."""
         keys: list[Key] = []
-        for column in np.flatnonzero(
-            self.fine & (self.matrix.distinct >= 30) & (2 * self.matrix.distinct <= len(self.matrix))
-        ):
+        distinct = self.matrix.distinct
+        for column in np.flatnonzero(self.fine & (distinct >= 30) & (2 * distinct <= len(self.matrix))):
             values = self.matrix.values[column]
             if np.mean(np.bincount(self.matrix.codes[column]) > 1) >= 0.9 and self.chance[column] * len(values) <= 20:
                 gaps = np.diff(np.unique(values[~np.isnan(values)]))
@@ -81,7 +80,8 @@ class KeySearch:
         for start in filter(len, starts):
             rows, groups = self._sample(tuple(start.tolist()))
             if groups.max() < 0.7 * len(rows):
-                stable = self.repeating & (self.agreement(rows, groups)[0] > 0.9)
+                observed, _ = self.agreement(rows, groups)
+                stable = self.repeating & (observed > 0.9)
                 if 2 * stable.sum() >= len(repeating) or (stable & ~self.usable).any():
                     keys.append(_key(stable))
         return list(dict.fromkeys(keys))
@@ -89,7 +89,8 @@ class KeySearch:
     def agreement(self, rows: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, int]:
         """Return the share of pairs within the groups of these rows that agree in each column, and how many pairs."""
         first, second = pairs_within(groups, max(_COMPARED_CELLS // len(self.chance), 100))
-        return (self.by_row[rows[first]] == self.by_row[rows[second]]).sum(axis=0) / max(len(first), 1), len(first)
+        agreeing = (self.by_row[rows[first]] == self.by_row[rows[second]]).sum(axis=0)
+        return agreeing / max(len(first), 1), len(first)
 
     def rare(self, key: Sequence[int], codes: np.ndarray, patients: int) -> np.ndarray:
         """Mark the rows whose combination less than one of so many patients would have, were the columns unrelated."""
@@ -116,7 +117,8 @@ class KeySearch:
     def _promise(self, columns: np.ndarray) -> np.ndarray:
         """Rank columns by how many others agree, beyond chance, in a few of the pairs that they make."""
         most = int(np.clip(15 * _COMPARED_CELLS // (len(columns) * len(self.chance)), 8, 4000))
-        weights, promise = np.where(self.usable, -np.log(self.chance), 0).astype(np.float32), []
+        weights = np.where(self.usable, -np.log(self.chance), 0).astype(np.float32)
+        promise = []
         for column in columns.tolist():
             rows = self._rows_by(column)
             first, second = pairs_within(self.matrix.codes[column, rows], most)
@@ -126,7 +128,8 @@ class KeySearch:
 
     def _grown(self, seed: int) -> Key:
         """Add the column in which matching rows agree most beyond chance, until there is none."""
-        key, (rows, groups) = [seed], self._sample((seed,))
+        key = [seed]
+        rows, groups = self._sample((seed,))
         while len(key) < _LONGEST_KEY:
             observed, pairs = self.agreement(rows, groups)
             bits = np.where(self.usable, pairs * evidence(observed, self.chance), 0)
@@ -139,7 +142,9 @@ class KeySearch:
 
     def _pruned(self, key: Key) -> Key:
         """Drop the columns that change between a patient's rows, where the others suffice."""
-        for column in sorted(key, key=lambda column: -self.chance[column]) if len(key) <= _LONGEST_KEY else ():
+        if len(key) > _LONGEST_KEY:
+            return key
+        for column in sorted(key, key=lambda column: -self.chance[column]):
             rest = tuple(other for other in key if other != column)
             agreement, pairs = self.agreement(*self._sample(rest))
             observed = agreement[column]

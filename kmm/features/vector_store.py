@@ -35,7 +35,17 @@ class _Kind(NamedTuple):
     least_work: int
 
 
-_KINDS = {"text": _Kind("text", "notes", 400), "image": _Kind("path", "images", 1600)}
+class _Span(NamedTuple):
+    """An item's first row, and how many vectors it has."""
+
+    start: int
+    length: int
+
+
+_KINDS = {
+    "text": _Kind(column="text", items="notes", least_work=400),
+    "image": _Kind(column="path", items="images", least_work=1600),
+}
 
 
 def extract(encoder: Extractor, records: Records, *, cache: bool = True) -> Records:
@@ -52,9 +62,11 @@ def extract(encoder: Extractor, records: Records, *, cache: bool = True) -> Reco
     store = _Cached(encoder) if cache and items else _Store(encoder.width)
     keys = _image_keys(items) if cache and records.kind == "image" else _text_keys(items)
     _compute(encoder, kind, dict(zip(keys, items, strict=True)), store)
-    spans = np.ones((len(recent), 2), np.int64)
-    spans[recent] = np.array([store.entries[key] for key in keys], np.int64).reshape(-1, 2)[codes]
-    return keep_newest(records, store.matrix(), spans[:, 0], spans[:, 1], limit)
+    spans = [store.entries[key] for key in keys]
+    starts, counts = np.ones((2, len(recent)), np.int64)
+    starts[recent] = np.array([span.start for span in spans], np.int64)[codes]
+    counts[recent] = np.array([span.length for span in spans], np.int64)[codes]
+    return keep_newest(records, store.matrix(), starts, counts, limit)
 
 
 def keep_newest(records: Records, matrix: Array, starts: np.ndarray, counts: np.ndarray, limit: int | None) -> Records:
@@ -145,16 +157,16 @@ def _image_keys(paths: Sequence[str]) -> list[bytes]:
 
     def read() -> list[bytes]:
         with ThreadPoolExecutor() as threads:
-            return [found.encode() for found in threads.map(_image_digest, paths)]
+            return [digest.encode() for digest in threads.map(_image_digest, paths)]
 
     try:
         stamps = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, paths)]
     except OSError as error:
         raise _unreadable(error) from error
-    if sum(stamp[0] for stamp in stamps) < _MANY_BYTES:
+    if sum(size for size, _modified, _changed in stamps) < _MANY_BYTES:
         return read()
-    memo = cached_folder("digests", [paths, stamps], lambda folder: np.save(folder / "keys.npy", read()))
-    return np.load(memo / "keys.npy").tolist()
+    remembered = cached_folder("digests", [paths, stamps], lambda folder: np.save(folder / "keys.npy", read()))
+    return np.load(remembered / "keys.npy").tolist()
 
 
 def _image_digest(path: str) -> str:
@@ -169,11 +181,11 @@ def _unreadable(error: OSError) -> KmmError:
 
 
 class _Store:
-    """Vectors in memory. `entries` gives each key's first row and its count."""
+    """Vectors in memory."""
 
     def __init__(self, width: int) -> None:
         self.width = width
-        self.entries: dict[bytes, tuple[int, int]] = {}
+        self.entries: dict[bytes, _Span] = {}
         self._blocks = [np.empty((0, width), np.float32)]
 
     def refresh(self) -> None:
@@ -189,7 +201,7 @@ class _Store:
         return np.concatenate(self._blocks)
 
     def _enter(self, entries: np.ndarray) -> None:
-        self.entries.update((key, (start, count)) for key, start, count in entries.tolist())
+        self.entries.update((key, _Span(start, count)) for key, start, count in entries.tolist())
 
 
 class _Cached(_Store):

@@ -12,8 +12,12 @@ def _listed(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else (value,)
 
 
+def _components(value: Any) -> tuple[Component, ...]:
+    return tuple(Component.of(item) for item in _listed(value))
+
+
 Names = Annotated[Sequence[str], BeforeValidator(_listed)]
-Components = Annotated[Sequence[Any], validated_by(lambda value: tuple(map(Component.of, _listed(value))))]
+Components = Annotated[Sequence[Any], validated_by(_components)]
 
 
 class Input(Block):

@@ -15,8 +15,7 @@ def merge(base: Any, layer: Any, path: tuple[str, ...] = ()) -> Any:
     if not isinstance(layer, Mapping):
         return layer
     if not isinstance(base, Mapping) or _replaces(base, layer, path):
-        kept = ("folder",) if path == ("data",) else ("encode", "last") if layer.get("kind") == "vectors" else ()
-        base = {key: base[key] for key in kept if isinstance(base, Mapping) and key in base}
+        base = _kept_when_replaced(base, layer, path)
     merged = dict(base)
     if not path:
         merged = _without_other_blend(merged, layer)
@@ -29,10 +28,23 @@ def merge(base: Any, layer: Any, path: tuple[str, ...] = ()) -> Any:
                 raise KmmError(f"{path[0]}.{key}: there is nothing of that name to remove. {suggest(key, merged)}")
             del merged[key]
         elif path == ("variants",):
-            merged[key] = [*merged.get(key, []), *(value if isinstance(value, list | tuple) else [value or {}])]
+            added = value if isinstance(value, list | tuple) else [value or {}]
+            merged[key] = [*merged.get(key, []), *added]
         else:
             merged[key] = merge(merged.get(key), value, (*path, key))
     return merged
+
+
+def _kept_when_replaced(base: Any, layer: Mapping[str, Any], path: tuple[str, ...]) -> Document:
+    """Another source still reads the same folder, and an input that becomes vectors keeps its encoders."""
+    if not isinstance(base, Mapping):
+        return {}
+    kept: tuple[str, ...] = ()
+    if path == ("data",):
+        kept = ("folder",)
+    elif layer.get("kind") == "vectors":
+        kept = ("encode", "last")
+    return {key: base[key] for key in kept if key in base}
 
 
 def _without_other_blend(base: Document, layer: Mapping[str, Any]) -> Document:
@@ -60,7 +72,8 @@ def _nest(node: Any, parts: Sequence[str], value: Any, key: str) -> Any:
     if not parts:
         return value
     if not isinstance(node, list):
-        return {parts[0]: _nest(node.get(parts[0]) if isinstance(node, Mapping) else None, parts[1:], value, key)}
+        child = node.get(parts[0]) if isinstance(node, Mapping) else None
+        return {parts[0]: _nest(child, parts[1:], value, key)}
     names = [_name(step) for step in node]
     if parts[0].isdigit() and int(parts[0]) < len(node):
         position, parts = int(parts[0]), parts[1:]
@@ -82,15 +95,22 @@ def _name(component: Any) -> Any:
 def _replaces(base: Mapping[str, Any], layer: Mapping[str, Any], path: tuple[str, ...]) -> bool:
     if path == ("fusion",):
         return _name(base) != _name(layer)
-    key = "source" if path == ("data",) else "kind" if len(path) == 2 and path[0] == "inputs" else None
-    return key is not None and key in layer and key in base and layer[key] != base[key]
+    if path == ("data",):
+        key = "source"
+    elif len(path) == 2 and path[0] == "inputs":
+        key = "kind"
+    else:
+        return False
+    return key in layer and key in base and layer[key] != base[key]
 
 
 def variant_of(study: Document, name: str) -> Document:
     """Return a variant's document. An encoder that it gives by name alone keeps the study's settings for that input."""
     base = {key: value for key, value in study.items() if key not in ("variants", "lead")}
     variant = copy.deepcopy(reduce(merge, study["variants"][name], base))
-    for key, spec in variant["inputs"].items() if isinstance(variant["inputs"], dict) else ():
+    if not isinstance(variant["inputs"], dict):
+        return variant
+    for key, spec in variant["inputs"].items():
         steps = {_name(step): step for step in base["inputs"].get(key, {}).get("encode") or ()}
         if isinstance(spec, dict) and isinstance(spec.get("encode"), list):
             spec["encode"] = [steps.get(step, step) if isinstance(step, str) else step for step in spec["encode"]]

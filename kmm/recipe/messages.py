@@ -14,17 +14,17 @@ def describe(error: ValidationError, place: str, keys: Iterable[str] = (), skip:
     `keys` are those that the block allows. `skip=1` is for a single value, whose place is `place` itself.
     """
     problems: dict[str, str] = {}
-    for found in error.errors(include_url=False):
-        field = ".".join([place, *map(str, found["loc"][skip:1])])
-        cause = found["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("valid tuple", "list")
-        if found["type"] == "extra_forbidden":
-            cause = f"unknown key. {suggest(found['loc'][-1], keys)}"
-        elif found["type"] == "missing":
+    for fault in error.errors(include_url=False):
+        field = ".".join([place, *map(str, fault["loc"][skip:1])])
+        cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("valid tuple", "list")
+        if fault["type"] == "extra_forbidden":
+            cause = f"unknown key. {suggest(fault['loc'][-1], keys)}"
+        elif fault["type"] == "missing":
             cause = "this key is required."
-        elif found["type"] == "literal_error":
-            choices = re.findall(r"'([^']*)'", found["ctx"]["expected"])
-            cause = f"cannot be {found['input']!r:.80}. {suggest(found['input'], choices)}"
+        elif fault["type"] == "literal_error":
+            choices = re.findall(r"'([^']*)'", fault["ctx"]["expected"])
+            cause = f"cannot be {fault['input']!r:.80}. {suggest(fault['input'], choices)}"
         else:
-            cause += f", but is {found['input']!r:.80}." if found["loc"] else "."
+            cause += f", but is {fault['input']!r:.80}." if fault["loc"] else "."
         problems.setdefault(field, f"{field}: {cause}")
     return list(problems.values())

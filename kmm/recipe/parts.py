@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from kmm.base.errors import suggest
 from kmm.base.plugin import Plugin
 from kmm.recipe.component import Block, Component, freeze, plain
-from kmm.recipe.inputs import KINDS
+from kmm.recipe.inputs import KINDS, Input
 from kmm.recipe.messages import describe
 
 
@@ -33,25 +33,32 @@ def flat(place: str, value: Any, key: str, default: str, problems: list[str]) ->
     if not _is_map(place, value, problems):
         return {}
     paths = {name: str(value[name]) for name in ("folder", "samples") if value.get(name) is not None}
-    return freeze({key: default} | plain(value) | paths | {key: str(value.get(key) or default)})
+    plugin = {key: str(value.get(key) or default)}
+    return freeze(plugin | plain(value) | paths | plugin)  # the name comes first, and is text
 
 
 def inputs(value: Any, problems: list[str]) -> Mapping[str, Any]:
     if not _is_map("inputs", value, problems):
         return {}
-    found = {}
+    checked = {}
     for name, spec in value.items():
-        kind = spec.kind if isinstance(spec, Block) else spec.get("kind") if isinstance(spec, Mapping) else None  # type: ignore[attr-defined]
+        kind = _kind_of(spec)
         if not re.fullmatch(r"\w[\w \-]{0,63}", str(name)):
             problems.append(f"inputs: the name {name!r} should be up to 64 letters, digits, spaces, - or _.")
         elif str(kind) in KINDS:
-            found[name] = block(f"inputs.{name}", KINDS[str(kind)], spec, problems)
+            checked[name] = block(f"inputs.{name}", KINDS[str(kind)], spec, problems)
         elif spec is not None:
             cause = "this key is required." if kind is None else f"there is no kind {kind!r}."
             problems.append(f"inputs.{name}.kind: {cause} {suggest(kind, KINDS)}")
     if all(spec is None for spec in value.values()):
         problems.append("inputs: a recipe needs at least one input.")
-    return freeze(found)
+    return freeze(checked)
+
+
+def _kind_of(spec: Any) -> Any:
+    if isinstance(spec, Input):
+        return spec.kind
+    return spec.get("kind") if isinstance(spec, Mapping) else None
 
 
 def fusion(value: Any, problems: list[str]) -> Component | None:
@@ -66,16 +73,17 @@ def variants(value: Any, problems: list[str]) -> Mapping[str, Any]:
     """Each variant as its layers of overrides, in the order in which they apply."""
     if not _is_map("variants", value, problems):
         return {}
-    found = {}
-    for name, layers in plain(value).items():
-        found[name] = layers if isinstance(layers, list) else [layers or {}]
+    checked = {}
+    for name, written in plain(value).items():
+        layers = written if isinstance(written, list) else [written or {}]
+        checked[name] = layers
         if not re.fullmatch(r"\w[\w+\-]{0,63}", str(name)) or name in ("figures", "tables"):
             problems.append(f"variants: {name!r} cannot name a variant's folder. Use letters, digits, +, - and _.")
-        if any(_is_map(f"variants.{name}", layer, problems) and "variants" in layer for layer in found[name]):
+        if any(_is_map(f"variants.{name}", layer, problems) and "variants" in layer for layer in layers):
             problems.append(f"variants.{name}: a variant cannot have variants of its own.")
-        if any(isinstance(layer, Mapping) and "extends" in layer for layer in found[name]):
+        if any(isinstance(layer, Mapping) and "extends" in layer for layer in layers):
             problems.append(f"variants.{name}: only a variant of a recipe that extends another can use extends.")
-    return freeze(found)
+    return freeze(checked)
 
 
 def _is_map(place: str, value: Any, problems: list[str]) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -143,9 +142,9 @@ class Recipe:
         path = documents.locate(reference, Path.cwd())
         layers = documents.lineage(path)
         try:
-            document: Document = reduce(
-                merge, (documents.anchored(layer, file, layers) for file, layer in layers.items()), {}
-            )
+            document: Document = {}
+            for file, layer in layers.items():
+                document = merge(document, documents.anchored(layer, file, layers))
             if "name" not in layers[path]:
                 document["name"] = path.stem
             if path not in documents.shipped().values() and isinstance(document.setdefault("data", {}), dict):
@@ -263,7 +262,8 @@ class Recipe:
             ('age',)
         """
         document = self.to_dict()
-        for key, value in changes.items() if isinstance(changes, Mapping) else map(documents.assignment, changes):
+        assignments = changes.items() if isinstance(changes, Mapping) else map(documents.assignment, changes)
+        for key, value in assignments:
             if not self.variants or key.split(".")[0] in ("name", "variants", "lead"):
                 document = merge(document, as_layer(document, key, plain(value)))
             else:
@@ -293,12 +293,15 @@ class Recipe:
 
     @property
     def source(self) -> Component:
-        return Component(self.data["source"], **{k: v for k, v in self.data.items() if k not in ("source", "folder")})
+        """The plugin that reads the data."""
+        settings = {key: value for key, value in self.data.items() if key not in ("source", "folder")}
+        return Component(self.data["source"], **settings)
 
     @property
     def target(self) -> Component:
         """The outcome's plugin."""
-        return Component(self.outcome["kind"], **{k: v for k, v in self.outcome.items() if k != "kind"})
+        settings = {key: value for key, value in self.outcome.items() if key != "kind"}
+        return Component(self.outcome["kind"], **settings)
 
     @property
     def baselines(self) -> tuple[Component, ...]:

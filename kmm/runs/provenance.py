@@ -29,7 +29,8 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     # All of kmm's own packages count, since its plugins use one another under names that no recipe shows.
     packages = {entry.module.split(".")[0] for entry in distribution("kmm").entry_points.select(group="kmm.plugins")}
     plugins = [lookup(named.component.name) for named in components(recipe)]
-    code = [version("kmm"), code_digest([*map(import_module, ["kmm", *packages]), *plugins])]
+    modules = [import_module(package) for package in ["kmm", *packages]]
+    code = [version("kmm"), code_digest([*modules, *plugins])]
     return {
         "recipe": digest(without_places(recipe).to_dict()),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),

@@ -52,7 +52,8 @@ def simulate(name: str, out: str | Path, patients: int | None = None, seed: int 
     if not 1 <= patients <= MOST_PATIENTS or seed < 0:
         raise KmmError(f"patients should be from 1 to {MOST_PATIENTS:,}, and the seed 0 or more.")
     folder = Path(out)
-    marker, wanted = folder / SIMULATED, {"simulator": name, "patients": patients, "seed": seed, "settings": settings}
+    marker = folder / SIMULATED
+    wanted = {"simulator": name, "patients": patients, "seed": seed, "settings": settings}
     if folder.exists() and not marker.is_file() and (folder.is_file() or any(folder.iterdir())):
         raise KmmError(f"{folder} holds other files, which must not be mixed with invented ones. Choose a new folder.")
     earlier = json.loads(marker.read_bytes()).get("files", []) if marker.is_file() else []
@@ -64,7 +65,10 @@ def simulate(name: str, out: str | Path, patients: int | None = None, seed: int 
         simulator.write(scratch, patients, seed)
         made = sorted(path.name for path in scratch.iterdir())
         for path in [path for path in folder.iterdir() if path.name in {*earlier, *made}]:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
         write_text(marker, json.dumps(wanted | {"files": made}))
         for entry in made:
             (scratch / entry).rename(folder / entry)
@@ -90,7 +94,8 @@ def demo(out: str | Path = "kmm-demo", *, backend: str | None = None) -> list[Ru
     """
     backends.choose(backend)
     runs = []
-    for name, plugin in registry.catalogue()[0].items():
+    plugins, _broken = registry.catalogue()
+    for name, plugin in plugins.items():
         if issubclass(plugin, Simulator) and plugin.demo:
             recipe, patients, changes = plugin.demo
             log.info("Simulating %d patients for %s", patients, recipe)

@@ -17,6 +17,7 @@ from kmm.features.graph.graph import SampleGraph
 from kmm.recipe.blocks import Graph
 from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
+from kmm.roles.defaults import Defaults
 from kmm.roles.encoding import EncodingStep
 from kmm.roles.preparer import Preparer
 
@@ -83,7 +84,7 @@ def preparers_to(form: str, wished: Sequence[Preparer]) -> list[Preparer]:
 
 
 def _default_giver(form: str) -> Preparer:
-    defaults = lookup("defaults")
+    defaults = lookup("defaults", Defaults)
     # The bridges to rows come first, since some of the others are encoders, which import Keras.
     for cls in map(lookup, [*defaults.row_bridges.values(), *defaults.bridges.values()]):
         if issubclass(cls, Preparer) and cls.gives == form:

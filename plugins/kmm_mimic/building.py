@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,13 @@ from kmm_mimic.notes import check_hindsight, extract_notes, has_summary, link_su
 from kmm_mimic.request import check_request
 from kmm_mimic.rules import Rules
 from kmm_mimic.stays import Selection, label, oddities, read_stays
+
+
+class _Diagnoses(NamedTuple):
+    """The file of the samples' codes, and each sample's Charlson index."""
+
+    codes: Path
+    charlson: np.ndarray
 
 
 class Reading:
@@ -47,8 +54,8 @@ class Reading:
         selection = self._select()
         stays = self.stays = selection.stays
         inputs = self.request.inputs
-        found = {name: self._events(spec.last) for name, spec in inputs.items() if isinstance(spec, kmm.Events)}
-        stays = stays.assign(lace=lace(self.everyone, stays, self._diagnoses[1]), survivors=1.0 - stays["died"])
+        events = {name: self._events(spec.last) for name, spec in inputs.items() if isinstance(spec, kmm.Events)}
+        stays = stays.assign(lace=lace(self.everyone, stays, self._diagnoses.charlson), survivors=1.0 - stays["died"])
         wanted = [*self.request.attributes, "lace"]
         if self.request.purpose != "predict":
             wanted += self.request.outcome
@@ -56,19 +63,21 @@ class Reading:
             stays["readmitted"] = label(self.everyone, stays, self.rules.days, self.rules.published).astype(float)
         stays = stays.reset_index(drop=True)
 
-        found = {name: found.get(name) or self._input(name, spec, stays) for name, spec in inputs.items()}
-        counts = oddities(stays) | {f"{name}: {why}": n for name in found for why, n in found[name].counts.items()}
+        read = {name: events.get(name) or self._input(name, spec, stays) for name, spec in inputs.items()}
+        counts = oddities(stays)
+        for name, one in read.items():
+            counts |= {f"{name}: {why}": count for why, count in one.counts.items()}
         samples = {"id": stays["hadm_id"].astype(TEXT), "patient": stays["subject_id"].astype(TEXT)}
         digests = {self.files.paths[table].name: digest for table, digest in self.database.digests.items()}
         digests |= {file.name: file.digest for file in self.files.vectors.values()}
         return kmm.Cohort(
             samples=pd.DataFrame(samples | {"time": stays["dischtime"], "row": stays["row"]}),
             attributes=stays[list(dict.fromkeys(wanted))],
-            inputs={name: one.records for name, one in found.items()},
+            inputs={name: one.records for name, one in read.items()},
             origin=str(self.files.paths["admissions"]),
             flow=tuple(selection.flow),
             counts={why: count for why, count in counts.items() if count},
-            late={name: one.late for name, one in found.items()},
+            late={name: one.late for name, one in read.items()},
             statements=tuple(self.rules.statements(self.files.parts.values())),
             warnings=(*self.rules.warnings(), *selection.warnings),
             files=dict(sorted(digests.items())),
@@ -111,17 +120,16 @@ class Reading:
         return windows.assign(sample=np.arange(len(windows), dtype=np.int32))
 
     @cached_property
-    def _diagnoses(self) -> tuple[Path, np.ndarray]:
-        """The file of the samples' codes, and their Charlson index."""
+    def _diagnoses(self) -> _Diagnoses:
         codes = visible_codes(self.database, self._windows, self.everyone if self.rules.bedside else None)
-        return codes, charlson(codes, len(self.stays), self.rules.edition)
+        return _Diagnoses(codes, charlson(codes, len(self.stays), self.rules.edition))
 
     def _events(self, last: int | None) -> InputRecords:
         database, windows = self.database, self._windows
         parts = database.together(
             lambda: count_labs(database, windows, last, self.rules.bedside),
             lambda: count_drugs(database, windows, last),
-            lambda: self._diagnoses[0],
+            lambda: self._diagnoses.codes,
             code_tables,
         )
         return read_events(self.stays, Parts(*parts), last)

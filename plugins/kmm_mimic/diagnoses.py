@@ -57,6 +57,6 @@ def blocks_of(codes: pd.DataFrame, tables: Path) -> pd.Series:
 
 def distinct(codes: Path) -> tuple[pd.Series, pd.Series, pd.DataFrame]:
     """Split the file of `visible_codes` into each row's sample, each row's number of its code, and those codes."""
-    found = load(codes)
-    number = found.groupby(["icd_code", "icd_version"], dropna=False, sort=False).ngroup()
-    return found["sample"], number, found[~number.duplicated()].reset_index(drop=True)
+    rows = load(codes)
+    number = rows.groupby(["icd_code", "icd_version"], dropna=False, sort=False).ngroup()
+    return rows["sample"], number, rows[~number.duplicated()].reset_index(drop=True)

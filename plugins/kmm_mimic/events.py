@@ -96,7 +96,8 @@ def _diagnoses(parts: Parts) -> tuple[_Events, dict[str, int]]:
         "diagnosis codes of chapter Z, which is not used": int(in_z[number].sum()),
         "diagnosis codes with no ICD-10-CM block": int(blocks.isna().to_numpy()[number].sum()),
     }
-    return _Events(cells // len(names), cells % len(names), [f"diagnosis: {n}" for n in names], value=values), counts
+    titles = [f"diagnosis: {name}" for name in names]
+    return _Events(sample=cells // len(names), code=cells % len(names), names=titles, value=values), counts
 
 
 def _days(stays: pd.DataFrame, last: int | None) -> _Events:

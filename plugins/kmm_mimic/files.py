@@ -32,7 +32,10 @@ class Files:
 
         lacking = self._open_vectors()
         parts, eligible = self.parts.values(), request.purpose != "predict"
-        problems = self._find(layout.HOSPITAL, layout.HOSPITAL.tables[: None if "events" in parts else 3])
+        tables = layout.HOSPITAL.tables
+        if "events" not in parts:
+            tables = tables[:3]  # the others hold only events
+        problems = self._find(layout.HOSPITAL, tables)
         undated = [name for name, file in self.vectors.items() if file.key == "hadm_id"]
         self.by_stay = set() if rules.bedside else set(undated)
         if "notes" in map(self.parts.get, self.parts.keys() - self.by_stay) or (eligible and rules.needs_summary):

@@ -103,7 +103,7 @@ def _charlson(codes: Path, samples: int, conditions: list[Condition]) -> np.ndar
 def lace(everyone: pd.DataFrame, cohort: pd.DataFrame, comorbidity: np.ndarray) -> np.ndarray:
     """Return the points, from 0 to 19, of each stay in `cohort`. Emergency visits are looked for in `everyone`."""
     length = np.array([0, 1, 2, 3, 4, 5, 7])[np.digitize(cohort["stay_days"], [1, 2, 3, 4, 7, 14])]
-    acuity = 3 * cohort["admission_type"].isin(UNPLANNED_TYPES).to_numpy()
+    acuity = np.where(cohort["admission_type"].isin(UNPLANNED_TYPES), 3, 0)
     visits = np.minimum(_emergency_visits(everyone, cohort), 4)
     return (length + acuity + np.where(comorbidity > 3, 5, comorbidity) + visits).astype(float)
 
@@ -115,7 +115,7 @@ def _emergency_visits(everyone: pd.DataFrame, cohort: pd.DataFrame) -> np.ndarra
 
     def before(moments: pd.Series) -> np.ndarray:
         asked = cohort[["subject_id"]].assign(edregtime=moments, sample=np.arange(len(cohort))).sort_values("edregtime")
-        found = pd.merge_asof(asked, visits, on="edregtime", by="subject_id", allow_exact_matches=False)
-        return found.set_index("sample")["seen"].sort_index().fillna(0).to_numpy()
+        latest = pd.merge_asof(asked, visits, on="edregtime", by="subject_id", allow_exact_matches=False)
+        return latest.set_index("sample")["seen"].sort_index().fillna(0).to_numpy()
 
     return np.maximum(before(cohort["arrival"]) - before(cohort["admittime"] - pd.DateOffset(months=6)), 0)

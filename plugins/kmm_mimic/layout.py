@@ -19,21 +19,25 @@ class Project(NamedTuple):
 
 FILM_LIST = "mimic-cxr-2.0.0-metadata"
 HOSPITAL = Project(
-    "MIMIC-IV",
-    ("admissions", "patients", "diagnoses_icd", "labevents", "d_labitems", "prescriptions"),
-    ("hosp", "core", ""),
-    "https://physionet.org/content/mimiciv/ (credentialed) or https://physionet.org/content/mimic-iv-demo/ (open)",
-    "--data",
+    title="MIMIC-IV",
+    tables=("admissions", "patients", "diagnoses_icd", "labevents", "d_labitems", "prescriptions"),
+    subfolders=("hosp", "core", ""),
+    source="https://physionet.org/content/mimiciv/ (credentialed) or https://physionet.org/content/mimic-iv-demo/ (open)",
+    setting="--data",
 )
 NOTES = Project(
-    "MIMIC-IV-Note",
-    ("discharge",),
-    ("note", ""),
-    "https://physionet.org/content/mimic-iv-note/ (credentialed)",
-    "data.notes",
+    title="MIMIC-IV-Note",
+    tables=("discharge",),
+    subfolders=("note", ""),
+    source="https://physionet.org/content/mimic-iv-note/ (credentialed)",
+    setting="data.notes",
 )
 FILMS = Project(
-    "MIMIC-CXR-JPG", (FILM_LIST,), ("",), "https://physionet.org/content/mimic-cxr-jpg/ (credentialed)", "data.films"
+    title="MIMIC-CXR-JPG",
+    tables=(FILM_LIST,),
+    subfolders=("",),
+    source="https://physionet.org/content/mimic-cxr-jpg/ (credentialed)",
+    setting="data.films",
 )
 
 # Where an unzipped archive or PhysioNet's wget command leaves a project. None of these enters the tree of images.
@@ -57,9 +61,9 @@ def find(project: Project, folder: Path) -> dict[str, Path]:
     return {table: path for table in project.tables if (path := _table(project, folder, table))}
 
 
-def missing(project: Project, folder: Path, tables: Iterable[str], found: Mapping[str, Path]) -> list[str]:
+def missing(project: Project, folder: Path, tables: Iterable[str], paths: Mapping[str, Path]) -> list[str]:
     """Return one message for those of `tables` that were not found, if any, saying where to get them."""
-    names = [Path(project.subfolders[0], f"{table}.csv.gz").as_posix() for table in tables if table not in found]
+    names = [Path(project.subfolders[0], f"{table}.csv.gz").as_posix() for table in tables if table not in paths]
     if not names:
         return []
     return [

@@ -22,15 +22,15 @@ def extract_notes(database: Database, stays: pd.DataFrame, with_text: bool) -> P
 
 
 def has_summary(notes: Path, stays: pd.DataFrame) -> pd.Series:
-    found = load(notes, ["hadm_id", "note_type"])
-    return stays["hadm_id"].isin(found.loc[found["note_type"] == "DS", "hadm_id"])
+    rows = load(notes, ["hadm_id", "note_type"])
+    return stays["hadm_id"].isin(rows.loc[rows["note_type"] == "DS", "hadm_id"])
 
 
 def link_summaries(notes: Path, cohort: pd.DataFrame, bedside: bool) -> Linked:
     """Return each sample's first summary, with `note`, its position in the file."""
     stays = cohort[["hadm_id", "dischtime"]].assign(sample=np.arange(len(cohort)))
-    found = load(notes, _COLUMNS).reset_index(names="note").merge(stays, on="hadm_id")
-    linked = Linked(found.sort_values(["sample", "storetime", "note_id"]), {})
+    rows = load(notes, _COLUMNS).reset_index(names="note").merge(stays, on="hadm_id")
+    linked = Linked(rows.sort_values(["sample", "storetime", "note_id"]), {})
     linked = linked.keep(linked.items["note_type"] == "DS", "addenda, which are not used")
     linked = linked.keep(~linked.items["sample"].duplicated(), "further summaries of one stay, which are not used")
 

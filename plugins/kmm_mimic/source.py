@@ -61,8 +61,16 @@ class MimicIV(kmm.Source):
         films: Folder | None = None,
         edition: Literal[1, 2] = 2,
     ) -> None:
-        published, bedside = label == "published", view == "bedside"
-        self.rules = Rules(min_hours, min_studies, needs_summary, paper_exclusions, published, days, bedside, edition)
+        self.rules = Rules(
+            min_hours=min_hours,
+            min_studies=min_studies,
+            needs_summary=needs_summary,
+            paper_exclusions=paper_exclusions,
+            published=label == "published",
+            days=days,
+            bedside=view == "bedside",
+            edition=edition,
+        )
         self.places = {"drug_map": drug_map, "notes": notes, "films": films}
 
     @staticmethod

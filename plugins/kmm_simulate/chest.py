@@ -32,7 +32,9 @@ def draw(rng: np.random.Generator, size: int, lateral: np.ndarray, opacity: np.n
     ribs = np.sin(each(19, 23) * (y - 0.45 * x**2) + each(0, 6))
     picture = 0.62 * oval(x, y, 0, 0.25, each(0.92, 1.02), 1.5) + lungs * (0.05 * ribs - 0.42)
     picture += 0.14 * np.exp(-((x / 0.08) ** 2))
-    picture += 0.3 * (each(0, 1) < 0.15) * oval(x, y, each(0.45, 0.6), each(-0.6, -0.4), 0.08, 0.06)
+    has_device = each(0, 1) < 0.15
+    device = oval(x, y, each(0.45, 0.6), each(-0.6, -0.4), 0.08, 0.06)
+    picture += np.where(has_device, 0.3, 0) * device
 
     ill = np.flatnonzero(opacity)
     side = opacity.astype(np.float32)[:, None, None]

@@ -53,7 +53,7 @@ def metadata(rng: np.random.Generator, stays: pd.DataFrame, size: int) -> pd.Dat
 
 def write_films(rng: np.random.Generator, folder: Path, films: pd.DataFrame, size: int) -> None:
     lateral = ~films["ViewPosition"].isin(["AP", "PA"]).to_numpy()
-    opacity = (films["side"] * films["opacity"]).to_numpy()
+    opacity = np.where(films["opacity"], films["side"], 0)
     names = films[["subject_id", "study_id", "dicom_id"]].to_numpy()
     step = max(1, _PIXELS_AT_ONCE // size**2)
     for start in progress(range(0, len(films), step), "Drawing films", unit="batch"):

@@ -1,5 +1,7 @@
 """The tables of admissions, patients, diagnoses and prescriptions."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -29,48 +31,64 @@ DESTINATIONS = {
     None: 0.6,
 }
 
-# A condition's ICD-9 and ICD-10 codes, and who has it: a fact of the stay, or a share of all stays.
-CONDITIONS: list[tuple[str, str, str | float]] = [
-    ("0389 03842 03811", "A419 A4151 A4101", "sepsis"),
-    ("4280 42823 42833", "I509 I5023 I5033", "heart_failure"),
-    ("78605 78650 78060", "R0602 R079 R509", 1.0),
-    ("4019", "I10", 0.45),
-    ("2724 2720", "E785 E7800", 0.35),
-    ("25000 25060", "E119 E1140", 0.28),
-    ("41401 412", "I2510 I252", 0.25),
-    ("53081", "K219", 0.22),
-    ("496 49390", "J449 J45909", 0.18),
-    ("2859", "D649", 0.17),
-    ("311", "F329", 0.14),
-    ("2449", "E039", 0.12),
-    ("5990", "N390", 0.1),
-    ("32723", "G4733", 0.08),
-    ("71590", "M1990", 0.07),
-    ("2749", "M109", 0.05),
-    ("1629", "C3490", 0.03),
-    ("V1582 V5861", "Z87891 Z7901", 0.3),
-    ("E8859 E8120", "W010XXA V4352XA", 0.04),
+
+class Condition(NamedTuple):
+    """Its codes, separated by spaces, and who has it: a fact of the stay, or a share of all stays."""
+
+    icd9: str
+    icd10: str
+    who: str | float
+
+
+class Drug(NamedTuple):
+    """`who` takes it, as for a condition. The product codes are invented."""
+
+    name: str
+    milligrams: int
+    route: str
+    who: str | float
+
+
+CONDITIONS = [
+    Condition("0389 03842 03811", "A419 A4151 A4101", "sepsis"),
+    Condition("4280 42823 42833", "I509 I5023 I5033", "heart_failure"),
+    Condition("78605 78650 78060", "R0602 R079 R509", 1.0),
+    Condition("4019", "I10", 0.45),
+    Condition("2724 2720", "E785 E7800", 0.35),
+    Condition("25000 25060", "E119 E1140", 0.28),
+    Condition("41401 412", "I2510 I252", 0.25),
+    Condition("53081", "K219", 0.22),
+    Condition("496 49390", "J449 J45909", 0.18),
+    Condition("2859", "D649", 0.17),
+    Condition("311", "F329", 0.14),
+    Condition("2449", "E039", 0.12),
+    Condition("5990", "N390", 0.1),
+    Condition("32723", "G4733", 0.08),
+    Condition("71590", "M1990", 0.07),
+    Condition("2749", "M109", 0.05),
+    Condition("1629", "C3490", 0.03),
+    Condition("V1582 V5861", "Z87891 Z7901", 0.3),
+    Condition("E8859 E8120", "W010XXA V4352XA", 0.04),
 ]
 
-# Each drug's dose in milligrams, route and takers. The product codes are invented.
-DRUGS: list[tuple[str, int, str, str | float]] = [
-    ("Vancomycin", 1000, "IV", "sepsis"),
-    ("Meropenem", 500, "IV", "sepsis"),
-    ("Furosemide", 40, "IV", "heart_failure"),
-    ("Carvedilol", 25, "PO/NG", "heart_failure"),
-    ("Acetaminophen", 650, "PO/NG", 0.7),
-    ("Enoxaparin Sodium", 40, "SC", 0.5),
-    ("Docusate Sodium", 100, "PO", 0.45),
-    ("Aspirin", 81, "PO/NG", 0.35),
-    ("Atorvastatin", 40, "PO/NG", 0.3),
-    ("Pantoprazole", 40, "PO", 0.3),
-    ("Ondansetron", 4, "IV", 0.25),
-    ("Lisinopril", 10, "PO/NG", 0.2),
-    ("OxyCODONE (Immediate Release)", 5, "PO/NG", 0.2),
-    ("MetFORMIN (Glucophage)", 500, "PO", 0.1),
-    ("PredniSONE", 20, "PO/NG", 0.08),
-    ("Vancomycin", 1000, "IV", 0.03),
-    ("Furosemide", 20, "PO/NG", 0.05),
+DRUGS = [
+    Drug("Vancomycin", 1000, "IV", "sepsis"),
+    Drug("Meropenem", 500, "IV", "sepsis"),
+    Drug("Furosemide", 40, "IV", "heart_failure"),
+    Drug("Carvedilol", 25, "PO/NG", "heart_failure"),
+    Drug("Acetaminophen", 650, "PO/NG", 0.7),
+    Drug("Enoxaparin Sodium", 40, "SC", 0.5),
+    Drug("Docusate Sodium", 100, "PO", 0.45),
+    Drug("Aspirin", 81, "PO/NG", 0.35),
+    Drug("Atorvastatin", 40, "PO/NG", 0.3),
+    Drug("Pantoprazole", 40, "PO", 0.3),
+    Drug("Ondansetron", 4, "IV", 0.25),
+    Drug("Lisinopril", 10, "PO/NG", 0.2),
+    Drug("OxyCODONE (Immediate Release)", 5, "PO/NG", 0.2),
+    Drug("MetFORMIN (Glucophage)", 500, "PO", 0.1),
+    Drug("PredniSONE", 20, "PO/NG", 0.08),
+    Drug("Vancomycin", 1000, "IV", 0.03),
+    Drug("Furosemide", 20, "PO/NG", 0.05),
 ]
 
 
@@ -107,9 +125,14 @@ def _havers(rng: np.random.Generator, stays: pd.DataFrame, who: list[str | float
     return stays[["subject_id", "hadm_id", "admittime", "dischtime"]].iloc[stay], entry
 
 
+def _six_of(codes: str) -> np.ndarray:
+    """Repeat one, two or three codes, so that a throw of a die picks each equally often."""
+    return np.resize(codes.split(), 6).astype(object)
+
+
 def diagnoses(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
-    rows, condition = _havers(rng, stays, [who for _, _, who in CONDITIONS])
-    codes = np.array([[np.resize(names.split(), 6).astype(object) for names in entry[:2]] for entry in CONDITIONS])
+    rows, condition = _havers(rng, stays, [entry.who for entry in CONDITIONS])
+    codes = np.array([[_six_of(entry.icd9), _six_of(entry.icd10)] for entry in CONDITIONS])
     tenth = pd.Series(rng.random(len(stays)) < 0.35, stays.index)[rows.index].to_numpy(int)
     return rows.assign(
         seq_num=rows.groupby("hadm_id").cumcount().to_numpy() + 1,
@@ -119,18 +142,18 @@ def diagnoses(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
 
 
 def prescriptions(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
-    rows, drug = _havers(rng, stays[stays["days"] > 0], [who for *_, who in DRUGS])
-    names, doses, routes, _ = (np.array(column, object) for column in zip(*DRUGS, strict=True))
+    rows, drug = _havers(rng, stays[stays["days"] > 0], [entry.who for entry in DRUGS])
+    taken = pd.DataFrame(DRUGS).take(drug)
     codes = np.array([f"{904_100_000 + 1301 * number:011d}" for number in range(len(DRUGS))], object)
     length = (rows["dischtime"] - rows["admittime"]).to_numpy()
     return rows.assign(
         starttime=rows["admittime"].to_numpy() + length * rng.random(len(rows)) ** 3,
         stoptime=rows["dischtime"].to_numpy(),
         drug_type="MAIN",
-        drug=names[drug],
+        drug=taken["name"].to_numpy(object),
         ndc=np.where(rng.random(len(rows)) < 0.04, "0", codes[drug]),
-        dose_val_rx=doses[drug].astype(int),
+        dose_val_rx=taken["milligrams"].to_numpy(),
         dose_unit_rx="mg",
         doses_per_24_hrs=rng.integers(1, 4, len(rows)),
-        route=routes[drug],
+        route=taken["route"].to_numpy(object),
     )

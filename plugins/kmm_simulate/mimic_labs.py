@@ -77,17 +77,18 @@ def labevents(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
 
     rows = specimens[["subject_id", "hadm_id", "specimen_id", "charttime", "storetime"]].take(specimen)
     rows = rows.reset_index(drop=True)
+    written = pd.Series(pd.arrays.ArrowExtensionArray(pa.array(number).cast("string")))
+    redacted = rng.random(count) < 0.02
+    urgent = rng.random(len(specimens)) < 0.2
     return rows.assign(
         itemid=ITEMS["itemid"].to_numpy()[item],
-        value=pd.Series(pd.arrays.ArrowExtensionArray(pa.array(number).cast("string"))).mask(
-            rng.random(count) < 0.02, "___"
-        ),
+        value=written.mask(redacted, "___"),
         valuenum=number,
         valueuom=pd.Categorical(ITEMS["unit"]).take(item),
         ref_range_lower=lower,
         ref_range_upper=upper,
-        flag=pd.Categorical.from_codes(abnormal - 1, ["abnormal"]),
-        priority=pd.Categorical.from_codes((rng.random(len(specimens)) < 0.2)[specimen] * 1, ["ROUTINE", "STAT"]),
+        flag=pd.Categorical.from_codes(np.where(abnormal, 0, -1), ["abnormal"]),
+        priority=pd.Categorical.from_codes(urgent[specimen].astype(int), ["ROUTINE", "STAT"]),
     )
 
 

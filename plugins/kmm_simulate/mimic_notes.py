@@ -20,7 +20,7 @@ def discharge(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
     summaries = stays.assign(
         note_type="DS",
         charttime=stays["dischtime"] // DAY * DAY,
-        storetime=(stored - DAY * (rng.random(count) < 0.01)).mask(rng.random(count) < 0.003),
+        storetime=(stored - np.where(rng.random(count) < 0.01, DAY, 0)).mask(rng.random(count) < 0.003),
         text=_summaries(rng, stays),
     )
     addenda = summaries[~summaries["died"] & (rng.random(count) < 0.04)]

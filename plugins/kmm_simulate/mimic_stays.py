@@ -48,12 +48,12 @@ def terms(stays: pd.DataFrame) -> dict[str, Any]:
     """Return the terms of each stay's log-odds of readmission, but for the intercept."""
     return {
         "age": 0.015 * (stays["age"] - 65),
-        "sepsis": 4.7 * stays["sepsis"],
-        "late_labs": 4.7 * stays["late_labs"],
-        "film_opacity": 1.8 * stays["opacity"],
-        "heart_failure_x_film_opacity": 3.0 * (stays["heart_failure"] & stays["opacity"]),
-        "note_opening": 4.7 * stays["unstable_opening"],
-        "note_ending": 4.7 * stays["unstable_ending"],
+        "sepsis": np.where(stays["sepsis"], 4.7, 0),
+        "late_labs": np.where(stays["late_labs"], 4.7, 0),
+        "film_opacity": np.where(stays["opacity"], 1.8, 0),
+        "heart_failure_x_film_opacity": np.where(stays["heart_failure"] & stays["opacity"], 3.0, 0),
+        "note_opening": np.where(stays["unstable_opening"], 4.7, 0),
+        "note_ending": np.where(stays["unstable_ending"], 4.7, 0),
     }
 
 
@@ -113,7 +113,7 @@ class Hospital:
         stays["early_labs"], stays["late_labs"] = episode & ~late, episode & late
 
         studies = pick(rng, {0: 3, 1: 1.5, 2: 60, 3: 25, 4: 10.5}, count).astype(int)
-        stays["studies"] = studies * (self.films & (nights > 0))
+        stays["studies"] = np.where(self.films & (nights > 0), studies, 0)
         stays["opacity"] = chance(0.12) & (stays["studies"] > 0)
 
         stays["summary"] = chance(0.985) & self.notes & (nights > 0)

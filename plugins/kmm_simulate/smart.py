@@ -37,7 +37,8 @@ class Smart(kmm.Simulator):
         rng = np.random.default_rng(seed)
         table = characteristics(rng, patients)
         table.insert(0, "patient_id", np.arange(1, patients + 1))
-        age, pad, aaa, diabetes = table[["age", "pad", "aaa", "diabetes"]].to_numpy(float).T
+        age = table["age"].to_numpy(float)
+        pad, aaa, diabetes = table[["pad", "aaa", "diabetes"]].to_numpy(bool).T
 
         # Only a finding that a report states counts, so that the files hold all there is to know.
         reported = rng.random(patients) > 0.02
@@ -49,10 +50,10 @@ class Smart(kmm.Simulator):
         terms = {
             "intercept": -3.08,
             "age": 0.015 * (age - 56),
-            "pad": 4.15 * pad,
-            "aaa": 4.15 * aaa,
-            "report_heart_failure": 4.6 * failure,
-            "diabetes_x_report_calcification": 4.6 * diabetes * calcified,
+            "pad": np.where(pad, 4.15, 0),
+            "aaa": np.where(aaa, 4.15, 0),
+            "report_heart_failure": np.where(failure, 4.6, 0),
+            "diabetes_x_report_calcification": np.where(diabetes & calcified, 4.6, 0),
         }
         truth = truth_table(table["patient_id"].to_numpy(), terms)
 

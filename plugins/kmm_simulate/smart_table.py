@@ -80,5 +80,5 @@ def characteristics(rng: np.random.Generator, patients: int) -> pd.DataFrame:
     table["sex"] = np.where(table["sex"], "female", "male")
     known_before = table[HISTORIES].any(axis=1).to_numpy(bool) & (rng.random(patients) < 0.73)
     years = np.minimum(rng.exponential(7.5, patients), table["age"].to_numpy(float) - 18).astype(int)
-    table.insert(list(table).index("chd") + 1, "years_since_diagnosis", years * known_before)
+    table.insert(list(table).index("chd") + 1, "years_since_diagnosis", np.where(known_before, years, 0))
     return table

@@ -48,9 +48,10 @@ def fit_equations(values: np.ndarray, classes: np.ndarray, iterations: int) -> l
     for place, (booster, inputs) in zip(usable, boosters, strict=True):
         equations[place] |= {"trees": _text(booster), "inputs": np.array(usable)[inputs]}
     filled = np.where(np.isnan(truth), [equation["start"] for equation in equations], truth)
-    for place in usable * 2:
-        gaps = np.isnan(truth[:, place])
-        filled[gaps, place] = likeliest(expect(equations[place], filled[gaps]))
+    for _ in range(2):
+        for place in usable:
+            gaps = np.isnan(truth[:, place])
+            filled[gaps, place] = likeliest(expect(equations[place], filled[gaps]))
     for place, (booster, _) in zip(usable, boosters, strict=True):
         seen = ~np.isnan(truth[:, place])
         equations[place] = _pruned(equations[place], booster, filled[seen], truth[seen, place])
@@ -62,8 +63,8 @@ def expect(equation: State, rows: np.ndarray, rounds: int | None = None) -> np.n
     if not (equation["trees"] and len(rows)):
         prior: Any = equation.get("shares", equation["start"])
         return np.broadcast_to(prior, (len(rows), *np.shape(prior)))
-    found = _booster(equation["trees"]).predict(rows[:, equation["inputs"]], num_iteration=rounds, num_threads=1)
-    return np.stack([1 - found, found], axis=1) if len(equation.get("shares", ())) == 2 else found
+    predicted = _booster(equation["trees"]).predict(rows[:, equation["inputs"]], num_iteration=rounds, num_threads=1)
+    return np.stack([1 - predicted, predicted], axis=1) if len(equation.get("shares", ())) == 2 else predicted
 
 
 def likeliest(expected: np.ndarray) -> np.ndarray:
@@ -86,14 +87,13 @@ def _boosters(values: np.ndarray, classes: np.ndarray, iterations: int) -> list[
     import miceforest
 
     names = [f"c{place}" for place in range(len(classes))]
-    frame = pd.DataFrame(
-        {
-            name: pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), range(count))
-            if count
-            else column
-            for name, column, count in zip(names, values.T, classes, strict=True)
-        }
-    )
+    columns = {}
+    for name, column, count in zip(names, values.T, classes, strict=True):
+        if count:
+            columns[name] = pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), range(count))
+        else:
+            columns[name] = column
+    frame = pd.DataFrame(columns)
     with warnings.catch_warnings(action="ignore"):
         kernel = miceforest.ImputationKernel(frame, variable_schema=names, mean_match_candidates=0, random_state=0)
         # Earlier iterations only supply the last one's predictors, so they are rough and skip the complete columns.
@@ -117,7 +117,8 @@ def _pruned(equation: State, booster: Any, rows: np.ndarray, truth: np.ndarray) 
         return float(np.mean((expected - wanted) ** 2))
 
     errors = {0: error(expect(plain, rows))} | {rounds: error(expect(equation, rows, rounds)) for rounds in _ROUNDS}
-    if not (rounds := min(errors, key=errors.__getitem__)):
+    rounds = min(errors, key=errors.__getitem__)
+    if not rounds:
         return plain
     pruned = equation | {"trees": _text(booster, rounds)}
     return pruned | {"spread": errors[rounds] ** 0.5} if "spread" in equation else pruned
@@ -126,8 +127,9 @@ def _pruned(equation: State, booster: Any, rows: np.ndarray, truth: np.ndarray) 
 def _text(booster: Any, rounds: int | None = None) -> str:
     """Return only the trees: each feature's range, which LightGBM also writes, would show single patients' values."""
     text = booster.model_to_string(num_iteration=rounds)
-    ranges = " none" * booster.num_feature()
-    return re.sub("(?<=\nfeature_infos=).*", ranges[1:], text[: text.index("\nfeature_importances:")])
+    trees = text[: text.index("\nfeature_importances:")]
+    no_ranges = " ".join(["none"] * booster.num_feature())
+    return re.sub("(?<=\nfeature_infos=).*", no_ranges, trees)
 
 
 @lru_cache(maxsize=512)

@@ -61,7 +61,8 @@ def read(frame: pd.DataFrame, layout: State) -> tuple[np.ndarray, np.ndarray]:
                 ) from None
     for place, (name, levels) in enumerate(sorted(layout["categories"].items())):
         if name in columns:
-            found, values = columns[name].array.factorize()
-            codes[:, place] = np.array([*(levels.get(spell(value), RARE) for value in values.tolist()), MISSING])[found]
+            positions, values = columns[name].array.factorize()
+            known = [levels.get(spell(value), RARE) for value in values.tolist()]
+            codes[:, place] = np.array([*known, MISSING])[positions]  # a gap's position is -1
     numbers[np.isinf(numbers)] = np.nan
     return numbers, codes

@@ -1,5 +1,6 @@
 """Multivariate imputation by chained equations."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -59,7 +60,7 @@ class Mice(kmm.Preparer):
         # Ordered by content, so that the order of the rows makes no difference.
         keys = pd.util.hash_pandas_object(data.frame.sort_index(axis=1), index=False).to_numpy()
         rows = np.argsort(keys, kind="stable")
-        rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+        rows = rows[:: max(1, math.ceil(len(rows) / _MOST_ROWS))]
         frame = data.frame.take(rows)
         patients = patients[data.owners[rows]]
         layout = _varying(frame, patients)
@@ -112,7 +113,8 @@ class Mice(kmm.Preparer):
                     values[rows, place] = likeliest(expected)
                     continue
                 bits = pd.util.hash_array(seeds[rows] + (iteration * len(equations) + place))
-                values[rows, place] = _sample(equations[place], expected, ((bits >> 12) + 0.5) / 2**52)
+                uniform = ((bits >> 12) + 0.5) / 2**52
+                values[rows, place] = _sample(equations[place], expected, uniform)
         return values
 
 
@@ -146,7 +148,8 @@ def _for_fitting(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
 def _seeds(values: np.ndarray, draw: int) -> np.ndarray:
     """Return a number for each row that depends on its content and the draw, and on no other row."""
     # Single precision makes the seed survive a round trip through a text file.
-    bits = (np.where(np.isnan(values), np.inf, values.clip(-1e38, 1e38)) + 0.0).astype(np.float32).view(np.uint32)
+    canonical = np.where(np.isnan(values), np.inf, values.clip(-1e38, 1e38)) + 0.0  # -0 becomes 0
+    bits = canonical.astype(np.float32).view(np.uint32)
     cells = bits + (np.arange(values.shape[1], dtype=np.uint64) << 32) + (draw << 56)
     return pd.util.hash_array(cells.ravel()).reshape(cells.shape).sum(axis=1)
 

@@ -1,5 +1,7 @@
 """Numbers on one scale, and categories as codes."""
 
+import math
+
 import numpy as np
 
 import kmm
@@ -76,4 +78,5 @@ def _centre_and_factor(column: np.ndarray, patients: np.ndarray) -> tuple[float,
 
 def _roomy(size: int) -> int:
     """Round up, so that folds mostly have the same shapes and share one compiled network."""
-    return size + -size % (1 << max(2, size.bit_length() - 2))
+    step = 2 ** max(2, size.bit_length() - 2)
+    return math.ceil(size / step) * step

@@ -76,7 +76,8 @@ class _Holders:
         width = len(self.enough)
         if not self.enough.all():
             # The patients' first vectors settle a dense feature at little cost.
-            self.enough |= (block[np.unique(owners, return_index=True)[1]] != 0).sum(axis=0) >= FEW_PATIENTS
+            _, firsts = np.unique(owners, return_index=True)
+            self.enough |= np.count_nonzero(block[firsts], axis=0) >= FEW_PATIENTS
             rows, features = np.nonzero(block[:, ~self.enough])
             self._pairs = np.union1d(self._pairs, owners[rows] * width + np.flatnonzero(~self.enough)[features])
             self.enough |= np.bincount(self._pairs % width, minlength=width) >= FEW_PATIENTS

@@ -19,7 +19,7 @@ from kmm.cohorts.audit.predictors import (
     ranked,
     word_findings,
 )
-from kmm.cohorts.cohort import Cohort, Labels
+from kmm.cohorts.cohort import Cohort, Labels, Notice
 from kmm.cohorts.records import Records
 
 LATE = "after the prediction time"
@@ -45,27 +45,27 @@ def audit(cohort: Cohort, labels: Labels, *, outcome_columns: Collection[str], f
     """
     rows = LabelledRows(labels, cohort.patients)
     problems: list[str] = []
-    table: list[tuple[str, str, str]] = []
+    notices: list[Notice] = []
     for name, records in cohort.inputs.items():
-        copies, found = _examine_columns(records, rows, outcome_columns)
+        copies, findings = _examine_columns(records, rows, outcome_columns)
         copies += filter(None, map(copy_problem, suspects(records, rows)))
         problems += [
             f"inputs.{name}: {copy}. Leave it out: an input holds only what is known at the prediction time."
             for copy in copies
         ]
         if not problems:
-            found += _examine_records(cohort, name, rows, np.asarray(folds))
-            table += [(check, name, sentence) for check, sentence in _strongest(found)]
+            findings += _examine_records(cohort, name, rows, np.asarray(folds))
+            notices += _strongest(name, findings)
     if problems:
         raise KmmError(*problems)
-    table += [
-        (LATE, name, f"Records dated after the prediction time were withheld from the model: {count:,} in all.")
+    notices += [
+        Notice(LATE, name, f"Records dated after the prediction time were withheld from the model: {count:,} in all.")
         for name, count in cohort.late.items()
         if count
     ]
-    table += cohort.notices
-    table += [(ALLOWED, "", warning) for warning in cohort.warnings]
-    return pd.DataFrame(table, columns=["check", "input", "finding"], dtype=TEXT)
+    notices += cohort.notices
+    notices += [Notice(ALLOWED, "", warning) for warning in cohort.warnings]
+    return pd.DataFrame(notices, columns=["check", "input", "finding"], dtype=TEXT)
 
 
 def examine_column(title: str, values: np.ndarray | pd.Series, rows: LabelledRows) -> tuple[str | None, list[Finding]]:
@@ -81,22 +81,23 @@ def examine_column(title: str, values: np.ndarray | pd.Series, rows: LabelledRow
 def _examine_columns(records: Records, rows: LabelledRows, outcome: Collection[str]) -> tuple[list[str], list[Finding]]:
     """Return the copies and the findings among a table's columns, or among the last values of common codes."""
     copies: list[str | None] = []
-    found: list[Finding] = []
+    findings: list[Finding] = []
     if records.kind == "table":
         present = np.flatnonzero(records.lengths)
-        own, rows = records.frame.take(records.offsets[present + 1] - 1), rows.take(present)
-        for name, values in own.items():
+        newest = records.frame.take(records.offsets[present + 1] - 1)
+        rows = rows.take(present)
+        for name, values in newest.items():
             if name in outcome:
                 copies.append(f"column {name!r} is the outcome")
                 continue
-            copy, findings = examine_column(f"column {name!r}", values, rows)
+            copy, column_signs = examine_column(f"column {name!r}", values, rows)
             copies.append(copy)
-            found += findings
+            findings += column_signs
     elif records.kind == "events":
         for column in _last_values(records, rows):
             copies.append(copy_problem(column))
-            found += column_findings(column)
-    return [copy for copy in copies if copy], found
+            findings += column_findings(column)
+    return [copy for copy in copies if copy], findings
 
 
 def _last_values(records: Records, rows: LabelledRows) -> Iterator[Predictor]:
@@ -126,9 +127,11 @@ def _examine_records(cohort: Cohort, name: str, rows: LabelledRows, folds: np.nd
         yield from duplicate_findings(records, cohort.patients, folds)
 
 
-def _strongest(found: list[Finding]) -> Iterator[tuple[str, str]]:
-    for check in sorted({finding.check for finding in found}):
-        findings = ranked(finding for finding in found if finding.check == check)
-        yield from ((check, finding.sentence) for finding in findings[:MOST_FINDINGS])
-        if len(findings) > MOST_FINDINGS:
-            yield check, f"Weaker findings of the same kind are not shown: {len(findings) - MOST_FINDINGS:,} in all."
+def _strongest(name: str, findings: list[Finding]) -> Iterator[Notice]:
+    for check in sorted({finding.check for finding in findings}):
+        alike = ranked(finding for finding in findings if finding.check == check)
+        for finding in alike[:MOST_FINDINGS]:
+            yield Notice(check, name, finding.sentence)
+        if len(alike) > MOST_FINDINGS:
+            hidden = len(alike) - MOST_FINDINGS
+            yield Notice(check, name, f"Weaker findings of the same kind are not shown: {hidden:,} in all.")

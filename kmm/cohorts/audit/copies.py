@@ -15,17 +15,21 @@ _SCREENED = 500
 
 def copy_problem(column: Predictor, blank_is_a_value: bool = False) -> str | None:
     """Say how `column` gives the outcome away, if it does so without exception."""
-    if column.against_time[1]:
+    if column.against_time.same_order:
         return f"{column.title} is the outcome's follow-up time, perhaps in another unit"
     if len(column.levels) > MOST_LEVELS:
         return None
     counts, weighted = column.marks.counts, column.marks.weighted
     if counts[-1].all() or not blank_is_a_value:
         counts, weighted = counts[:-1], weighted[:-1]
-    if counts.all(axis=1).any() or not counts.sum(axis=0).all() or 2 * counts.sum() < len(column.codes):
+    has_mixed_level = counts.all(axis=1).any()
+    has_both_outcomes = counts.sum(axis=0).all()
+    mostly_blank = 2 * counts.sum() < len(column.codes)
+    if has_mixed_level or not has_both_outcomes or mostly_blank:
         return None
     shares = weighted.sum(axis=0) / weighted.sum()
-    if np.minimum((shares ** weighted.sum(axis=1, keepdims=True)).sum(axis=1), 1).prod() > CHANCE:
+    pure_by_chance = (shares ** weighted.sum(axis=1, keepdims=True)).sum(axis=1)  # for each level
+    if np.minimum(pure_by_chance, 1).prod() > CHANCE:
         return None
     return f"{column.title} is a copy of the outcome, since its value gives the outcome in all {counts.sum():,.0f} rows"
 

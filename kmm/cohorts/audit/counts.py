@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class LabelledRows:
 
 
 class Incidence:
-    """Marks that rows may have, such as values, codes or words.
+    """Which rows have which marks. A mark is a value, a code or a word.
 
     Attributes:
         counts: For each mark, its rows without and with the event. `totals` is the same for all rows.
@@ -79,7 +79,8 @@ class Incidence:
 
     def contrast(self, mark: int, marked: str) -> str:
         """Compare the samples that have a mark, which `marked` describes, with the rest."""
-        inside, outside = self.counts[mark], self.totals - self.counts[mark]
+        inside = self.counts[mark]
+        outside = self.totals - inside
         return (
             f"{inside[1]:,.0f} of the {inside.sum():,.0f} samples {marked} have the outcome, "
             f"against {outside[1]:,.0f} of the other {outside.sum():,.0f}."
@@ -110,6 +111,13 @@ def incidence_matrix(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
     return held
 
 
+class TimeAgreement(NamedTuple):
+    """The size of a column's rank correlation with the follow-up time, and whether the two are in exactly one order."""
+
+    correlation: float = 0
+    same_order: bool = False
+
+
 class Predictor:
     """One value for each of `rows`. `title` names it in a sentence.
 
@@ -120,21 +128,21 @@ class Predictor:
     """
 
     def __init__(self, title: str, values: Any, rows: LabelledRows) -> None:
-        self.title, self.rows, self.numeric = title, rows, pd.api.types.is_numeric_dtype(values)
+        self.title, self.rows = title, rows
+        self.numeric = pd.api.types.is_numeric_dtype(values)
         codes, self.levels = pd.factorize(values, sort=self.numeric)
         self.codes = np.where(codes < 0, len(self.levels), codes)
         self.marks = Incidence.one_each(rows, self.codes, len(self.levels) + 1)
 
     @cached_property
-    def against_time(self) -> tuple[float, bool]:
-        """The size of the rank correlation with the follow-up time, and whether the two are in exactly one order."""
+    def against_time(self) -> TimeAgreement:
         time, present = self.rows.labels.time, self.codes < len(self.levels)
         if time is None or not self.numeric or len(self.levels) < 2 or present.sum() < 12:
-            return 0, False
+            return TimeAgreement()
         time, codes = time[present], self.codes[present]
         if np.ptp(time) == 0:
-            return 0, False
+            return TimeAgreement()
         correlation = pd.DataFrame({"time": time, "codes": codes}).rank().corr().iloc[0, 1]
         codes = codes if correlation > 0 else -codes
         in_order = abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, time))]) >= 0).all()
-        return abs(correlation), bool(in_order)
+        return TimeAgreement(abs(correlation), bool(in_order))

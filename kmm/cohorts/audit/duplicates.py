@@ -43,10 +43,10 @@ def _crossing(items: pd.DataFrame) -> pd.DataFrame:
 def _describe(paths: pd.Series, describe: Callable[[Path], object]) -> np.ndarray:
     """An unreadable file gets None, which matches nothing. The input's reader is the one to name it."""
     codes, distinct = pd.factorize(paths)
-    found = np.full(len(distinct), None)
+    descriptions = np.full(len(distinct), None)
     for number, path in enumerate(distinct.tolist()):
         try:
-            found[number] = describe(Path(path))
+            descriptions[number] = describe(Path(path))
         except OSError:
             continue
-    return found[codes]
+    return descriptions[codes]

@@ -64,7 +64,7 @@ def column_findings(column: Predictor) -> Iterator[Finding]:
         sentence = f"By itself, {column.title} reaches an AUROC of {best:.3f} on {counts.sum():,.0f} samples."
         decisive = best >= BEYOND_MEASUREMENT_AUROC or len(counts) == 2 or one_sided is not None
         yield Finding(PREDICTS, sentence, evidence, decisive)
-    elif (correlation := column.against_time[0]) >= 0.95:
+    elif (correlation := column.against_time.correlation) >= 0.95:
         sentence = f"The follow-up time has a rank correlation of {correlation:.3f} with {column.title}."
         yield Finding(PREDICTS, sentence, decisive=True)
     elif one_sided is not None:
@@ -120,9 +120,9 @@ def word_findings(records: Records, rows: LabelledRows, ids: pd.Series) -> list[
     texts = pa.chunked_array(pa.array(records.frame["text"], pa.large_string()), pa.large_string()).combine_chunks()
     pieces, offsets, distinct = _encode(pc.ascii_split_whitespace(texts))
     words, word_offsets, names = _encode(pc.split_pattern_regex(pc.utf8_lower(distinct), r"[^\pL\pN]+"))
-    held = incidence_matrix(offsets[records.offsets], pieces, len(distinct)) @ incidence_matrix(
-        word_offsets, words, len(names)
-    )
+    pieces_by_sample = incidence_matrix(offsets[records.offsets], pieces, len(distinct))
+    words_by_piece = incidence_matrix(word_offsets, words, len(names))
+    held = pieces_by_sample @ words_by_piece
     findings = _telling(Incidence(rows, held), names.to_numpy(zero_copy_only=False), "with the word")
     return [finding._replace(sentence=finding.sentence + note) for finding in findings]
 
@@ -146,13 +146,12 @@ def _telling(marks: Incidence, names: Sequence[Any], wording: str) -> list[Findi
     near_copy = 0.5 + np.abs(marks.gap) / 2 >= NEAR_PERFECT_AUROC
     chosen = tried & (subgroup | near_copy)
     chosen &= marks.evidence > np.log(max(tried.sum(), 1) / FALSE_ALARMS)
-    return [
-        Finding(
-            PREDICTS, marks.contrast(mark, f"{wording} {_quote(names[mark])}"), marks.evidence[mark], near_copy[mark]
-        )
-        for mark in np.flatnonzero(chosen[: len(names)]).tolist()
-        if marks.shared(mark)
-    ]
+    findings = []
+    for mark in np.flatnonzero(chosen[: len(names)]).tolist():
+        if marks.shared(mark):
+            sentence = marks.contrast(mark, f"{wording} {_quote(names[mark])}")
+            findings.append(Finding(PREDICTS, sentence, marks.evidence[mark], decisive=near_copy[mark]))
+    return findings
 
 
 def _quote(name: Any) -> str:

@@ -101,7 +101,8 @@ def _numbers(cohort: Cohort, name: str) -> np.ndarray:
     if pd.api.types.is_datetime64_any_dtype(column):
         column = (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(days=1)
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if (wrong := np.isnan(numbers) & column.notna().to_numpy()).any():
+    wrong = np.isnan(numbers) & column.notna().to_numpy()
+    if wrong.any():
         raise KmmError(
             f"{cohort.place(int(wrong.argmax()), name)}: this graph feature held numbers in training, but here it is "
             "text. Mend the cell or leave it empty."

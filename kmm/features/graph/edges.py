@@ -34,10 +34,10 @@ class Senders:
         """The limit on a sample's groups that their number forces, if the recipe sets none."""
         return NEAREST if self.settings.nearest is None and len(self.nodes.features) > MANY_GROUPS else None
 
-    def edges(self, features: Array, marks: np.ndarray, patients: np.ndarray) -> "Edges":
-        """Link samples to groups. Samples whose features have the same fingerprint in `marks` share the work."""
+    def edges(self, features: Array, hashes: np.ndarray, patients: np.ndarray) -> "Edges":
+        """Link samples to groups. Samples whose features have the same fingerprint in `hashes` share the work."""
         owners = np.where(np.isin(patients, self._sole_owners), patients, NOBODY)
-        _, first, rows = np.unique(marks + owners, return_index=True, return_inverse=True)
+        _, first, rows = np.unique(hashes + owners, return_index=True, return_inverse=True)
         width = max(features.shape[1], len(self.nodes.features) // 4)
         links = [self._links(gather(features, block), owners[block]) for block in blocks(first, width)]
         return Edges(self, sparse.vstack(links, format="csr"), rows, patients)
@@ -54,7 +54,8 @@ class Senders:
         """The patient of each group that has only one. Such a group is no neighbour of that patient's samples."""
         members, patients = self.nodes.members, self.nodes.patients
         first, last = patients[members.offsets[:-1]], patients[members.offsets[1:] - 1]
-        return np.where(members.lengths == 1 if self.anonymous else first == last, first, NOBODY)
+        one_patient = members.lengths == 1 if self.anonymous else first == last
+        return np.where(one_patient, first, NOBODY)
 
     @cached_property
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +65,8 @@ class Senders:
     def _links(self, features: np.ndarray, owners: np.ndarray) -> sparse.csr_array:
         squares = squared_distances(self.kernel.scaled(features), *self._places)
         squares[(owners[:, None] == self._sole_owners) & (self._sole_owners != NOBODY)] = np.inf
-        shape, nearest = squares.shape, self.settings.nearest or self.cap or squares.shape[1]
+        shape = squares.shape
+        nearest = self.settings.nearest or self.cap or shape[1]
         limit = np.full((len(squares), 1), self.kernel.reach)
         if nearest < shape[1]:
             limit = np.minimum(limit, np.partition(squares, nearest - 1, axis=1)[:, nearest - 1 : nearest])
@@ -80,7 +82,7 @@ class Senders:
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Sample `i` hears each node of the groups in `links[rows[i]]`, with that weight, except its own patient's."""
+    """Sample `i` receives from the groups in `links[rows[i]]`, with that weight, but not from its own patient."""
 
     senders: Senders
     links: sparse.csr_array
@@ -89,7 +91,7 @@ class Edges:
 
     @property
     def group_counts(self) -> np.ndarray:
-        """How many groups each sample hears. Each of them holds another patient."""
+        """How many groups each sample receives from. Each of them holds another patient."""
         return np.diff(self.links.indptr)[self.rows]
 
     def own(self, samples: np.ndarray) -> sparse.coo_array:
@@ -98,8 +100,9 @@ class Edges:
         order, ascending = nodes.by_patient
         first, after = (ascending.searchsorted(self.patients[samples], side) for side in ("left", "right"))
         # Of anonymous samples that look the same, only one is the sample itself.
-        found = Ragged(Ragged.offsets_of(np.minimum(after - first, 1) if self.senders.anonymous else after - first))
-        which = found.owners
-        own = order[first[which] + np.arange(len(which)) - found.offsets[which]]
+        counts = np.minimum(after - first, 1) if self.senders.anonymous else after - first
+        matches = Ragged(Ragged.offsets_of(counts))
+        which = matches.owners
+        own = order[first[which] + np.arange(len(which)) - matches.offsets[which]]
         weights = self.links[self.rows[samples[which]], nodes.groups[own]] if len(own) else np.zeros(0, np.float32)
         return sparse.coo_array((weights, (which, own)), (len(samples), len(nodes)))

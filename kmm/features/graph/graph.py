@@ -56,26 +56,29 @@ class SampleGraph:
             for need in needs[name]:
                 _check(need, name, settings)
             features, _ = _features(columns, cohort, steps)
-            marks = row_fingerprints(features)
-            patients = _patients(anonymous, cohort, steps, marks)
-            order = np.lexsort((fingerprints(map(str.encode, cohort.samples["id"].tolist())), patients, marks))
+            hashes = row_fingerprints(features)
+            patients = _patients(anonymous, cohort, steps, hashes)
+            ids = fingerprints(map(str.encode, cohort.samples["id"].tolist()))
+            order = np.lexsort((ids, patients, hashes))
             present = order[steps.lengths[order] > 0]
             kernel = Kernel.fit(settings, features, present if columns is None else order)
-            senders[name] = Senders(settings, kernel, Nodes.of(steps, features, present, marks, patients), anonymous)
+            nodes = Nodes.of(steps, features, present, hashes, patients)
+            senders[name] = Senders(settings, kernel, nodes, anonymous)
         return cls(columns, {name: list(needs[name]) for name in prepared}, senders)
 
     def attach(self, name: str, cohort: Cohort, prepared: Prepared) -> Prepared:
         """Return the input with what its encoder needs, for any samples, each independently of the rest."""
         senders = self.senders[name]
         nodes = senders.nodes
-        if (width := step_values(prepared).shape[1]) != nodes.values.shape[1]:
+        width = step_values(prepared).shape[1]
+        if width != nodes.values.shape[1]:
             raise KmmError(
                 f"The graph holds {nodes.values.shape[1]} values for each step of {name!r}, but the model makes "
                 f"{width}. Use the graph file that was saved with this model."
             )
         features, counts = _features(self.columns, cohort, prepared)
-        marks = row_fingerprints(features)
-        edges = senders.edges(features, marks, _patients(senders.anonymous, cohort, prepared, marks))
+        hashes = row_fingerprints(features)
+        edges = senders.edges(features, hashes, _patients(senders.anonymous, cohort, prepared, hashes))
         extras, shared = dict(prepared.extras), dict(prepared.shared)
         for need in self.needs[name]:
             if need == "neighbour_mean":
@@ -121,18 +124,18 @@ def _features(columns: State | None, cohort: Cohort, prepared: Prepared) -> tupl
     return (mean_steps(prepared), {}) if columns is None else column_rows(columns, cohort)
 
 
-def _patients(anonymous: bool, cohort: Cohort, prepared: Prepared, marks: np.ndarray) -> np.ndarray:
+def _patients(anonymous: bool, cohort: Cohort, prepared: Prepared, hashes: np.ndarray) -> np.ndarray:
     """Return a hash of each sample's patient. A row number names nobody in another file, so the values stand in."""
     if anonymous or not cohort.named_patients:
-        return row_fingerprints(mean_steps(prepared)) + marks
+        return row_fingerprints(mean_steps(prepared)) + hashes
     return fingerprints(map(str.encode, cohort.samples["patient"].tolist()))
 
 
 def _counts(edges: Edges, prepared: Prepared) -> dict[str, int]:
-    heard, cap = edges.group_counts[prepared.lengths > 0], edges.senders.cap
-    counts = {"graph: samples with no neighbour": int((heard == 0).sum())}
+    group_counts, cap = edges.group_counts[prepared.lengths > 0], edges.senders.cap
+    counts = {"graph: samples with no neighbour": int((group_counts == 0).sum())}
     if cap:
-        counts[f"graph: samples held to their {cap} nearest distinct feature rows"] = int((heard == cap).sum())
+        counts[f"graph: samples held to their {cap} nearest distinct feature rows"] = int((group_counts == cap).sum())
     if len(edges.senders.nodes.features) == MOST_GROUPS:
-        counts[f"graph: samples compared with only {MOST_GROUPS} of the distinct training rows"] = len(heard)
+        counts[f"graph: samples compared with only {MOST_GROUPS} of the distinct training rows"] = len(group_counts)
     return counts

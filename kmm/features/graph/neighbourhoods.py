@@ -21,19 +21,19 @@ def neighbour_mean(edges: Edges, prepared: Prepared) -> dict[str, Array]:
     group_steps, group_sums, group_sizes = nodes.group_sums
     _, first, slots = np.unique(edges.rows[owners] * (back.max() + 1) + back, return_index=True, return_inverse=True)
 
-    def heard(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def received(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weights = _on_steps(edges.links[edges.rows[owners[steps]]].tocoo(), group_steps, back[steps])
         return _dense(weights @ group_sums), weights @ group_sizes
 
-    # Samples with the same features hear the same, so one table serves them all if it is small enough.
+    # Samples with the same features receive the same, so one table serves them all if it is small enough.
     tabled = len(first) * width <= MOST_TABLE_VALUES
     if tabled:
         sums, sizes = np.empty((len(first), width), np.float32), np.empty(len(first), np.float32)
         for block in blocks(np.arange(len(first)), width):
-            sums[block], sizes[block] = heard(first[block])
+            sums[block], sizes[block] = received(first[block])
 
     def fetch(steps: np.ndarray) -> np.ndarray:
-        total, size = (sums[slots[steps]], sizes[slots[steps]]) if tabled else heard(steps)
+        total, size = (sums[slots[steps]], sizes[slots[steps]]) if tabled else received(steps)
         own = _on_steps(edges.own(owners[steps]), nodes, back[steps])
         total -= _dense(own @ nodes.values)
         total += gather(values, steps)
@@ -50,22 +50,25 @@ def sampled_neighbours(edges: Edges, prepared: Prepared, count: int) -> dict[str
     for samples in blocks(np.flatnonzero(prepared.lengths), 1 << 10):
         own = edges.own(samples)
         for sample, excluded in zip(samples, np.split(own.col, own.tocsr().indptr[1:-1]), strict=False):
-            start, stop = edges.links.indptr[edges.rows[sample] :][:2]
-            pool = nodes.members.positions(edges.links.indices[start:stop])[0]
+            row = edges.rows[sample]
+            groups = edges.links.indices[edges.links.indptr[row] : edges.links.indptr[row + 1]]
+            pool, _ = nodes.members.positions(groups)
             random = np.random.default_rng(abs(int(edges.patients[sample])))
             drawn = random.choice(pool, min(len(pool), count + len(excluded)), replace=False)
             drawn = drawn[(drawn[:, None] != excluded).all(axis=1)][:count]
             chosen[sample, : len(drawn)] = drawn
 
-    owners, back, lengths = prepared.owners, lags(prepared)[:, None], np.append(nodes.lengths, 0)
+    owners, back = prepared.owners, lags(prepared)[:, None]
+    lengths = np.append(nodes.lengths, 0)  # -1, which is no neighbour, has no steps
 
     def real(steps: np.ndarray) -> np.ndarray:
         return back[steps] < lengths[chosen[owners[steps]]]
 
     def fetch(steps: np.ndarray) -> np.ndarray:
-        found = real(steps)
+        is_real = real(steps)
         neighbours = np.zeros((len(steps), count, width), np.float32)
-        neighbours[found] = gather(nodes.values, (nodes.offsets[chosen[owners[steps]] + 1] - 1 - back[steps])[found])
+        last_rows = nodes.offsets[chosen[owners[steps]] + 1] - 1
+        neighbours[is_real] = gather(nodes.values, (last_rows - back[steps])[is_real])
         return neighbours
 
     return {
@@ -77,7 +80,7 @@ def sampled_neighbours(edges: Edges, prepared: Prepared, count: int) -> dict[str
 def whole_graph(among_nodes: Edges, edges: Edges, prepared: Prepared) -> tuple[dict[str, Array], dict[str, np.ndarray]]:
     """Return each step's `receiver`, and the nodes and edges that every batch shares.
 
-    Receivers are the nodes and then the samples. Receiver `i` hears the groups that `links` (row, group) joins to
+    Receivers are the nodes and then the samples. Receiver `i` gets the groups that `links` (row, group) joins to
     `rows[i]`, less the nodes that `own_links` (receiver, node) names. `nodes` holds each one's last row in
     `node_values`, its length and its group; `lags` counts the longest one's steps. Each array ends with an entry that
     has no effect, so that none is empty.

@@ -37,10 +37,10 @@ class Nodes(Ragged):
 
     @classmethod
     def of(
-        cls, prepared: Prepared, features: Array, samples: np.ndarray, marks: np.ndarray, patients: np.ndarray
+        cls, prepared: Prepared, features: Array, samples: np.ndarray, hashes: np.ndarray, patients: np.ndarray
     ) -> Self:
-        """Make nodes of `samples`, which are sorted by `marks`, the fingerprints of their features."""
-        _, first, groups = np.unique(marks[samples], return_index=True, return_inverse=True)
+        """Make nodes of `samples`, which are sorted by `hashes`, the fingerprints of their features."""
+        _, first, groups = np.unique(hashes[samples], return_index=True, return_inverse=True)
         rows = np.concatenate([gather(features, block) for block in blocks(samples[first[:MOST_GROUPS]], 1 << 10)])
         kept = groups < MOST_GROUPS
         steps, offsets = prepared.positions(samples[kept])

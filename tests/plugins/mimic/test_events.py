@@ -153,7 +153,7 @@ def test_a_drug_map(hospital, text, mapped):
 def test_the_demos_labs_and_drugs_equal_a_plain_count(real_data, hospital):
     hospital.folder = real_data / "mimic-iv-demo"
     cohort = hospital.read(EHR, write=False)
-    found = cohort.inputs["ehr"].frame.assign(
+    events = cohort.inputs["ehr"].frame.assign(
         hadm_id=cohort.samples["id"].astype(int)[cohort.inputs["ehr"].owners].array
     )
 
@@ -167,10 +167,10 @@ def test_the_demos_labs_and_drugs_equal_a_plain_count(real_data, hospital):
 
     stays = table("admissions", "admittime", "dischtime", "edregtime").query("hospital_expire_flag == 0")
     drugs = by_day(table("prescriptions", "starttime").merge(stays, on="hadm_id"), "starttime")
-    ours = found[found["code"].str.startswith("drug")].groupby(["hadm_id", "day"])["value"].sum()
+    ours = events[events["code"].str.startswith("drug")].groupby(["hadm_id", "day"])["value"].sum()
     assert ours.to_dict() == drugs.to_dict()
 
     labs = table("labevents", "charttime", "storetime").query("flag == 'abnormal' and itemid in (50983, 52623)")
     labs = labs.drop(columns="hadm_id").merge(stays, on="subject_id").query("not storetime > dischtime")
-    ours = found[found["code"] == "lab: Sodium (Blood)"]
+    ours = events[events["code"] == "lab: Sodium (Blood)"]
     assert sorted(zip(ours["hadm_id"], ours["day"], strict=True)) == by_day(labs, "charttime").index.tolist()
