@@ -20,12 +20,15 @@ _MOST_CLASSES = 20
 
 @dataclass(frozen=True)
 class Event:
-    """The labels that mean the event, and why. Rows with an `unknown` label are excluded."""
+    """The labels that mean the event, and why. Rows with an `unknown` label are excluded.
+
+    With `yes_or_no`, every label is one that an outcome reads without being told which is the event.
+    """
 
     positive: tuple[str, ...]
     why: str
     unknown: tuple[str, ...] = ()
-    evident: bool = False
+    yes_or_no: bool = False
 
 
 def choose_event(column: Column, given: Sequence[str]) -> Event | str:
@@ -47,7 +50,7 @@ def choose_event(column: Column, given: Sequence[str]) -> Event | str:
     if given:
         return _as_given(given, counts, place, column.value_labels)
     if evident := _evident(values):
-        return Event(evident, "the values say which is the event", evident=True)
+        return Event(evident, "the values say which is the event", yes_or_no=values <= YES | NO)
     others = "The other value" if len(values) == 2 else "Repeat the flag for several. The other values"
     return (
         f"{place}: which value is the event? {_listed(counts)} Answer with --positive VALUE. {others} will count "

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 import yaml
 
 from kmm.base.errors import KmmError
-from kmm.files.column import YES
 from kmm.files.numbers import spell
 from kmm.runs.starter.choices import Choices
 from kmm.runs.starter.columns import Guess
@@ -77,7 +76,7 @@ def _outcome(choices: Choices) -> Iterator[str]:
     if choices.follow_up:
         yield "  kind: survival"
     yield f"  column: {_quoted(choices.outcome)}"
-    if event.evident and set(event.positive) <= YES:
+    if event.yes_or_no:
         yield f"  # The event is {event.positive[0]}: {event.why}."
     else:
         listed = ", ".join(map(_label, event.positive))

@@ -145,3 +145,9 @@ def test_a_labelled_outcome_takes_its_code_or_its_label(frame, tmp_path, positiv
     pyreadstat.write_sav(table, tmp_path / "trial.sav", variable_value_labels=labels)
     recipe = kmm.Recipe.from_yaml(kmm.init(tmp_path / "trial.sav", "status", positive=positive))
     assert kmm.cohort(recipe).samples["label"].tolist() == frame["died"].tolist()
+
+
+@pytest.mark.parametrize(("yes", "no"), [("ja", "nein"), ("1", "alive"), ("yes", "censored"), ("oui", "non")])
+def test_an_evident_event_runs_as_written_in_any_language(start, frame, yes, no):
+    started = start(frame.assign(died=np.where(frame["died"], yes, no)))
+    assert started.labels.event.tolist() == frame["died"].tolist()
