@@ -43,7 +43,7 @@ def clinical_tables():
             table = text_table(f"clinical-tables/{entry['name']}.csv.gz")
             left_out = {entry["outcome"], entry.get("patient"), *entry.get("not_inputs", ())}
             inputs = {"clinical": kmm.Table(columns=[name for name in table if name not in left_out])}
-            outcome = {"column": entry["outcome"], "positive": "1_yes" if entry["name"] == "indo_rct" else None}
+            outcome = {"column": entry["outcome"]}
             data, evaluate = {"patient": entry.get("patient")}, {"folds": 3, "explain": False}
             yield entry["name"], table, kmm.Recipe(data=data, outcome=outcome, inputs=inputs, evaluate=evaluate)
 
