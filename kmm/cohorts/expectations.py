@@ -26,7 +26,7 @@ class Expected(TypedDict, total=False):
     Attributes:
         levels: A category's levels that at least five patients had.
         rare: The share of its values that were none of those.
-        scale: A number's `Scale`, as a list.
+        scale: A number's `UsualRange`, as a list.
         pair: Its two values, if it had only two.
         codes: For the column of events' codes, what is expected of each one's values.
     """

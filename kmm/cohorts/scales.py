@@ -14,7 +14,7 @@ _FEWEST_TO_LEARN = 20
 _FEWEST_TO_JUDGE = 10
 
 
-class Scale(NamedTuple):
+class UsualRange(NamedTuple):
     """What is plausible for one measurement.
 
     Attributes:
@@ -81,7 +81,7 @@ def shared_values(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
     return usual if len(np.unique(patients[usual])) >= FEW_PATIENTS else seen
 
 
-def learn_scale(values: np.ndarray, patients: np.ndarray) -> Scale | None:
+def learn_scale(values: np.ndarray, patients: np.ndarray) -> UsualRange | None:
     """Return the scale of these values, or `None` if too few patients have one."""
     shared = shared_values(values, patients)
     own = by_patient(values[shared], patients[shared])
@@ -93,7 +93,7 @@ def learn_scale(values: np.ndarray, patients: np.ndarray) -> Scale | None:
     if own.least.min() >= 0:  # then a negative value is a code for missing, and so is a zero far below the rest
         lowest = max(lowest, low / 3 if own.least.min() > 0 else 0)
     medians = np.sort(own.median)
-    return Scale(lowest, high + margin, *(_percentile(medians, percent) for percent in (1, 5, 50, 95, 99)))
+    return UsualRange(lowest, high + margin, *(_percentile(medians, percent) for percent in (1, 5, 50, 95, 99)))
 
 
 def _percentile(ordered: np.ndarray, percent: float) -> float:

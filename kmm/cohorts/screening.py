@@ -13,7 +13,7 @@ from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.expectations import GRAPH, Expectations, Expected, as_checked, with_graph
 from kmm.cohorts.levels import respellings
 from kmm.cohorts.records import Records
-from kmm.cohorts.scales import Scale
+from kmm.cohorts.scales import UsualRange
 from kmm.recipe.recipe import Recipe
 
 # Fewer patients than these cannot show that a whole column is wrong. Their rows are flagged.
@@ -146,7 +146,7 @@ class _Screening:
         self, title: str, place: str, values: np.ndarray, owners: np.ndarray, expected: Expected
     ) -> np.ndarray:
         """Mark the implausible values: all of them, if the column seems to be in another unit."""
-        scale, present = Scale(*expected["scale"]), ~np.isnan(values)
+        scale, present = UsualRange(*expected["scale"]), ~np.isnan(values)
         strange, pair = scale.implausible(values), expected.get("pair", [])
         varied = scale.lowest < scale.highest  # a model learns nothing from a constant
         recoded = bool(pair) and not np.isin(pair, values).all()

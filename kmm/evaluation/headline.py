@@ -10,16 +10,16 @@ from kmm.evaluation import sites
 from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.meta_analysis import Summary
+from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.metrics import measure
 from kmm.evaluation.observed import Observed
 
 
-class Results(NamedTuple):
+class Headline(NamedTuple):
     """The metrics of all samples together, and with sites the summaries of discrimination and calibration."""
 
     pooled: dict[str, Estimate]
-    summaries: dict[str, Summary]
+    summaries: dict[str, PooledEstimate]
 
     @property
     def headline(self) -> dict[str, Estimate]:
@@ -27,11 +27,11 @@ class Results(NamedTuple):
         return self.pooled | {name: summary.average for name, summary in self.summaries.items()}
 
 
-def judge(held_out: HeldOut, seed: int, *, at_threshold: bool = True) -> Results:
+def judge(held_out: HeldOut, seed: int, *, at_threshold: bool = True) -> Headline:
     """Measure the held-out risks, as in `judge(held_out, 0).headline["auroc"]`."""
     observed = Observed(held_out.labels, held_out.patients)
     pooled = measure(observed, held_out.risks, held_out.thresholds if at_threshold else None, seed)
-    return Results(pooled, sites.summarise(held_out))
+    return Headline(pooled, sites.summarise(held_out))
 
 
 def lead_over(held_out: HeldOut, other: np.ndarray, seed: int) -> Estimate:

@@ -17,7 +17,7 @@ _LEAST_VARIANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Summary:
+class PooledEstimate:
     """A statistic over several sites.
 
     Attributes:
@@ -36,13 +36,13 @@ class Summary:
     furthest: float = math.nan
     sites: int = 0
 
-    def transformed(self, function: Callable[[np.ndarray], np.ndarray]) -> Summary:
+    def transformed(self, function: Callable[[np.ndarray], np.ndarray]) -> PooledEstimate:
         """Put the value and its intervals on another scale, as in `summary.transformed(np.exp)`."""
         average, new_site = (Estimate(*function(np.array(part)).tolist()) for part in (self.average, self.new_site))
         return replace(self, average=average, new_site=new_site)
 
 
-def random_effects(values: np.ndarray, errors: np.ndarray) -> Summary:
+def random_effects(values: np.ndarray, errors: np.ndarray) -> PooledEstimate:
     """Combine the sites' values, given their standard errors. A site with either undefined is left out.
 
     The variance between sites is fitted by REML. The interval is Hartung and Knapp's, but never narrower than the
@@ -56,15 +56,15 @@ def random_effects(values: np.ndarray, errors: np.ndarray) -> Summary:
     known = np.isfinite(values) & np.isfinite(errors)
     values, variances = values[known], np.maximum(errors[known] ** 2, _LEAST_VARIANCE)
     if not (count := len(values)):
-        return Summary()
+        return PooledEstimate()
     between = _variance_between(values, variances)
     mean, scatter = _weighted_fit(values, variances + between)
     error = math.sqrt(1 / (1 / (variances + between)).sum())
     if count == 1:
-        return Summary(_around(mean, Z * error), Estimate(mean), sites=1)
+        return PooledEstimate(_around(mean, Z * error), Estimate(mean), sites=1)
     adjusted = error * math.sqrt(scatter / (count - 1))
     reach = stdtrit(count - 2, 0.975) * math.sqrt(between + max(error, adjusted) ** 2) if count > 2 else math.nan
-    return Summary(
+    return PooledEstimate(
         average=_around(mean, max(stdtrit(count - 1, 0.975) * adjusted, Z * error)),
         new_site=_around(mean, reach),
         tau=math.sqrt(between),

@@ -13,7 +13,7 @@ from kmm.evaluation import sites
 from kmm.evaluation.discrimination import auprc, auroc, harrell_c
 from kmm.evaluation.estimate import Estimate, Statistic
 from kmm.evaluation.groups import count_patients
-from kmm.evaluation.headline import Results
+from kmm.evaluation.headline import Headline
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.observed import Observed, happened
 from kmm.evaluation.view import Predictions, View
@@ -38,16 +38,16 @@ def shared_ranking(views: Sequence[HeldOut]) -> str:
     return "c_index" if views and all(view.labels.time is not None for view in views) else "auroc"
 
 
-def judge_views(views: Sequence[HeldOut]) -> Results:
+def judge_views(views: Sequence[HeldOut]) -> Headline:
     """Return the macro means: each view in which a metric is defined counts equally. All hold the same samples."""
     rankings = dict.fromkeys([shared_ranking(views), "auroc"])
     pooled = {name: _macro_mean(_RANKINGS[name], views).interval(0, 1) for name in rankings}
     pooled["auprc"] = _macro_mean(auprc, views).logit_interval()
     if not views or not views[0].sites:
-        return Results(pooled, {})
+        return Headline(pooled, {})
     by_site = _by_site(views)
     summaries = {name: sites.summarise_rankings(_site_points(_RANKINGS[name], by_site)) for name in rankings}
-    return Results(pooled, summaries)
+    return Headline(pooled, summaries)
 
 
 def lead_over_views(views: Sequence[HeldOut], others: Sequence[np.ndarray]) -> Estimate:

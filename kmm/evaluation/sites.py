@@ -18,7 +18,7 @@ from kmm.evaluation.discrimination import ranking
 from kmm.evaluation.estimate import Estimate, Statistic, Z
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.meta_analysis import Summary, random_effects
+from kmm.evaluation.meta_analysis import PooledEstimate, random_effects
 from kmm.evaluation.metrics import RANKINGS, measure
 from kmm.evaluation.observed import Observed
 
@@ -38,7 +38,7 @@ class _Point(NamedTuple):
     error: float = math.nan
 
 
-def summarise(held_out: HeldOut) -> dict[str, Summary]:
+def summarise(held_out: HeldOut) -> dict[str, PooledEstimate]:
     """Return the summaries by metric, as in `summarise(held_out)["auroc"].new_site`. Without sites there are none."""
     if not held_out.sites:
         return {}
@@ -53,7 +53,7 @@ def summarise(held_out: HeldOut) -> dict[str, Summary]:
     return {name: summary.transformed(back[name]) if name in back else summary for name, summary in summaries.items()}
 
 
-def summarise_difference(held_out: HeldOut, other: np.ndarray) -> Summary:
+def summarise_difference(held_out: HeldOut, other: np.ndarray) -> PooledEstimate:
     """Summarise each site's paired difference in AUROC, or Harrell's C: the held-out risks' minus that of `other`."""
     return summarise_differences(
         ranking(site, held_out.risks[rows]) - ranking(site, other[rows])
@@ -62,13 +62,13 @@ def summarise_difference(held_out: HeldOut, other: np.ndarray) -> Summary:
     )
 
 
-def summarise_differences(differences: Iterable[Statistic]) -> Summary:
+def summarise_differences(differences: Iterable[Statistic]) -> PooledEstimate:
     """Summarise a paired difference in AUROC, or Harrell's C, from each site's own."""
     points = [_Point(difference.value, difference.margin / Z) for difference in differences]
     return _combine(points).transformed(lambda values: np.clip(values, -1, 1))
 
 
-def summarise_rankings(rankings: Iterable[tuple[Estimate, Observed]]) -> Summary:
+def summarise_rankings(rankings: Iterable[tuple[Estimate, Observed]]) -> PooledEstimate:
     """Summarise an AUROC, or Harrell's C, from each site's estimate and outcomes."""
     return _combine([_ranking_point(estimate, site) for estimate, site in rankings]).transformed(expit)
 
@@ -96,7 +96,7 @@ def enough_events(site: Observed) -> bool:
     return bool(min(site.event.sum(), (~site.event).sum()) >= FEW_EVENTS)
 
 
-def _combine(points: list[_Point]) -> Summary:
+def _combine(points: list[_Point]) -> PooledEstimate:
     return random_effects(np.array([point.value for point in points]), np.array([point.error for point in points]))
 
 

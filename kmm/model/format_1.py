@@ -6,7 +6,7 @@ from typing import Any
 
 from kmm.base.state import State
 from kmm.cohorts.profile import RECORDS, Profile
-from kmm.cohorts.scales import Scale
+from kmm.cohorts.scales import UsualRange
 from kmm.features.extraction import vectors_key
 from kmm.features.preparation import Preparation
 from kmm.recipe.component import Component, plain
@@ -95,5 +95,6 @@ def _expectations(profile: Profile) -> State:
                 expectations[name][column] = {"levels": sorted(summary["levels"]), "rare": 0.0}
             elif summary.get("variance"):
                 mean, reach = summary["mean"], 10 * summary["variance"] ** 0.5
-                expectations[name][column] = {"scale": list(Scale(mean - reach, mean + reach, 0, 0, mean, 0, 0))}
+                usual = UsualRange(lowest=mean - reach, highest=mean + reach, p1=0, p5=0, median=mean, p95=0, p99=0)
+                expectations[name][column] = {"scale": list(usual)}
     return expectations

@@ -13,7 +13,7 @@ from kmm.evaluation.calibration import calibration_bins
 from kmm.evaluation.decision import net_benefit
 from kmm.evaluation.discrimination import curves, ranking_name
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.headline import Results, judge, lead_over
+from kmm.evaluation.headline import Headline, judge, lead_over
 from kmm.evaluation.held_out import FLAG_ALL, MODEL, NETWORK_ALONE
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
@@ -29,7 +29,7 @@ def subset_rows(evidence: Evidence, name: str) -> np.ndarray:
     return np.flatnonzero(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) == 1)
 
 
-def metrics_as_json(estimates: Mapping[str, Estimate], results: Results) -> dict[str, dict[str, Any]]:
+def metrics_as_json(estimates: Mapping[str, Estimate], results: Headline) -> dict[str, dict[str, Any]]:
     """Spell each estimate for metrics.json. One that `results` summarises over sites gains its prediction interval."""
     content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in estimates.items()}
     for name, summary in results.summaries.items():
@@ -83,7 +83,7 @@ class Performance:
 
     def as_json(self) -> dict[str, dict[str, Any]]:
         """The content of metrics.json."""
-        content = metrics_as_json(self.estimates, Results(self.pooled, self.summaries))
+        content = metrics_as_json(self.estimates, Headline(self.pooled, self.summaries))
         for name in self.summaries:
             sites = self.folds.to_dict("records")
             content[name]["sites"] = {row["site"]: estimate_in(row, name).as_json() for row in sites}

@@ -16,7 +16,7 @@ from kmm.base.writing import write_csv
 from kmm.evaluation import bootstrap
 from kmm.evaluation.discrimination import ranking_name
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.headline import Results, judge, lead_over
+from kmm.evaluation.headline import Headline, judge, lead_over
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.several_views import judge_views, lead_over_views, shared_ranking
@@ -83,7 +83,7 @@ def _compare(variants: Mapping[str, HeldOut], lead: str, seed: int) -> list[dict
     return rows
 
 
-def _row(variant: str, results: Results, **others: Estimate) -> dict[str, Any]:
+def _row(variant: str, results: Headline, **others: Estimate) -> dict[str, Any]:
     new_site = {f"{metric}_prediction": summary.new_site for metric, summary in results.summaries.items()}
     return {"variant": variant, **as_columns(results.headline | others | new_site)}
 

@@ -22,7 +22,8 @@ HOSPITAL = Project(
     title="MIMIC-IV",
     tables=("admissions", "patients", "diagnoses_icd", "labevents", "d_labitems", "prescriptions"),
     subfolders=("hosp", "core", ""),
-    source="https://physionet.org/content/mimiciv/ (credentialed) or https://physionet.org/content/mimic-iv-demo/ (open)",
+    source="https://physionet.org/content/mimiciv/ (credentialed) "
+    "or https://physionet.org/content/mimic-iv-demo/ (open)",
     setting="--data",
 )
 NOTES = Project(

@@ -32,7 +32,7 @@ DESTINATIONS = {
 }
 
 
-class Condition(NamedTuple):
+class Diagnosis(NamedTuple):
     """Its codes, separated by spaces, and who has it: a fact of the stay, or a share of all stays."""
 
     icd9: str
@@ -50,25 +50,25 @@ class Drug(NamedTuple):
 
 
 CONDITIONS = [
-    Condition("0389 03842 03811", "A419 A4151 A4101", "sepsis"),
-    Condition("4280 42823 42833", "I509 I5023 I5033", "heart_failure"),
-    Condition("78605 78650 78060", "R0602 R079 R509", 1.0),
-    Condition("4019", "I10", 0.45),
-    Condition("2724 2720", "E785 E7800", 0.35),
-    Condition("25000 25060", "E119 E1140", 0.28),
-    Condition("41401 412", "I2510 I252", 0.25),
-    Condition("53081", "K219", 0.22),
-    Condition("496 49390", "J449 J45909", 0.18),
-    Condition("2859", "D649", 0.17),
-    Condition("311", "F329", 0.14),
-    Condition("2449", "E039", 0.12),
-    Condition("5990", "N390", 0.1),
-    Condition("32723", "G4733", 0.08),
-    Condition("71590", "M1990", 0.07),
-    Condition("2749", "M109", 0.05),
-    Condition("1629", "C3490", 0.03),
-    Condition("V1582 V5861", "Z87891 Z7901", 0.3),
-    Condition("E8859 E8120", "W010XXA V4352XA", 0.04),
+    Diagnosis("0389 03842 03811", "A419 A4151 A4101", "sepsis"),
+    Diagnosis("4280 42823 42833", "I509 I5023 I5033", "heart_failure"),
+    Diagnosis("78605 78650 78060", "R0602 R079 R509", 1.0),
+    Diagnosis("4019", "I10", 0.45),
+    Diagnosis("2724 2720", "E785 E7800", 0.35),
+    Diagnosis("25000 25060", "E119 E1140", 0.28),
+    Diagnosis("41401 412", "I2510 I252", 0.25),
+    Diagnosis("53081", "K219", 0.22),
+    Diagnosis("496 49390", "J449 J45909", 0.18),
+    Diagnosis("2859", "D649", 0.17),
+    Diagnosis("311", "F329", 0.14),
+    Diagnosis("2449", "E039", 0.12),
+    Diagnosis("5990", "N390", 0.1),
+    Diagnosis("32723", "G4733", 0.08),
+    Diagnosis("71590", "M1990", 0.07),
+    Diagnosis("2749", "M109", 0.05),
+    Diagnosis("1629", "C3490", 0.03),
+    Diagnosis("V1582 V5861", "Z87891 Z7901", 0.3),
+    Diagnosis("E8859 E8120", "W010XXA V4352XA", 0.04),
 ]
 
 DRUGS = [

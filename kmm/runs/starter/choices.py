@@ -20,7 +20,7 @@ from kmm.runs.starter.follow_up import Candidate, follow_up_candidates, round_ho
 from kmm.runs.starter.hindsight import without_hindsight
 from kmm.runs.starter.patient import patient_candidates, refuse_outcome_apart, refuse_unfilled_identifiers
 from kmm.runs.starter.personal import why_personal
-from kmm.runs.starter.sites import judge_site
+from kmm.runs.starter.site_column import judge_site
 
 NONE = "none"
 _MOST_CANDIDATES = 8

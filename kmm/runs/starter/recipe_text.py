@@ -137,7 +137,7 @@ def _because(line: str, why: str) -> str:
 
 def _comment(text: str, depth: int = 0) -> list[str]:
     start = "  " * depth + "# "
-    hanging = start + "  " * text.startswith("- ")
+    hanging = start + "  " if text.startswith("- ") else start
     return textwrap.wrap(
         _printable(text), _WIDTH, initial_indent=start, subsequent_indent=hanging, break_on_hyphens=False
     )
