@@ -37,9 +37,14 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Hea
     keys = set(map(header_key, expected))
     filled = list(map(_filled_cells, rows))
     fullest = max(filled, default=0)
-    names = [len(keys & {header_key(cell[:200]) for cell in row}) for row in rows]
-    best = max(range(len(rows)), key=lambda row: (names[row], 3 * filled[row] > 2 * fullest), default=0)
-    return Header(names=max(names, default=0), above=best)
+    best, best_rank = Header(names=0, above=0), (0, False)
+    for above, row in enumerate(rows):
+        names, full = len(keys & {header_key(cell[:200]) for cell in row}), 3 * filled[above] > 2 * fullest
+        if (names, full) > best_rank:
+            best, best_rank = Header(names=names, above=above), (names, full)
+        if names == len(keys) and full:
+            break
+    return best
 
 
 def _filled_cells(row: Sequence[str]) -> int:

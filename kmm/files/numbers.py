@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 FIRST_CELLS = 100
+# In ASCII, the colon follows the nine.
+_LEADING_ZERO = [pa.array([f"{sign}00", f"{sign}0:"], pa.large_string()) for sign in ("", "-", "+")]
 _ASCII = {0xFF01 + offset: 0x21 + offset for offset in range(94)} | str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "∞": "inf"}
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
@@ -55,10 +57,8 @@ def as_floats(cells: pa.Array) -> np.ndarray | None:
 
 def leading_zeros(cells: pa.Array) -> int:
     """Count the cells that start as `07` or `-07` does."""
-    # Comparing is much faster than a pattern. In ASCII, the colon follows the nine.
-    return sum(
-        pc.and_(pc.greater_equal(cells, f"{sign}00"), pc.less(cells, f"{sign}0:")).true_count for sign in ("", "-", "+")
-    )
+    # Comparing is much faster than a pattern.
+    return sum(pc.and_(pc.greater_equal(cells, low), pc.less(cells, high)).true_count for low, high in _LEADING_ZERO)
 
 
 def parse_numbers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:

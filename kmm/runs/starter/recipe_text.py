@@ -4,8 +4,6 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 
-import yaml
-
 from kmm.base.errors import KmmError
 from kmm.files.numbers import spell
 from kmm.runs.starter.choices import Choices
@@ -13,6 +11,8 @@ from kmm.runs.starter.columns import Guess
 
 _WIDTH = 110
 _REASONS_START = 32
+# The only words that any YAML reads as something other than text.
+_YAML_WORDS = {"yes", "no", "on", "off", "true", "false", "null"}
 _NO_PATIENT = (
     "No column names the patient. If one does, give it here, or the result may be too good. A run still keeps rows "
     "together that look like one patient's, unless you add strangers: true."
@@ -120,8 +120,7 @@ def _label(value: str) -> str:
 
 def _quoted(text: str) -> str:
     """Spell text so that YAML reads it back as the same text, on one line."""
-    # YAML reads only a few short words, such as `no` and `null`, as anything but text.
-    if re.fullmatch(r"([^\W\d]|/)[\w/.-]*", text) and (len(text) > 5 or yaml.safe_load(text) == text):
+    if re.fullmatch(r"([^\W\d]|/)[\w/.-]*", text) and text.lower() not in _YAML_WORDS:
         return text
     return '"' + _printable(re.sub(r'["\\]', r"\\\g<0>", text)) + '"'
 
