@@ -41,20 +41,11 @@ evaluate: {holdout: 0.3, baselines: false}
 """
 # Public names whose docstring is not yet complete. This list only shrinks.
 OWED = """
-kmm.Baseline kmm.Classifier kmm.Encoder kmm.FeatureBlock kmm.Features kmm.Fusion kmm.Hosts kmm.Learner kmm.Model
-kmm.Outcome kmm.Preparer kmm.Pretrained kmm.Simulator kmm.assemble kmm.cohort
-kmm.load kmm.run kmm.validate kmm.testing.check_encoder kmm.testing.check_fusion kmm.toolkit.layers.Attention
-kmm.toolkit.layers.Dense kmm.toolkit.layers.DenseStack kmm.toolkit.layers.Entry kmm.toolkit.layers.Rows
-kmm.toolkit.layers.TokenDropout kmm.toolkit.layers.masked kmm.toolkit.layers.pool kmm.toolkit.layers.product
-kmm.toolkit.layers.rows_of kmm.toolkit.layers.steps_before_last kmm.toolkit.pretrained.Checkpoint
-kmm.toolkit.pretrained.FrozenModel kmm.toolkit.pretrained.Tensors kmm.toolkit.pretrained.forward
-kmm.toolkit.settings.Defaults kmm.toolkit.settings.has_network kmm.Model.save kmm.Model.read kmm.Model.score
-kmm_text.Bag kmm_text.Bert kmm_text.BiLSTM kmm_outcomes.Binary kmm_baselines.ClinicalScore kmm_text.CNN
-kmm_fusion.CoAttention kmm_tabular.ColumnEmbedding kmm_fusion.Concat kmm_baselines.Cox kmm_defaults.Standard
-kmm_image.DenseNet kmm_text.Embedding kmm_graph.GraphGRU kmm_graph.GraphSage kmm_baselines.LightGBM
-kmm_baselines.Logistic kmm_text.LSTM kmm_tabular.MLP kmm.NetworkLearner kmm_text.Ngrams kmm_image.Pixels
-kmm_temporal.Pool kmm_spektral.SpektralGraphSage kmm_temporal.Summary kmm_outcomes.Survival
-kmm_temporal.TemporalTransformer kmm_fusion.Transformer kmm_text.WordPieces kmm_text.Words
+kmm.Baseline kmm.Classifier kmm.FeatureBlock kmm.Features kmm.Learner kmm.Model kmm.Outcome kmm.Preparer kmm.Simulator
+kmm.cohort kmm.load kmm.validate kmm.testing.check_encoder kmm.testing.check_fusion kmm.toolkit.settings.Defaults
+kmm.toolkit.settings.has_network kmm.Model.save kmm.Model.read kmm.Model.score kmm_outcomes.Binary
+kmm_baselines.ClinicalScore kmm_baselines.Cox kmm_defaults.Standard kmm_baselines.LightGBM kmm_baselines.Logistic
+kmm_outcomes.Survival
 """.split()  # noqa: SIM905
 
 

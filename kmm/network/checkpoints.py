@@ -33,7 +33,20 @@ _FORMATS = (
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model's files on this machine: its `weights`, and the `companions` beside them by name."""
+    """A model's files on this machine. Get one from `Checkpoint.find`.
+
+    Attributes:
+        name: The folder, file or name on the Hub that was asked for.
+        weights: The file of weights.
+        companions: The other files that were asked for and are there, by name.
+
+    Example:
+        >>> import numpy as np
+        >>> from safetensors.numpy import save_file
+        >>> save_file({"model.dense.weight": np.float32([[1, 2]])}, "model.safetensors")
+        >>> Checkpoint.find(".", optional=["config.json"]).weights.name
+        'model.safetensors'
+    """
 
     name: str
     weights: Path
@@ -41,7 +54,16 @@ class Checkpoint:
 
     @classmethod
     def find(cls, name: str, required: Sequence[str] = (), optional: Sequence[str] = ()) -> Checkpoint:
-        """Look for a folder, a file of weights, a model downloaded before, and only then on the Hugging Face Hub."""
+        """Look for a folder, a file of weights, a model downloaded before, and only then on the Hugging Face Hub.
+
+        Args:
+            name: The folder, the file or the model's name on the Hub.
+            required: Files that must lie beside the weights.
+            optional: Files that are used if they do.
+
+        Raises:
+            KmmError: If there is not exactly one file of weights, a required file is missing, or the download fails.
+        """
         path = Path(name).expanduser()
         if not path.exists():
             path = _downloaded(name, required) or _download(name, [*required, *optional])
@@ -103,7 +125,24 @@ class Checkpoint:
 
 
 class Tensors:
-    """A checkpoint's arrays by name, read one at a time. One that is missing or misshapen is the user's error."""
+    """A checkpoint's arrays by name, read one at a time. Get one from `Checkpoint.tensors`.
+
+    Args:
+        path: The file of weights, for messages.
+        file: The same, opened by safetensors.
+        stored: For each name that may be asked for, the tensor's name in the file.
+        prefix: What stands in front of every name.
+
+    Raises:
+        KmmError: For a tensor that is missing or misshapen.
+
+    Example:
+        >>> import numpy as np
+        >>> from safetensors.numpy import save_file
+        >>> save_file({"model.dense.weight": np.float32([[1, 2]])}, "model.safetensors")
+        >>> Checkpoint.find(".").tensors("dense.weight", rename=str)["dense.weight"].tolist()
+        [[1.0, 2.0]]
+    """
 
     def __init__(self, path: Path, file: Any, stored: Mapping[str, str], prefix: str) -> None:
         self._path, self._file, self._stored, self._prefix = path, file, stored, prefix

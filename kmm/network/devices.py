@@ -60,6 +60,18 @@ def forward(build: Callable[[], Any]) -> Callable[[Any], np.ndarray]:
     """Build a model on the current devices, and return a function that runs a batch of any size through it.
 
     No other host takes part, since each has its own cache and so may have nothing to compute.
+
+    Args:
+        build: Returns a functional `keras.Model` with one output.
+
+    Example:
+        >>> import numpy as np
+        >>> from kmm.toolkit.layers import keras
+        >>> def build():
+        ...     given = keras.Input((2,))
+        ...     return keras.Model(given, keras.layers.Dense(1, kernel_initializer="ones")(given))
+        >>> forward(build)(np.float32([[1, 2], [3, 4]])).tolist()
+        [[3.0], [7.0]]
     """
     devices = current().on_this_host()
     keras = backends.import_keras()

@@ -58,12 +58,24 @@ class Encoder(_Layer, EncodingStep):
     come before any padding. Pooled output has length 1. An absent input is fully masked and stays so. The length
     varies between batches, and what lies under the mask must never reach a real token.
 
+    Its settings are the typed arguments of its own constructor, which raises `KmmError` for those that do not fit.
+
     Attributes:
         accepts: The form that `call` takes by position. Only the first of a chain can take another than `tokens`.
         needs: What it takes from the recipe's graph, by name.
         whole_graph: Whether it passes hidden states between samples, which means one batch an epoch on one device.
         backends: The backends that it runs on, if not all.
         portable: The encoder to use instead on the other backends.
+
+    Example:
+        >>> import kmm, numpy as np
+        >>> from kmm.toolkit.layers import ops, pool
+        >>> class Highest(kmm.Encoder):
+        ...     def call(self, tokens, mask):
+        ...         return pool(tokens, mask, "max")[:, None], mask[:, :1]
+        >>> tokens, mask = Highest()(np.float32([[[1], [3], [9]]]), mask=np.array([[True, True, False]]))
+        >>> ops.convert_to_numpy(tokens).tolist()
+        [[[3.0]]]
     """
 
 
@@ -71,11 +83,25 @@ class Pretrained(Encoder, Extractor):
     """An encoder with published weights, whose `trainable` setting says where it runs.
 
     Frozen, it runs outside the network through `extract`, once for each note or film, and the result is cached.
-    Trainable, it is an ordinary encoder that loads its weights in `build`.
+    Trainable, it is an ordinary encoder that loads its weights in `build`. Implement `width`, `checkpoint` and
+    `extract`, which raise `KmmError` for weights or items that they cannot read.
 
     Attributes:
         reads: The kind of input that `extract` takes: `text` or `image`.
         limit: The most vectors that a sample keeps, counted from its newest record; `None` keeps all.
+
+    Example:
+        >>> import kmm, numpy as np
+        >>> class Lengths(kmm.Pretrained):
+        ...     reads, width = "text", 1
+        ...     def __init__(self, trainable: bool = False):
+        ...         super().__init__(trainable=trainable)
+        ...     def checkpoint(self):
+        ...         return {"name": "lengths", "sha256": "0", "corpus": "none"}
+        ...     def extract(self, items):
+        ...         return (np.float32([[len(text)]]) for text in items)
+        >>> [vectors.tolist() for vectors in Lengths().extract(["no effusion"])]
+        [[[11.0]]]
     """
 
 
@@ -83,6 +109,19 @@ class Fusion(_Layer):
     """Joins the inputs: `call(tokens, masks)` takes two dictionaries by input name and returns `(batch, width)`.
 
     The inputs may differ in length and width, and any or all of them may be fully masked.
+
+    Its settings are the typed arguments of its own constructor, which raises `KmmError` for those that do not fit.
+
+    Example:
+        >>> import kmm, numpy as np
+        >>> from kmm.toolkit.layers import ops, pool
+        >>> class Sum(kmm.Fusion):
+        ...     def call(self, tokens, masks):
+        ...         return sum(pool(tokens[name], masks[name]) for name in sorted(tokens))
+        >>> tokens = {"labs": np.float32([[[1], [3]]]), "note": np.float32([[[7]]])}
+        >>> masks = {"labs": np.array([[True, True]]), "note": np.array([[False]])}
+        >>> ops.convert_to_numpy(Sum()(tokens, masks)).tolist()
+        [[2.0]]
     """
 
     role = "fusion"

@@ -14,13 +14,32 @@ Pooling = Literal["mean", "max", "last"]
 
 
 def steps_before_last(mask: Any) -> Any:
-    """Return each real token's distance from its sample's last, and 0 for padding."""
+    """Return each real token's distance from its sample's last, and 0 for padding.
+
+    Args:
+        mask: `(batch, length)`, true for the real tokens.
+
+    Example:
+        >>> ops.convert_to_numpy(steps_before_last(ops.array([[True, True, True, False]]))).tolist()
+        [[2, 1, 0, 0]]
+    """
     real = ops.cast(mask, "int32")
     return ops.sum(real, axis=1, keepdims=True) - ops.cumsum(real, axis=1)
 
 
 def pool(tokens: Any, mask: Any, how: Pooling = "mean") -> Any:
-    """Return one `(batch, width)` vector from the real tokens, or zeros where there are none."""
+    """Return one `(batch, width)` vector from the real tokens, or zeros where there are none.
+
+    Args:
+        tokens: `(batch, length, width)`.
+        mask: `(batch, length)`, true for the real tokens.
+        how: `mean`, `max` or `last`.
+
+    Example:
+        >>> tokens, mask = ops.array([[[1.0], [3.0], [9.0]]]), ops.array([[True, True, False]])
+        >>> ops.convert_to_numpy(pool(tokens, mask, "mean")).tolist()
+        [[2.0]]
+    """
     if how == "max":
         highest = ops.max(ops.where(mask[..., None], tokens, ops.full((), -np.inf, tokens.dtype)), axis=1)
         return masked(highest, ops.any(mask, axis=1))
@@ -31,7 +50,17 @@ def pool(tokens: Any, mask: Any, how: Pooling = "mean") -> Any:
 
 
 def product(tokens: Any, matrix: Any, bias: Any = None) -> Any:
-    """Return `tokens @ matrix + bias` as one flat product, whose gradient is far cheaper than a batched one's."""
+    """Return `tokens @ matrix + bias` as one flat product, whose gradient is far cheaper than a batched one's.
+
+    Args:
+        tokens: `(..., width)`.
+        matrix: `(width, units)`.
+        bias: `(units,)`, if there is one.
+
+    Example:
+        >>> ops.convert_to_numpy(product(ops.ones((1, 2, 3)), ops.ones((3, 1)), ops.array([0.5]))).tolist()
+        [[[3.5], [3.5]]]
+    """
     if len(tokens.shape) > 2:
         flat = product(ops.reshape(tokens, (-1, tokens.shape[-1])), matrix, bias)
         return ops.reshape(flat, (*ops.shape(tokens)[:-1], matrix.shape[-1]))
@@ -41,14 +70,38 @@ def product(tokens: Any, matrix: Any, bias: Any = None) -> Any:
 
 
 class Dense(keras.layers.Dense):
-    """A dense layer on tokens, computed as one flat product."""
+    """A dense layer on tokens, computed as one flat product.
+
+    Args:
+        units: The width of the output.
+        activation: A Keras activation or its name. Other keywords go to `keras.layers.Dense` too.
+
+    Example:
+        >>> tuple(Dense(8, "relu")(ops.ones((2, 5, 3))).shape)
+        (2, 5, 8)
+    """
+
+    def __init__(self, units: int, activation: Any = None, **kwargs: Any) -> None:
+        super().__init__(units, activation, **kwargs)
 
     def call(self, inputs: Any) -> Any:
         return self.activation(product(inputs, self.kernel, self.bias))
 
 
 class TokenDropout(keras.layers.Dropout):
-    """Dropout that draws once for all of a sample's tokens, since random numbers are dear on a CPU."""
+    """Dropout that draws once for all of a sample's tokens, since random numbers are dear on a CPU.
+
+    Args:
+        rate: The share of the features that is dropped in training. Other keywords go to `keras.layers.Dropout`.
+
+    Example:
+        >>> dropped = TokenDropout(0.5)(ops.ones((1, 2, 6)), training=True)
+        >>> bool(ops.all(dropped[:, 0] == dropped[:, 1]))
+        True
+    """
+
+    def __init__(self, rate: float, **kwargs: Any) -> None:
+        super().__init__(rate, **kwargs)
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         if not (training and self.rate):
@@ -62,7 +115,17 @@ class _Composite(keras.layers.Layer):
 
 
 class DenseStack(_Composite):
-    """ReLU layers on `(batch, width)`, each followed by dropout. With no `units`, only the dropout."""
+    """ReLU layers on `(batch, width)`, each followed by dropout. With no `units`, only the dropout.
+
+    Args:
+        units: The width of each layer.
+        dropout: The share of each layer's output that is dropped in training.
+        name: The layer's name.
+
+    Example:
+        >>> tuple(DenseStack([8, 4], 0.1, name="head")(ops.ones((2, 3))).shape)
+        (2, 4)
+    """
 
     def __init__(self, units: Sequence[int], dropout: float, name: str) -> None:
         super().__init__(name=name)
@@ -80,6 +143,14 @@ class Entry(keras.layers.Layer):
 
     A position is a learned function of sinusoids of the distance from the last real token, so any length will do.
     That function's constant term tells one input's tokens from another's.
+
+    Args:
+        width: The width of the tokens that it returns.
+        name: The layer's name.
+
+    Example:
+        >>> tuple(Entry(8, name="entry")(ops.ones((2, 5, 3)), ops.ones((2, 5), "bool")).shape)
+        (2, 5, 8)
     """
 
     FREQUENCIES = np.geomspace(2, 1e-3, 16, dtype=np.float32)
@@ -105,6 +176,21 @@ class Attention(_Composite):
     """A pre-norm transformer block: multi-head attention, then a ReLU feed-forward layer, each with a residual.
 
     The tokens attend to themselves, or to `context` if it is given. An absent context contributes nothing.
+
+    Args:
+        width: The width of the tokens that it takes and returns.
+        heads: How many attention heads share that width.
+        feed_forward: The size of the hidden layer; with `None`, four times `width`.
+        dropout: The rate on each residual branch.
+        name: The layer's name.
+
+    Raises:
+        KmmError: If `heads` does not divide `width`.
+
+    Example:
+        >>> block = Attention(8, heads=2, feed_forward=None, dropout=0.1, name="attention")
+        >>> tuple(block(ops.ones((2, 5, 8)), ops.ones((2, 5), "bool")).shape)
+        (2, 5, 8)
     """
 
     def __init__(self, width: int, heads: int, feed_forward: int | None, dropout: float, name: str) -> None:
@@ -130,12 +216,12 @@ class Attention(_Composite):
         state = rows.pack(tokens)
         normed = rows.normalised(state, self.attention_norm)
         if context is None:
-            heard = self._attend(rows, normed, rows, normed)
+            attended = self._attend(rows, normed, rows, normed)
         else:
             others = rows_of(context_mask)
-            heard = self._attend(rows, normed, others, others.normalised(others.pack(context), self.attention_norm))
-            heard = rows.scaled(heard, ops.cast(ops.any(context_mask, axis=1)[:, None, None], heard.dtype))
-        state = state + self._dropped(rows, heard, training)
+            attended = self._attend(rows, normed, others, others.normalised(others.pack(context), self.attention_norm))
+            attended = rows.scaled(attended, ops.cast(ops.any(context_mask, axis=1)[:, None, None], attended.dtype))
+        state = state + self._dropped(rows, attended, training)
         fed = self.narrow(self.widen(rows.normalised(state, self.feed_forward_norm)))
         return rows.unpack(state + self._dropped(rows, fed, training))
 

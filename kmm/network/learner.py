@@ -32,7 +32,14 @@ class _PlacedBags(NamedTuple):
 
 @register("network")
 class NetworkLearner(Learner):
-    """The Keras network of the recipe's encoders and fusion, fitted as its `train` block says."""
+    """The Keras network of the recipe's encoders and fusion, fitted as its `train` block says.
+
+    Example:
+        >>> import kmm
+        >>> recipe = kmm.Recipe.load("recipe.yaml").override({"learners": ["network", "logistic"]})
+        >>> [learner.name for learner in recipe.learners]
+        ['network', 'logistic']
+    """
 
     title = "Network alone"
     takes = "tokens"

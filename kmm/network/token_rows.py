@@ -13,7 +13,16 @@ ops = keras.ops
 
 
 def masked(tokens: Any, mask: Any) -> Any:
-    """Return the tokens with zeros under the mask, whatever lay there."""
+    """Return the tokens with zeros under the mask, whatever lay there.
+
+    Args:
+        tokens: `(batch, length, width)`.
+        mask: `(batch, length)`, true for the real tokens.
+
+    Example:
+        >>> ops.convert_to_numpy(masked(ops.array([[[1.0], [float("nan")]]]), ops.array([[True, False]]))).tolist()
+        [[[1.0], [0.0]]]
+    """
     return ops.where(mask[..., None], tokens, ops.zeros((), tokens.dtype))
 
 
@@ -22,6 +31,13 @@ class Rows:
 
     Every real token has a row. Padding may have rows too, which start as zeros and must never reach a real token.
     Here all of it has, so that no shape depends on the mask's values.
+
+    Args:
+        mask: `(batch, length)`, true for the real tokens.
+
+    Example:
+        >>> tuple(Rows(ops.ones((2, 5), "bool")).pack(ops.ones((2, 5, 3))).shape)
+        (10, 3)
     """
 
     def __init__(self, mask: Any) -> None:
@@ -67,7 +83,16 @@ _layout: ContextVar[type[Rows]] = ContextVar("layout", default=Rows)
 
 
 def rows_of(mask: Any) -> Rows:
-    """Return the quickest `Rows` for this mask on the devices at work."""
+    """Return the quickest `Rows` for this mask on the devices at work.
+
+    Args:
+        mask: `(batch, length)`, true for the real tokens.
+
+    Example:
+        >>> rows = rows_of(ops.array([[True, True]]))
+        >>> ops.convert_to_numpy(rows.unpack(2 * rows.pack(ops.array([[[1.0], [3.0]]])))).tolist()
+        [[[2.0], [6.0]]]
+    """
     return _layout.get()(mask)
 
 

@@ -27,7 +27,24 @@ class Assembly(NamedTuple):
 
 
 def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
-    """Check and prepare the data as `kmm.run` does for its first fold, and stop before training."""
+    """Check and prepare the data as `kmm.run` does for its first fold, and stop before training.
+
+    Args:
+        recipe: A `Recipe`, a shipped recipe's name or a file. Of a study, the first variant is taken.
+        data: As for `kmm.run`.
+
+    Returns:
+        The compiled `network`, and `train`, `validation` and `test`, which its `fit` and `predict` take.
+
+    Raises:
+        KmmError: If the recipe or the data have a mistake, or the recipe's learners include no network.
+
+    Example:
+        >>> import kmm
+        >>> assembly = kmm.assemble(kmm.Recipe.load("recipe.yaml").override({"learners": ["network"]}))
+        >>> assembly.network.output.shape
+        (None, 1)
+    """
     variants = each_variant(as_recipe(recipe))
     check_recipes(variants)
     checked = check(next(iter(variants.values())), data)

@@ -41,6 +41,14 @@ def run(
         hosts: The processes of a JAX job. TensorFlow reads `TF_CONFIG` instead.
         precision: `auto` trains in bfloat16 on GPUs that have it; `float32` and `mixed` decide for any device.
         overwrite: Replace whatever run or study is in `out`. Your own files there are kept.
+
+    Raises:
+        KmmError: If the recipe or the data have a mistake, the devices are not there, or `out` holds another run.
+
+    Example:
+        >>> import kmm
+        >>> kmm.run("recipe.yaml", out="runs/first").model
+        <kmm.Model 'example' on clinical>
     """
     watch = Stopwatch()
     recipe = as_recipe(recipe)

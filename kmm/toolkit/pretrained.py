@@ -16,7 +16,22 @@ _GPU_BATCHES = 8
 
 
 class FrozenModel:
-    """The Keras model that `build` returns, made on first use and kept for as long as the devices stay the same."""
+    """The Keras model that `build` returns, made on first use and kept for as long as the devices stay the same.
+
+    Threads may share it.
+
+    Args:
+        build: Returns a functional `keras.Model` with one input and one output.
+
+    Example:
+        >>> import numpy as np
+        >>> from kmm.toolkit.layers import keras
+        >>> def build():
+        ...     given = keras.Input((2,))
+        ...     return keras.Model(given, keras.layers.Dense(1, kernel_initializer="ones")(given))
+        >>> [output.tolist() for output in FrozenModel(build).outputs(np.float32([[1, 2], [3, 4]]), cpu_batch=8)]
+        [[3.0], [7.0]]
+    """
 
     def __init__(self, build: Callable[[], Any]) -> None:
         self._build = build

@@ -22,6 +22,12 @@ class CoAttention(kmm.Fusion):
         pool: How an input's tokens become one vector.
         units: The size of each ReLU layer after pooling.
         dropout: The rate in the blocks and after each dense layer.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_fusion import CoAttention
+        >>> kmm.Recipe.load("smart").override({"fusion": CoAttention(width=64)}).to_dict()["fusion"]
+        {'co_attention': {'width': 64}}
     """
 
     def __init__(

@@ -17,6 +17,12 @@ class Concat(kmm.Fusion):
         units: The size of each ReLU layer. With `[]`, the score is linear in the pooled inputs.
         dropout: The rate after each layer, or on the concatenation if there is none.
         pool: How an input's tokens become one vector.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_fusion import Concat
+        >>> kmm.Recipe.load("smart").override({"fusion": Concat(dropout=0.2)}).to_dict()["fusion"]
+        {'concat': {'units': [64, 64], 'dropout': 0.2}}
     """
 
     def __init__(self, units: tuple[Size, ...] = (64, 64), dropout: Rate = 0.0, pool: layers.Pooling = "mean") -> None:

@@ -21,6 +21,12 @@ class Transformer(kmm.Fusion):
         feed_forward: The size of the layer's hidden part; by default four times `width`.
         units: The size of each ReLU layer after pooling.
         dropout: The rate in the transformer and after each dense layer.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_fusion import Transformer
+        >>> kmm.Recipe.load("smart").override({"fusion": Transformer(width=64)}).to_dict()["fusion"]
+        {'transformer': {'width': 64}}
     """
 
     def __init__(

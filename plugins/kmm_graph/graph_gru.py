@@ -17,6 +17,12 @@ class GraphGRU(kmm.Encoder):
 
     Args:
         width: The size of the state.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_graph import GraphGRU
+        >>> kmm.Events(file="labs.csv", encode=[GraphGRU(width=64)]).to_plain()
+        {'kind': 'events', 'encode': [{'graph_gru': {'width': 64}}], 'file': 'labs.csv'}
     """
 
     needs = ("whole_graph",)

@@ -16,6 +16,12 @@ class GraphSage(kmm.Encoder):
 
     Args:
         width: The width of the projection and of the output.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_graph import GraphSage
+        >>> kmm.Events(file="labs.csv", encode=[GraphSage(width=64)]).to_plain()
+        {'kind': 'events', 'encode': [{'graphsage': {'width': 64}}], 'file': 'labs.csv'}
     """
 
     needs = ("neighbour_mean",)

@@ -33,6 +33,12 @@ class DenseNet(kmm.Pretrained):
         std: What they are then divided by, likewise.
         final_relu: Pool after the last ReLU, as timm does, and not before it.
         trainable: Fine-tune it inside the network, instead of computing each image's vector once.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_image import DenseNet
+        >>> kmm.Image(column="film", encode=[DenseNet(size=256)]).to_plain()
+        {'kind': 'image', 'encode': [{'densenet': {'size': 256}}], 'column': 'film'}
     """
 
     reads, accepts = "image", "pixels"

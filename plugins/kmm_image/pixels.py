@@ -31,6 +31,12 @@ class Pixels(kmm.Preparer):
         size: The side of the square, in pixels.
         crop: The share of the image's shorter side that the square covers, around the centre.
         interpolation: How the image is resized.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_image import Pixels
+        >>> kmm.Image(column="film", prepare=[Pixels(size=256)]).to_plain()
+        {'kind': 'image', 'prepare': [{'pixels': {'size': 256}}], 'column': 'film'}
     """
 
     takes, gives = "image", "pixels"

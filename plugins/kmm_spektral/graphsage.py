@@ -21,6 +21,11 @@ class SpektralGraphSage(kmm.Encoder):
         width: The width of the projection and of the output.
         neighbours: How many neighbours are drawn for each sample, at most 1,024.
         aggregate: How the sample's and its neighbours' values are combined.
+
+    Example:
+        >>> import kmm
+        >>> kmm.Events(file="labs.csv", encode=[{"spektral_graphsage": {"neighbours": 8}}]).to_plain()
+        {'kind': 'events', 'encode': [{'spektral_graphsage': {'neighbours': 8}}], 'file': 'labs.csv'}
     """
 
     backends = ("tensorflow",)

@@ -18,6 +18,12 @@ class ColumnEmbedding(kmm.Encoder):
     Args:
         width: The length of each column's vector.
         pieces: How many equal linear pieces span three standard deviations on either side of a number's median.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_tabular import ColumnEmbedding
+        >>> kmm.Table(columns=["age"], encode=[ColumnEmbedding(width=4)]).to_plain()
+        {'kind': 'table', 'encode': [{'column_embedding': {'width': 4}}], 'columns': ['age']}
     """
 
     accepts = "columns"

@@ -14,6 +14,12 @@ class MLP(kmm.Encoder):
     Args:
         units: The width of each layer.
         dropout: The share of each layer's output that is dropped in training.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_tabular import MLP
+        >>> kmm.Table(columns=["age"], encode=[MLP(units=32)]).to_plain()
+        {'kind': 'table', 'encode': [{'mlp': {'units': 32}}], 'columns': ['age']}
     """
 
     def __init__(self, units: tuple[Size, ...] | Size = (64, 64), dropout: Rate = 0.0) -> None:

@@ -13,6 +13,12 @@ class Pool(kmm.Encoder):
 
     Args:
         how: Their mean, each feature's maximum, or the last step.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_temporal import Pool
+        >>> kmm.Events(file="labs.csv", encode=[Pool(how="max")]).to_plain()
+        {'kind': 'events', 'encode': [{'pool': {'how': 'max'}}], 'file': 'labs.csv'}
     """
 
     def __init__(self, how: layers.Pooling = "mean") -> None:

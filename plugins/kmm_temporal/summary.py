@@ -9,7 +9,14 @@ from kmm.toolkit.layers import ops
 
 @kmm.register("summary")
 class Summary(kmm.Encoder):
-    """Makes one token of the newest step, the mean of the earlier ones and the logarithm of the number of steps."""
+    """Makes one token of the newest step, the mean of the earlier ones and the logarithm of the number of steps.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_temporal import Summary
+        >>> kmm.Events(file="labs.csv", encode=[Summary()]).to_plain()
+        {'kind': 'events', 'encode': ['summary'], 'file': 'labs.csv'}
+    """
 
     def __init__(self) -> None:
         super().__init__()

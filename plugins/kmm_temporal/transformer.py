@@ -18,6 +18,12 @@ class TemporalTransformer(kmm.Encoder):
         layers: Transformer layers.
         dropout: The rate on each residual branch.
         output: `steps` returns every step; `cls` returns one learned token that has attended to them.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_temporal import TemporalTransformer
+        >>> kmm.Events(file="labs.csv", encode=[TemporalTransformer(width=64)]).to_plain()
+        {'kind': 'events', 'encode': [{'temporal_transformer': {'width': 64}}], 'file': 'labs.csv'}
     """
 
     def __init__(

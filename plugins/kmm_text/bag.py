@@ -14,6 +14,12 @@ class Bag(kmm.Encoder):
     Args:
         width: The length of the vectors.
         dropout: The share of a text's terms that is dropped in training.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import Bag
+        >>> kmm.Text(column="note", encode=[Bag(width=16)]).to_plain()
+        {'kind': 'text', 'encode': [{'bag': {'width': 16}}], 'column': ['note']}
     """
 
     accepts = "terms"

@@ -36,6 +36,12 @@ class Bert(kmm.Pretrained):
         chunks: The most chunks that a sample keeps: the first ones of its newest notes.
         length: The most word pieces in a chunk, [CLS] and [SEP] included.
         trainable: Fine-tune it inside the network, instead of computing each note's vectors once.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import Bert
+        >>> kmm.Text(column="note", encode=[Bert(chunks=10)]).to_plain()
+        {'kind': 'text', 'encode': [{'bert': {'chunks': 10}}], 'column': ['note']}
     """
 
     reads, accepts = "text", "pieces"

@@ -15,6 +15,12 @@ class CNN(kmm.Encoder):
         filters: How many filters there are.
         size: How many adjacent tokens a filter sees. Beyond either end it sees zeros.
         dropout: The share of the tokens' features that is dropped in training.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import CNN
+        >>> kmm.Text(column="note", encode=[CNN(size=3)]).to_plain()
+        {'kind': 'text', 'encode': [{'cnn': {'size': 3}}], 'column': ['note']}
     """
 
     def __init__(self, filters: Size = 128, size: Size = 5, dropout: Rate = 0.0) -> None:

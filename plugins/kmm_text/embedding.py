@@ -13,6 +13,12 @@ class Embedding(kmm.Encoder):
 
     Args:
         width: The length of the vectors.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import Embedding
+        >>> kmm.Text(column="note", encode=[Embedding(width=64)]).to_plain()
+        {'kind': 'text', 'encode': [{'embedding': {'width': 64}}], 'column': ['note']}
     """
 
     accepts = "words"

@@ -22,6 +22,12 @@ class Ngrams(kmm.Preparer):
 
     Args:
         vocabulary: Keep at most this many terms: first words, then pairs, those that the most patients have.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import Ngrams
+        >>> kmm.Text(column="note", prepare=[Ngrams()]).to_plain()
+        {'kind': 'text', 'prepare': ['ngrams'], 'column': ['note']}
     """
 
     takes, gives = "text", "terms"

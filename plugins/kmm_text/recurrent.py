@@ -18,6 +18,12 @@ class LSTM(kmm.Encoder):
         dropout: The share of the tokens' features that is dropped in training.
         recurrent_dropout: The share of the previous state that is dropped in training.
         output: `last` gives the final state as one token; `steps` gives the state at each token.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import LSTM
+        >>> kmm.Text(column="note", encode=[LSTM(units=64)]).to_plain()
+        {'kind': 'text', 'encode': [{'lstm': {'units': 64}}], 'column': ['note']}
     """
 
     directions: ClassVar[tuple[str, ...]] = ("forward",)
@@ -97,6 +103,12 @@ class BiLSTM(LSTM):
         dropout: The share of the tokens' features that is dropped in training.
         recurrent_dropout: The share of the previous state that is dropped in training.
         output: `last` gives the final states as one token; `steps` gives the states at each token.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import BiLSTM
+        >>> kmm.Text(column="note", encode=[BiLSTM(units=64)]).to_plain()
+        {'kind': 'text', 'encode': [{'bilstm': {'units': 64}}], 'column': ['note']}
     """
 
     directions = ("forward", "backward")

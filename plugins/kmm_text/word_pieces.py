@@ -23,6 +23,12 @@ class WordPieces(kmm.Preparer):
         lowercase: Lower-case the text. By default, the model's files decide.
         chunks: The most chunks that a sample keeps: the first ones of its newest notes.
         length: The most word pieces in a chunk, [CLS] and [SEP] included.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import WordPieces
+        >>> kmm.Text(column="note", prepare=[WordPieces(chunks=10)]).to_plain()
+        {'kind': 'text', 'prepare': [{'word_pieces': {'chunks': 10}}], 'column': ['note']}
     """
 
     takes, gives = "text", "pieces"

@@ -27,6 +27,12 @@ class Words(kmm.Preparer):
         language: The language of the stop words and the stemmer.
         length: Keep this many of a sample's last words.
         vocabulary: Keep at most this many distinct words, those that the most patients have.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import Words
+        >>> kmm.Text(column="note", prepare=[Words(language="dutch")]).to_plain()
+        {'kind': 'text', 'prepare': [{'words': {'language': 'dutch'}}], 'column': ['note']}
     """
 
     takes, gives = "text", "words"

@@ -42,19 +42,23 @@ def write_tokens(reports, path):
     np.savez(path, tokens=tokens, labels=reports["normal"].to_numpy(), side=np.array(reports["side"].tolist()))
 
 
+def write_run(folder, reports, epochs):
+    reports.to_csv(folder / "patients.csv", index=False)
+    recipe = {
+        "extends": "smart/t-bilstm",
+        "outcome": {"column": "normal"},
+        "inputs": {"report": {"prepare": [{"words": {"language": "english"}}]}},
+        "train": {"epochs": epochs, "average": None, "keep": "last"},  # as in the paper, and in plain Keras
+        "evaluate": {"split": "side", "baselines": False, "explain": False},
+    }
+    (folder / "recipe.yaml").write_text(json.dumps(recipe))
+
+
 def main(count, epochs, seeds):
     with tempfile.TemporaryDirectory() as name:
         folder, reports = Path(name), read_reports(count)
-        reports.to_csv(folder / "patients.csv", index=False)
+        write_run(folder, reports, epochs)
         write_tokens(reports, folder / "tokens.npz")
-        recipe = {
-            "extends": "smart/t-bilstm",
-            "outcome": {"column": "normal"},
-            "inputs": {"report": {"prepare": [{"words": {"language": "english"}}]}},
-            "train": {"epochs": epochs, "average": None, "keep": "last"},  # as in the paper, and in plain Keras
-            "evaluate": {"split": "side", "baselines": False, "explain": False},
-        }
-        (folder / "recipe.yaml").write_text(json.dumps(recipe))
         script = Path(__file__).with_name("bilstm_plain.py")
         aurocs = defaultdict(list)
         for seed in range(seeds):
@@ -67,8 +71,9 @@ def main(count, epochs, seeds):
                 work = f"BiLSTM, {len(reports):,} reports, {epochs} epochs, seed {seed}, {backend}"
                 compare(work, ours, "plain Keras", plain)
                 aurocs[f"kmm on {backend}"].append(json.loads((out / "metrics.json").read_text())["auroc"]["value"])
-        for side, found in aurocs.items():
-            print(f"AUROC of {side}: {np.mean(found):.4f}, the mean of {', '.join(f'{value:.4f}' for value in found)}")
+        for side, values in aurocs.items():
+            listed = ", ".join(f"{value:.4f}" for value in values)
+            print(f"AUROC of {side}: {np.mean(values):.4f}, the mean of {listed}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import pandas as pd
 from harness import KMM
 
 import kmm
+from kmm.features.preparation import PreparedFeatures
 from kmm.network.batching import Batcher
 
 
@@ -43,7 +44,7 @@ def one_patient(folder):
     model = kmm.run(kmm.Recipe.load("smart").override(quick), data, folder / "run").model
     patients = pd.read_csv(data / "patients.csv")
     row = patients[patients["hdl"].isna() & patients["report"].notna()].iloc[:1]  # with a gap to impute
-    prepared = model.preparation.transform(model.read(row, "predict"))[0]
+    prepared = PreparedFeatures(model.preparation, model.read(row, "predict")).tokens()
     arrays, network = Batcher(prepared, np.arange(1), 1, False, 1).arrays(np.arange(1)), model.network
     ours, theirs = seconds(lambda: model.predict(row), 100), seconds(lambda: network.predict(arrays, verbose=0), 100)
     print(f"One patient: kmm {1e3 * ours:.1f} ms, keras.Model.predict {1e3 * theirs:.1f} ms, {theirs / ours:.1f}x")

@@ -19,7 +19,16 @@ import pyarrow.parquet as pq
 from harness import KMM, compare, measure
 
 PAPER_WIDTHS = {"ehr": 384, "films": 1024, "notes": 768}
-AS_IN_MUST = {"batch_size": 64, "input_dropout": 0, "average": None, "keep": "best", "bags": 1, "blend": False}
+AS_IN_MUST = {
+    "learning_rate": 0.001,
+    "l2": 0,
+    "batch_size": 64,
+    "input_dropout": 0,
+    "average": None,
+    "keep": "best",
+    "bags": 1,
+    "blend": False,
+}
 
 
 def write_data(folder, admissions, widths):
@@ -57,7 +66,7 @@ def write_data(folder, admissions, widths):
                 writer.write_table(pa.table([ids, column], schema=schema))
 
 
-def run_kmm(folder, width, epochs, backend="tensorflow", precision="auto"):
+def write_recipe(folder, width, epochs):
     steps = [{"graphsage": {"width": width}}, {"temporal_transformer": {"width": width}}]
     recipe = {
         "name": "must-epoch",
@@ -73,6 +82,10 @@ def run_kmm(folder, width, epochs, backend="tensorflow", precision="auto"):
         "evaluate": {"split": "split", "baselines": False, "explain": False},
     }
     (folder / "recipe.yaml").write_text(json.dumps(recipe))
+
+
+def run_kmm(folder, width, epochs, backend="tensorflow", precision="auto"):
+    write_recipe(folder, width, epochs)
     out = folder / f"{backend}-{precision}"
     command = [*KMM, "run", folder / "recipe.yaml", "--out", out, "--backend", backend, "--precision", precision]
     run = measure(command, KMM_CACHE=str(folder / "cache"))
