@@ -42,13 +42,14 @@ def folder(tmp_path, patients, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(log, "propagate", log.propagate)  # the command changes it
     yield tmp_path
-    forget_the_guides_plugin()
+    forget_the_guides_plugins()
 
 
-def forget_the_guides_plugin():
+def forget_the_guides_plugins():
     """A reader runs each example in a process of its own."""
-    registry._classes.pop("attention_pool", None)
-    sys.modules.pop("attention_pool", None)
+    for name in ("attention_pool", "classes", "ridge", "forest"):
+        registry._classes.pop(name, None)
+        sys.modules.pop(name, None)
 
 
 def commands(code):
@@ -94,7 +95,7 @@ def test_the_examples_work(page, folder, capsys):
                 assert parser().parse_args(arguments).command
                 if language == "sh" and not not_run:
                     run_command(arguments, output, capsys)
-        forget_the_guides_plugin()
+        forget_the_guides_plugins()
 
 
 @each_page

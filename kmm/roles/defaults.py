@@ -14,6 +14,11 @@ class Defaults(Plugin):
     Attributes:
         bridges: The preparer or encoder that leads on from each form, when a chain to the network does not say.
         row_bridges: The preparer that leads from each kind of records to a form that can be a row of features.
+
+    Example:
+        >>> from kmm.toolkit.settings import Defaults, create
+        >>> create("defaults", Defaults).bridges["events"]
+        'daily_bins'
     """
 
     role = "defaults"
@@ -24,5 +29,13 @@ class Defaults(Plugin):
         """Return a recipe's worth of values, of which only those that `recipe` leaves out are used.
 
         Its `learners` are those that the baselines are blended with, and unsuitable baselines are passed over.
+
+        Args:
+            recipe: The user's recipe, with what reading settled.
+            cohort: The first training side's samples, so that no default depends on its held-out rows.
+            labels: Their labels.
+
+        Returns:
+            The blocks `inputs`, `fusion`, `learners`, `train` and `evaluate`, as plain values.
         """
         raise NotImplementedError

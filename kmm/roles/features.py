@@ -23,6 +23,13 @@ class FeatureBlock:
             derived in bulk, so that most of them are useless. So are a text's `terms`.
         matrix: A NumPy array or a SciPy CSR array.
         levels: For `categories`, each column's number of codes.
+
+    Example:
+        >>> import kmm, numpy as np
+        >>> ward = kmm.FeatureBlock("clinical", "categories", np.array([[2], [0]]), levels=(3,))
+        >>> ward.one_hot().toarray()
+        array([[0., 0., 1.],
+               [1., 0., 0.]], dtype=float32)
     """
 
     input: str
@@ -44,6 +51,17 @@ class Features:
     """Some samples' inputs, prepared as the training side's were. All learners share one, and must not change it.
 
     Each form is computed when it is first asked for. `len(features)` is the number of samples.
+
+    kmm makes them, and passes them to a learner's `fit` and `score`.
+
+    Example:
+        >>> import kmm
+        >>> @kmm.register("nosy")
+        ... class Nosy(kmm.Learner):
+        ...     def rehearse(self, features):
+        ...         print([(block.input, block.kind) for block in features.blocks()], features.matrix().dtype)
+        >>> findings = kmm.validate(kmm.Recipe.load("recipe.yaml").override({"learners": ["nosy"]}))
+        [('clinical', 'categories'), ('clinical', 'numbers')] float32
     """
 
     def __len__(self) -> int:
@@ -74,4 +92,6 @@ class Features:
         """
         blocks = self.blocks()
         matrix = sparse.hstack([sparse.csr_array(block.one_hot()) for block in blocks], "csr", np.float32)
+        if matrix.nnz <= np.iinfo(np.int32).max:  # scikit-learn's trees and solvers refuse 64-bit indices
+            matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
         return matrix if any(sparse.issparse(block.matrix) for block in blocks) else matrix.toarray()

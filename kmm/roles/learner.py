@@ -60,6 +60,20 @@ class Learner(Scorer):
     Attributes:
         snapshots: During `fit`, where a slow learner may keep its progress, so that a killed run goes on from there.
         epochs: After `fit`, the losses of a learner that trains in epochs, for the report's learning curves.
+
+    Example:
+        >>> import kmm, numpy as np
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> @kmm.register("plain")
+        ... class Plain(kmm.Learner):
+        ...     def fit(self, features, labels, outcome, splits):
+        ...         rows = features.matrix()
+        ...         fits = [LogisticRegression().fit(rows[split.train], labels.event[split.train]) for split in splits]
+        ...         self.state = {"slopes": np.mean([fit.coef_.T for fit in fits], axis=0)}
+        ...         return [rows[split.validation] @ fit.coef_.T for fit, split in zip(fits, splits)]
+        ...     def score(self, features):
+        ...         return features.matrix() @ self.state["slopes"]
+        >>> kmm.testing.check_learner(Plain)
     """
 
     other_roles = ("baseline",)
@@ -80,8 +94,17 @@ class Learner(Scorer):
     def fit(self, features: Features, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
         """Fit once on each split's `train` rows, and keep all that is learned in `self.state`.
 
+        Args:
+            features: All samples of the training side.
+            labels: Their labels.
+            outcome: The fitted outcome, whose `log_likelihood` can compare settings.
+            splits: The rows of each fit. Its `validation` rows may choose a setting, but are never trained on.
+
         Returns:
             For each split, its own fit's `(validation samples, outcome.width)` scores.
+
+        Raises:
+            KmmError: If these data cannot be fitted, for a reason that the user can mend.
         """
         raise NotImplementedError
 
@@ -104,6 +127,18 @@ class Baseline(Scorer):
     """A learner of one score that reads the raw cohort, such as a column that holds a clinical score.
 
     Scores are log-odds or, for time to event, log hazard ratios.
+
+    Example:
+        >>> import kmm
+        >>> @kmm.register("points")
+        ... class Points(kmm.Baseline):
+        ...     columns = ("score",)
+        ...     def fit(self, cohort, labels, outcome, splits):
+        ...         self.state = {}
+        ...         return [self.score(cohort)[split.validation] for split in splits]
+        ...     def score(self, cohort):
+        ...         return cohort.attributes["score"].to_numpy() - 10
+        >>> kmm.testing.check_learner(Points)
     """
 
     role, other_roles = "baseline", ("learner",)
@@ -114,7 +149,15 @@ class Baseline(Scorer):
         return True
 
     def fit(self, cohort: Cohort, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
-        """Fit once for each split, keep the result in `self.state`, and return each split's validation scores."""
+        """Fit once for each split, and keep all that is learned in `self.state`.
+
+        Args:
+            cohort: All samples of the training side, with its `columns` among their attributes.
+            labels, outcome, splits: As for `Learner.fit`.
+
+        Returns:
+            For each split, its own fit's `(validation samples,)` scores.
+        """
         raise NotImplementedError
 
     def score(self, cohort: Cohort) -> np.ndarray:

@@ -27,6 +27,22 @@ class Outcome(Plugin):
         takes_class_weight: Whether a weight on the events shifts the best score by its logarithm, as for log-odds.
             Only an outcome of width 1 can take one.
         state: All that `fit` learned, as JSON values and numeric arrays.
+
+    Example:
+        >>> import kmm, numpy as np
+        >>> from scipy.special import expit
+        >>> class Brier(kmm.Outcome):
+        ...     columns = ("died",)
+        ...     def labels(self, cohort):
+        ...         return kmm.Labels(cohort.attributes["died"].to_numpy(int))
+        ...     def targets(self, labels):
+        ...         return labels.event[:, None].astype(np.float32)
+        ...     def loss(self, targets, scores, ops):
+        ...         return (targets - 1 / (1 + ops.exp(-scores))) ** 2
+        ...     def risk(self, scores):
+        ...         return expit(scores)
+        >>> Brier().predict(np.array([[0.0], [np.log(3)]]))
+        {'risk': array([0.5 , 0.75])}
     """
 
     role = "outcome"
@@ -50,11 +66,30 @@ class Outcome(Plugin):
         return list(self.predict(np.zeros((1, self.width))))
 
     def settle(self, cohort: Cohort) -> Mapping[str, Any]:
-        """Return the settings that the recipe left open, such as the classes. kmm writes them into it."""
+        """Return the settings that the recipe left open, such as the classes. kmm writes them into it.
+
+        The outcome is then made anew with them. Before that, only `columns` is used.
+
+        Args:
+            cohort: All samples, held-out ones too. So settle names here, and learn statistics in `fit`.
+
+        Returns:
+            Arguments of the constructor, as JSON values. Those that the recipe gives are kept.
+        """
         return {}
 
     def labels(self, cohort: Cohort) -> Labels:
-        """Read `cohort.attributes`, and raise `KmmError` for a value that is no outcome."""
+        """Read each sample's outcome, whatever the other samples are.
+
+        Args:
+            cohort: The samples, with `columns` in their `attributes`.
+
+        Returns:
+            Labels whose `event` is 0 or 1, or the class's number from 0.
+
+        Raises:
+            KmmError: For a value that is missing or is no outcome. `cohort.place` names its cell.
+        """
         raise NotImplementedError
 
     def fit(self, labels: Labels) -> None:
@@ -73,9 +108,14 @@ class Outcome(Plugin):
         return self.targets(labels)
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        """Return the `(samples, 1)` loss that trains the network. `ops` is `keras.ops` or NumPy.
+        """Return the `(samples, 1)` loss that trains the network.
 
         It need not be a likelihood, since risks are calibrated by `log_likelihood`.
+
+        Args:
+            targets: Some rows of what `targets` returned.
+            scores: Those samples' `(samples, width)` scores.
+            ops: `keras.ops` or NumPy, whichever the arrays belong to. Use only functions that both have.
         """
         raise NotImplementedError
 

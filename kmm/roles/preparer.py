@@ -15,6 +15,20 @@ class Preparer(Plugin):
     """Learns from training samples only, then turns any samples into another form, each independently of the rest.
 
     `takes` and `gives` name forms. An input's kind is a form, held as `Records`; the others are held as `Prepared`.
+
+    Attributes:
+        takes: The form that `fit` and `transform` are given.
+        gives: The form that `transform` returns.
+        state: All that `fit` learned, as JSON values and numeric arrays. It is saved in the model.
+
+    Example:
+        >>> import kmm
+        >>> from dataclasses import replace
+        >>> class Lower(kmm.Preparer):
+        ...     takes, gives = "text", "text"
+        ...     def transform(self, data):
+        ...         return replace(data, frame=data.frame.assign(text=data.frame["text"].str.lower()))
+        >>> kmm.testing.check_preparer(Lower)
     """
 
     role = "preparer"
@@ -23,10 +37,26 @@ class Preparer(Plugin):
     state: State
 
     def fit(self, data: Any, patients: np.ndarray) -> None:
-        """Put all that is learned into `self.state`. `patients` holds a number for each sample's patient."""
+        """Put all that is learned into `self.state`.
+
+        Args:
+            data: The training samples, in the form that it `takes`.
+            patients: A number for each sample's patient. Keep nothing that fewer than five of them share.
+        """
         self.state = {}
 
     def transform(self, data: Any) -> Any:
+        """Turn samples into the form that it `gives`, changing neither them nor `self.state`.
+
+        Args:
+            data: Any samples, in the form that it `takes`. Some or all may have no records.
+
+        Returns:
+            `Records` or `Prepared` for the same samples, whose `counts` say what was dropped, filled or cut short.
+
+        Raises:
+            KmmError: If they are unlike the training samples in a way that cannot be bridged.
+        """
         raise NotImplementedError
 
     def implied_settings(self) -> Mapping[str, Any]:

@@ -38,7 +38,17 @@ class Source(Plugin):
     numbers_rows: bool = False
 
     def read(self, request: Request) -> Cohort:
-        """Return the samples and their inputs. For training, put every guess that was made into `Cohort.settled`."""
+        """Return the samples and their inputs. For training, put every guess that was made into `Cohort.settled`.
+
+        Args:
+            request: Where the files are, and which inputs and columns are wanted for what purpose.
+
+        Returns:
+            A row for each sample, with only the records that were available at its prediction time.
+
+        Raises:
+            KmmError: If a file is missing or cannot be understood. The message names the place, the cause and the cure.
+        """
         raise NotImplementedError
 
     @staticmethod

@@ -16,6 +16,12 @@ class Binary(kmm.Outcome):
     Args:
         column: The column that holds it.
         positive: The value, or values, that mean it happened. Not needed for 0/1, yes/no or true/false.
+
+    Example:
+        >>> import kmm
+        >>> recipe = kmm.Recipe.load("recipe.yaml").override({"outcome": {"column": "site", "positive": "north"}})
+        >>> sorted(kmm.cohort(recipe).samples["label"].unique().tolist())
+        [0, 1]
     """
 
     def __init__(self, column: str, positive: Spelling = None) -> None:

@@ -28,6 +28,13 @@ class Survival(kmm.Outcome):
         time: The column with the length of follow-up.
         horizon: The time by which risk is reported, in the same unit.
         positive: The value, or values, that mean the event. Not needed for 0/1, yes/no or true/false.
+
+    Example:
+        >>> import kmm
+        >>> outcome = {"kind": "survival", "column": "died", "time": "days", "horizon": 365}
+        >>> recipe = kmm.Recipe.load("recipe.yaml").override({"outcome": outcome, "learners": ["cox"]})
+        >>> list(kmm.run(recipe, out="runs/one-year").model.predict("patients.csv"))
+        ['id', 'risk', 'flags']
     """
 
     depends_on_scores = True
