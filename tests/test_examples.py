@@ -41,11 +41,10 @@ evaluate: {holdout: 0.3, baselines: false}
 """
 # Public names whose docstring is not yet complete. This list only shrinks.
 OWED = """
-kmm.Baseline kmm.Classifier kmm.FeatureBlock kmm.Features kmm.Learner kmm.Model kmm.Outcome kmm.Preparer kmm.Simulator
-kmm.cohort kmm.load kmm.validate kmm.testing.check_encoder kmm.testing.check_fusion kmm.toolkit.settings.Defaults
-kmm.toolkit.settings.has_network kmm.Model.save kmm.Model.read kmm.Model.score kmm_outcomes.Binary
+kmm.Classifier kmm.Model
+kmm.cohort kmm.load kmm.validate
+kmm.toolkit.settings.has_network kmm.Model.save kmm.Model.read kmm.Model.score
 kmm_baselines.ClinicalScore kmm_baselines.Cox kmm_defaults.Standard kmm_baselines.LightGBM kmm_baselines.Logistic
-kmm_outcomes.Survival
 """.split()  # noqa: SIM905
 
 
