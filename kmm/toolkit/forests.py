@@ -67,7 +67,10 @@ def forest_predictions(state: State, matrix: Any) -> np.ndarray:
         array([[7.]])
     """
     matrix = matrix.astype(np.float32, copy=False)  # as scikit-learn compares them
-    return sum(tree["values"][_leaves(tree, matrix)] for tree in state["trees"]) / len(state["trees"])
+    total = np.zeros((matrix.shape[0], state["trees"][0]["values"].shape[1]))
+    for tree in state["trees"]:
+        total += tree["values"][_leaves(tree, matrix)]
+    return total / len(state["trees"])
 
 
 def _tree_state(estimator: Any, matrix: Any, patients: np.ndarray) -> State:
