@@ -13,6 +13,8 @@ from kmm_tables.samples import Samples, loosely, named
 _CHANCE = 0.01
 # Even if all had records in training, a patient or two may have none.
 _MOST_COVERAGE = 0.8
+# A model saved by kmm 0.1.0 does not know its coverage, so a low one is assumed.
+_ASSUMED_COVERAGE = 0.1
 
 
 class Link(NamedTuple):
@@ -60,6 +62,8 @@ def link(name: str, spec: Long, table: RawTable, samples: Samples) -> Link:
         elif spec.coverage and _too_few(covered, patients, spec.coverage):
             evidence = f"It has rows for {covered:,} of {patients:,} patients, against {spec.coverage:.0%} in training"
             _doubt(name, table[key], samples, evidence)
+        elif spec.coverage is None and not covered and _too_few(0, patients, _ASSUMED_COVERAGE):
+            _doubt(name, table[key], samples, f"It has rows for none of {patients:,} patients")
     return joined
 
 
