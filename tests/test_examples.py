@@ -39,13 +39,6 @@ inputs:
 learners: [logistic]
 evaluate: {holdout: 0.3, baselines: false}
 """
-# Public names whose docstring is not yet complete. This list only shrinks.
-OWED = """
-kmm.Classifier kmm.Model
-kmm.cohort kmm.load kmm.validate
-kmm.toolkit.settings.has_network kmm.Model.save kmm.Model.read kmm.Model.score
-kmm_baselines.ClinicalScore kmm_baselines.Cox kmm_defaults.Standard kmm_baselines.LightGBM kmm_baselines.Logistic
-""".split()  # noqa: SIM905
 
 
 class Docstring(NamedTuple):
@@ -180,7 +173,7 @@ def gaps_in(definition):
 
 
 def test_every_public_name_has_an_example_and_its_arguments():
-    gaps = {name: gaps_in(definition) for name, definition in public_definitions().items() if name not in OWED}
+    gaps = {name: gaps_in(definition) for name, definition in public_definitions().items()}
     lacking = [f"{name} lacks {', '.join(missing)}" for name, missing in gaps.items() if missing]
-    assert len(gaps) + len(OWED) > 100
+    assert len(gaps) > 100
     assert not lacking, "\n".join(lacking)
