@@ -16,7 +16,8 @@ _DOCUMENT = "state.json"
 _ARRAY = "__array__"
 
 
-def write_state(path: Path, state: Mapping[str, Any], private: bool = False) -> None:
+def encoded(state: Mapping[str, Any], owner: str = "A plugin") -> tuple[str, list[np.ndarray]]:
+    """Return the state as JSON, and the arrays that it refers to. `owner` names it if it holds anything else."""
     arrays: list[np.ndarray] = []
 
     def set_aside(value: Any) -> Any:
@@ -26,12 +27,16 @@ def write_state(path: Path, state: Mapping[str, Any], private: bool = False) -> 
             return dict(value)
         if not isinstance(value, np.ndarray) or value.dtype.hasobject:
             raise KmmError(
-                f"A plugin's state holds a {type(value).__name__}; only JSON and numeric arrays can be saved."
+                f"{owner}'s state holds a {type(value).__name__}; only JSON and numeric arrays can be saved."
             )
         arrays.append(value)
         return {_ARRAY: len(arrays) - 1}
 
-    document = json.dumps(state, default=set_aside)
+    return json.dumps(state, default=set_aside), arrays
+
+
+def write_state(path: Path, state: Mapping[str, Any], private: bool = False) -> None:
+    document, arrays = encoded(state)
     with atomic(path, private) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
         for number, array in enumerate(arrays):

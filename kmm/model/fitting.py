@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kmm.base.archive import encoded
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
 from kmm.base.snapshots import Snapshots
@@ -164,6 +165,7 @@ def fit_learner(
         by_split = learner.fit(features.cohort, labels, outcome, splits)
     else:
         by_split = learner.fit(features, labels, outcome, splits)
+    encoded(learner.state, learner.plugin_name)  # so that no run trains every fold and then cannot save
     if [np.size(scores) for scores in by_split] != [len(split.validation) * outcome.width for split in splits]:
         raise KmmError(
             f"{learner.plugin_name}.fit must return, for each split, a (validation samples, {outcome.width}) array."

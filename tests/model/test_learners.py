@@ -138,6 +138,18 @@ def test_what_only_a_baseline_needed_is_not_saved(tmp_path):
     assert model.preparation.rows and not kmm.load(tmp_path).preparation.rows
 
 
+@kmm.register("keeps_an_object")
+class KeepsAnObject(kmm.Learner):
+    def fit(self, features, labels, outcome, splits):
+        self.state = {"estimator": object()}
+        return [np.zeros((len(split.validation), 1)) for split in splits]
+
+
+def test_a_state_that_cannot_be_saved_is_refused_after_the_first_fit():
+    with pytest.raises(kmm.KmmError, match="keeps_an_object's state holds a object"):
+        fitted(PLAIN.override({"learners": ["keeps_an_object"]}), visits())
+
+
 @kmm.register("word_lengths")
 class WordLengths(kmm.Pretrained):
     """Says whether a note has a very long word, which no preparer of terms can tell."""
