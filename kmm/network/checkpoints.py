@@ -89,8 +89,11 @@ class Checkpoint:
         except (ValueError, TypeError) as error:
             raise KmmError(f"{self.companions[file]} is not a JSON object. Copy it from the model again.") from error
 
-    def tensors(self, landmark: str, rename: Callable[[str], str]) -> Tensors:
-        """Open the weights under PyTorch's names, passed through `rename`, less the prefix in front of `landmark`."""
+    def tensors(self, landmark: str, rename: Callable[[str], str], prefer: str = "") -> Tensors:
+        """Open the weights under PyTorch's names, passed through `rename`, less the prefix in front of `landmark`.
+
+        Of several networks in one file, the one whose prefix holds `prefer` is taken.
+        """
         from safetensors import SafetensorError, safe_open
 
         path = self.weights
@@ -102,8 +105,7 @@ class Checkpoint:
             raise _damaged(path) from error
         stored = {rename(key): key for key in file.keys()}  # noqa: SIM118
         prefixes = [key.removesuffix(landmark) for key in stored if key.endswith(landmark)]
-        # A MoCo checkpoint holds two networks, of which the query encoder is the one that was trained.
-        prefixes = [prefix for prefix in prefixes if "encoder_q" in prefix] or prefixes
+        prefixes = [prefix for prefix in prefixes if prefer in prefix] or prefixes
         if len(prefixes) != 1:
             raise KmmError(
                 f"{self.weights} has {len(prefixes)} tensors named {landmark}, where this encoder needs one. "

@@ -17,7 +17,8 @@ _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 
 def open_tensors(checkpoint: Checkpoint) -> Tensors:
     """Early torchvision wrote `norm.1` for `norm1`."""
-    return checkpoint.tensors(_STEM, lambda name: re.sub(r"\.(norm|conv)\.([12])\.", r".\1\2.", name))
+    # A MoCo checkpoint holds two networks, of which the query encoder is the one that was trained.
+    return checkpoint.tensors(_STEM, lambda name: re.sub(r"\.(norm|conv)\.([12])\.", r".\1\2.", name), "encoder_q")
 
 
 class DenseNetNetwork(keras.layers.Layer):

@@ -41,7 +41,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def read(path):
-    return Checkpoint.find(str(path)).tensors("dense.weight", str)
+    return Checkpoint.find(str(path)).tensors("dense.weight", str, prefer="encoder_q")
 
 
 def test_downloads_only_what_it_needs_and_never_asks_again(hub):
