@@ -12,6 +12,7 @@ from .network.base_devices import Hosts as Hosts
 from .network.encoder import Encoder as Encoder
 from .network.encoder import Fusion as Fusion
 from .network.encoder import Pretrained as Pretrained
+from .network.learner import NetworkLearner as NetworkLearner
 from .recipe.blocks import Evaluate as Evaluate
 from .recipe.blocks import Graph as Graph
 from .recipe.blocks import Train as Train

@@ -63,7 +63,8 @@ def test_saved_models_score_raw_files_in_a_new_process_on_any_backend(folder, ru
         assert risks[run.predictions["id"]].to_numpy() == pytest.approx(run.predictions["risk"], abs=tolerance)
 
 
-def test_a_run_says_that_it_was_simulated_and_prints_no_chatter(folder, runs):
+def test_a_run_says_that_it_was_simulated_and_prints_no_chatter(folder, runs, monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)  # TensorFlow sets it in this process as it loads
     assert "simulated" in runs["must"].report.read_text().lower()
     _, err = command("predict", "moved/smart", "--data", "smart", "--out", "quiet.csv", cwd=folder)
     assert "simulated" in err

@@ -97,6 +97,7 @@ class Fitter:
         parts, baselines = {}, []
         for component in self._unfitted if with_baselines else self._parts:
             learner, scores = self._fit_learner(component, features, outcome, side, snapshots)
+            encoded(learner.state, learner.plugin_name)  # so that no run trains every fold and then cannot save
             as_trained = learner.takes == "tokens" and not recipe.train.calibrate
             member = Member(learner, Calibration() if as_trained else outcome.calibrate(labels, scores))
             if component in self._parts:
@@ -165,7 +166,6 @@ def fit_learner(
         by_split = learner.fit(features.cohort, labels, outcome, splits)
     else:
         by_split = learner.fit(features, labels, outcome, splits)
-    encoded(learner.state, learner.plugin_name)  # so that no run trains every fold and then cannot save
     if [np.size(scores) for scores in by_split] != [len(split.validation) * outcome.width for split in splits]:
         raise KmmError(
             f"{learner.plugin_name}.fit must return, for each split, a (validation samples, {outcome.width}) array."

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import kmm
 from invented_cohorts import fitted, small_recipe, visits
+from kmm.features.preparation import PreparedFeatures
 from kmm.network import devices
 from kmm.network.network import Network
 
@@ -152,10 +153,11 @@ def test_only_narrow_short_batches_count_as_small():
     assert not network.is_small(64 * 200)
 
 
-def test_a_start_depends_on_the_seed_alone_and_never_on_what_was_loaded():
-    model, _ = fitted(small_recipe(), visits(120))
+def test_a_start_depends_on_the_seed_alone_and_never_on_the_weights_that_were_scored():
+    model, test = fitted(small_recipe(), visits(120))
     network, seed = Network(model.recipe, model.blend.network.learner.state["layout"]), model.recipe.train.seed
     start = network.initialised(seed).get_weights()
     assert not np.array_equal(network.initialised(seed + 1).get_weights()[-2], start[-2])
-    network.load(model.network.get_weights())
+    tokens = PreparedFeatures(model.preparation, test).tokens()
+    network.scores([network.devices.place(model.network.get_weights())], tokens, np.arange(len(test)))
     np.testing.assert_equal(network.initialised(seed).get_weights(), start)

@@ -9,6 +9,7 @@ import pytest
 
 import kmm
 from invented_cohorts import finish, small_recipe, start, visits
+from kmm.base.archive import read_state
 
 # Fits each recipe on one device and on two, and saves the weights and the held-out risks.
 BOTH_WAYS = """
@@ -126,8 +127,10 @@ def test_two_hosts_train_one_model_though_only_one_has_the_features_and_only_the
         hosts[1].kill()
     assert not (tmp_path / "host1").exists()
     assert kmm.Run(tmp_path / "host0").provenance["devices"]["hosts"] == 2
-    together, alone = (kmm.load(tmp_path / out).network.get_weights() for out in ("host0", "alone"))
-    assert max(np.abs(a - b).max() for a, b in zip(together, alone, strict=True)) < 1e-5
+    stored = (read_state(tmp_path / out / "model.kmm", "model") for out in ("host0", "alone"))
+    together, alone = (state["blend"]["members"][0]["state"]["bags"][0] for state in stored)
+    assert together.keys() == alone.keys()
+    assert max(np.abs(together[name] - alone[name]).max() for name in alone) < 1e-5
 
 
 def test_what_cannot_be_spread_is_refused_before_any_work():
