@@ -197,11 +197,15 @@ class Labels:
     """The outcome as numbers, with one entry for each sample.
 
     Attributes:
-        event: 0 or 1. For an outcome with more classes, the class's number from 0. Splits are stratified by it.
+        event: 0 or 1. For an outcome with more classes, the class's number from 0. For an `amount`, always 0.
         time: For time to event, the length of follow-up.
-        horizon: For time to event, the time by which risk is reported.
+        horizon: For time to event, the time by which risk is reported; of several, the latest.
         counts: What reading them merged, for the report.
         values: Anything else that an outcome's targets are made of, with a row for each sample.
+        competing: Marks the samples whose follow-up ended in an event that rules this one out. Their `event` is 0.
+        entry: With delayed entry, the time after which each sample was followed. 0 means from the start.
+        known: Marks the samples whose event is known, if some are not. The others' `event` is 0, and means nothing.
+        amount: For a continuous outcome, its value.
 
     Example:
         >>> import numpy as np
@@ -215,17 +219,33 @@ class Labels:
     horizon: float | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
     values: np.ndarray | None = None
+    competing: np.ndarray | None = None
+    entry: np.ndarray | None = None
+    known: np.ndarray | None = None
+    amount: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.event)
 
+    @property
+    def strata(self) -> np.ndarray:
+        """A number for each sample, which splits spread evenly over their parts."""
+        if self.amount is not None:
+            return self.amount
+        return self.event if self.competing is None else 2 * self.event + self.competing
+
     def take(self, rows: np.ndarray) -> Self:
-        time, values = (None if column is None else column[rows] for column in (self.time, self.values))
-        return replace(self, event=self.event[rows], time=time, values=values)
+        columns: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return replace(self, **columns)
 
     def until_horizon(self) -> Self:
-        """The same labels with follow-up censored at the horizon. A yes-or-no outcome stays as it is."""
+        """The same labels with follow-up censored at the horizon. Any other outcome stays as it is."""
         if self.time is None or self.horizon is None:
             return self
-        event = np.where(self.time <= self.horizon, self.event, 0).astype(self.event.dtype)
-        return replace(self, event=event, time=np.minimum(self.time, self.horizon))
+        in_time = self.time <= self.horizon
+        return replace(
+            self,
+            event=np.where(in_time, self.event, 0).astype(self.event.dtype),
+            time=np.minimum(self.time, self.horizon),
+            competing=None if self.competing is None else self.competing & in_time,
+        )

@@ -73,7 +73,7 @@ def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
     elif settings.time:
         folds = _by_time(cohort, settings.time, settings.test_from)
     elif share:
-        chosen = _choose(cohort.patients, labels.event, share, settings.seed)
+        chosen = _choose(cohort.patients, labels.strata, share, settings.seed)
         statement = f"A random {share:.0%} of patients, stratified by outcome, were held out."
         folds = Folds(np.where(chosen, 0, TRAIN), statement)
     else:
@@ -82,11 +82,11 @@ def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
         if patients < count:
             raise KmmError(f"evaluate.folds is {count}, but there are only {patients} patients. Use fewer folds.")
         statement = f"Patients were divided into {count} folds, stratified by outcome, and each was held out in turn."
-        folds = Folds(_deal(cohort.patients, labels.event, count, settings.seed), statement)
-    require_both_classes(labels.event[folds.of >= 0], "the held-out samples")
+        folds = Folds(_deal(cohort.patients, labels.strata, count, settings.seed), statement)
+    require_both_classes(labels.take(folds.of >= 0), "the held-out samples")
     for fold in range(len(folds)):
         rows = folds.development(fold, cohort.patients)
-        require_both_classes(labels.event[rows[folds.of[rows] != VALIDATION]], "the training samples")
+        require_both_classes(labels.take(rows[folds.of[rows] != VALIDATION]), "the training samples")
     return folds
 
 
@@ -94,28 +94,36 @@ def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, sup
     """Return a split of the training side for each bag. `supplied` marks validation samples that the user chose."""
     patients, labels = pd.factorize(patients)[0], labels.until_horizon()
     if supplied.any():
-        require_both_classes(labels.event[supplied], "the validation samples")
+        require_both_classes(labels.take(supplied), "the validation samples")
         chosen = [supplied] * settings.bags
     elif settings.bags == 1:
-        chosen = [_choose(patients, labels.event, settings.validation, settings.seed)]
+        chosen = [_choose(patients, labels.strata, settings.validation, settings.seed)]
     else:
         parts = max(settings.bags, round(1 / settings.validation))
-        dealt = _deal(patients, labels.event, parts, settings.seed)
+        dealt = _deal(patients, labels.strata, parts, settings.seed)
         chosen = [dealt == bag for bag in range(settings.bags)]
-    if any(rows.all() or not rows.any() or np.ptp(labels.event[~rows]) == 0 for rows in chosen):
+    if any(rows.all() or not rows.any() or not _varies(labels.take(~rows)) for rows in chosen):
+        events = f" and {np.count_nonzero(labels.event)} events" if labels.amount is None else ""
         raise KmmError(
-            f"The training side has {patients.max() + 1} patients and {labels.event.sum()} events: too few to set "
-            "some aside for validation. Use more data."
+            f"The training side has {patients.max() + 1} patients{events}: too few to set some aside for validation. "
+            "Use more data."
         )
     return [Split(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in chosen]
 
 
-def require_both_classes(events: np.ndarray, which: str) -> None:
-    if len(np.unique(events)) < 2:
-        raise KmmError(
-            f"The outcome has one class only: {np.count_nonzero(events)} of {which} ({len(events)}) have the event. "
-            "Check the outcome's column and its `positive` value, and that each side of the split has both classes."
-        )
+def require_both_classes(labels: Labels, which: str) -> None:
+    if _varies(labels):
+        return
+    if labels.amount is not None:
+        raise KmmError(f"The outcome has the same value in all of {which} ({len(labels)}). Check its column.")
+    raise KmmError(
+        f"The outcome has one class only: {np.count_nonzero(labels.event)} of {which} ({len(labels)}) have the event. "
+        "Check the outcome's column and its `positive` value, and that each side of the split has both classes."
+    )
+
+
+def _varies(labels: Labels) -> bool:
+    return len(np.unique(labels.event if labels.amount is None else labels.amount)) > 1
 
 
 def _ranks(patients: np.ndarray, events: np.ndarray, rng: np.random.Generator) -> np.ndarray:

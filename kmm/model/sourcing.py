@@ -119,8 +119,9 @@ def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
     """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
     keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
     if create(recipe.source, Source).numbers_rows:
-        events = create(with_outcome_settled(recipe, cohort).target, Outcome).labels(cohort).event
-        keys["id"] = sum((records.hashes() for records in cohort.inputs.values()), events.astype(np.uint64))
+        labels = create(with_outcome_settled(recipe, cohort).target, Outcome).labels(cohort)
+        own = labels.strata.astype(np.uint64) if labels.amount is None else pd.util.hash_array(labels.amount)
+        keys["id"] = sum((records.hashes() for records in cohort.inputs.values()), own)
         if not cohort.named_patients:  # patients are called by a row number too
             keys["patient"] = keys["id"].groupby(cohort.patients).transform("sum")
     return keys.sort_values(["patient", "id"]).index.to_numpy()

@@ -114,6 +114,7 @@ class NetworkLearner(Learner):
         if network not in self._trainers or self._trainers[network].steps != steps:
             self._trainers.pop(network, None)
             self._trainers[network] = Trainer(network, outcome, steps)
+        self._trainers[network].outcome = outcome  # what it learned belongs to this training side
         return self._trainers[network]
 
     def _placed_bags(self) -> _PlacedBags:

@@ -49,7 +49,7 @@ class Trainer:
     """Holds a network's optimiser and compiled step, and resets both for each fit."""
 
     def __init__(self, network: Network, outcome: Outcome, steps: int) -> None:
-        self._network, self._outcome, self._settings = network, outcome, network.recipe.train
+        self._network, self.outcome, self._settings = network, outcome, network.recipe.train
         self.steps, model = steps, network.model
         with network.devices.scope():
             compile_model(model, network, outcome, steps, network.devices.adam)
@@ -66,7 +66,7 @@ class Trainer:
     def fit(self, draws: Sequence[Inputs], labels: Labels, split: Split, bag: int, saved: Snapshots) -> Trained:
         """Train from the bag's own start, or from the last epoch in `saved`. Epochs take the imputations in turn."""
         settings, network = self._settings, self._network
-        trained_on, targets = labels.take(split.train), self._outcome.targets(labels)
+        trained_on, targets = labels.take(split.train), self.outcome.targets(labels)
         state = saved.read() or {"variables": self._start(bag, trained_on), "best": None, "epochs": []}
         best, epochs = state["best"], [Epoch(**epoch) for epoch in state["epochs"]]
         if "variables" not in state:
@@ -84,9 +84,9 @@ class Trainer:
                 epoch, watch = len(epochs), Stopwatch()
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
-                if self._outcome.depends_on_scores and epoch:
+                if self.outcome.depends_on_scores and epoch:
                     scores = self._scores(_read(network.model.weights), draws[0], split.train)
-                    targets = self._outcome.targets_given(labels, trained_on, scores).astype(np.float32)
+                    targets = self.outcome.targets_given(labels, trained_on, scores).astype(np.float32)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
                 loss = self._run_epoch(batches, int(rng.integers(2**31)), small)
                 if not np.isfinite(loss):
@@ -124,7 +124,7 @@ class Trainer:
             with self._network.devices.scope():
                 model.optimizer.finalize_variable_values(model.trainable_variables)
         candidate = _read(model.weights)
-        losses = self._outcome.loss(targets[rows], self._scores(candidate, inputs, rows), np).ravel()
+        losses = self.outcome.loss(targets[rows], self._scores(candidate, inputs, rows), np).ravel()
         if self._settings.average:
             self._write(model.variables, latest)
         return float(np.mean(losses * weights[rows])), candidate
@@ -138,8 +138,8 @@ class Trainer:
             own = _read(self._network.initialised(self._settings.seed + 1009 * bag).variables)
             self._starts[bag] = own + self._unused_optimizer
         bias = self._network.model.get_layer("score").bias
-        zeros = np.zeros((len(labels), self._outcome.width))
-        level = self._outcome.calibrate(labels, zeros)(zeros[0]).astype(np.float32)
+        zeros = np.zeros((len(labels), self.outcome.width))
+        level = self.outcome.calibrate(labels, zeros)(zeros[0]).astype(np.float32)
         return [level if own is bias else value for own, value in zip(self._variables, self._starts[bag], strict=True)]
 
     def _write(self, variables: Sequence[Any], values: Sequence[Any]) -> None:

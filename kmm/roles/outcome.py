@@ -26,6 +26,8 @@ class Outcome(Plugin):
         depends_on_scores: Whether `targets_given` differs from `targets`. Training then calls it before each epoch.
         takes_class_weight: Whether a weight on the events shifts the best score by its logarithm, as for log-odds.
             Only an outcome of width 1 can take one.
+        ordered: Whether its `class_columns` go from the lowest class to the highest.
+        first_view_leads: Whether a run is judged by the first of several views, and not by their mean.
         state: All that `fit` learned, as JSON values and numeric arrays.
 
     Example:
@@ -48,6 +50,8 @@ class Outcome(Plugin):
     role = "outcome"
     depends_on_scores: ClassVar[bool] = False
     takes_class_weight: ClassVar[bool] = True
+    ordered: ClassVar[bool] = False
+    first_view_leads: ClassVar[bool] = False
     state: State
 
     @property
@@ -64,6 +68,16 @@ class Outcome(Plugin):
     def prediction_columns(self) -> list[str]:
         """The columns that `predict` gives, once fitted."""
         return list(self.predict(np.zeros((1, self.width))))
+
+    @property
+    def class_columns(self) -> Mapping[str, str]:
+        """If each sample is in one class, each class's name with the column of its probability, by class number."""
+        return {}
+
+    @property
+    def title(self) -> str:
+        """What is predicted, in words, without any horizon."""
+        return self.columns[0]
 
     def settle(self, cohort: Cohort) -> Mapping[str, Any]:
         """Return the settings that the recipe left open, such as the classes. kmm writes them into it.
@@ -91,6 +105,16 @@ class Outcome(Plugin):
             KmmError: For a value that is missing or is no outcome. `cohort.place` names its cell.
         """
         raise NotImplementedError
+
+    def label_columns(self, labels: Labels) -> Mapping[str, np.ndarray]:
+        """Return what happened to each sample, as the columns that `predictions.csv` holds."""
+        columns = {
+            "label": labels.event if labels.amount is None else labels.amount,
+            "time": labels.time,
+            "competing": None if labels.competing is None else labels.competing.astype(np.int8),
+            "entry": labels.entry,
+        }
+        return {name: column for name, column in columns.items() if column is not None}
 
     def fit(self, labels: Labels) -> None:
         """Put what is learned from the training labels into `self.state`."""
@@ -129,7 +153,7 @@ class Outcome(Plugin):
 
     def views(self, labels: Labels) -> Mapping[str, View]:
         """Return, by name, each event that the predictions are judged on. A sole view needs no name."""
-        return {"": View(labels, ("risk",))}
+        return {"": View(labels, ("risk",), self.title)}
 
     def log_likelihood(self, labels: Labels, scores: np.ndarray) -> float:
         """Return how well `(samples, width)` scores fit these labels, in all. Calibration and the blend maximise it.

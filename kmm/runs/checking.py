@@ -202,7 +202,7 @@ def check(recipe: Recipe, data: Data, shared: SharedWork | None = None, held_out
     recipe = sourcing.with_outcome_settled(recipe, cohort)
     outcome = create(recipe.target, Outcome)
     labels = outcome.labels(cohort)
-    require_both_classes(labels.event, "the samples")
+    require_both_classes(labels, "the samples")
     folds = hold_out(cohort, labels, recipe.evaluate) if held_out else Folds(np.full(len(cohort), TRAIN), "")
     _check_evaluation(recipe, cohort)
     inputs = {name: spec.to_plain() | {"prepare": None, "encode": None} for name, spec in recipe.inputs.items()}

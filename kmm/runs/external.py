@@ -60,7 +60,7 @@ def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = Non
     order = canonical_order(model.recipe, raw_inputs(model.recipe, cohort))
     cohort = cohort.take(order)
     labels = model.outcome.labels(cohort)
-    require_both_classes(labels.event, "the samples")
+    require_both_classes(labels, "the samples")
     raw = raw_inputs(model.recipe, cohort)
     findings = audit_views(raw, labels, model.outcome, np.zeros(len(cohort), int))
     record = provenance(model.recipe, replace(raw, simulated=raw.simulated or model.simulated))
