@@ -30,6 +30,7 @@ from .roles.outcome import Outcome as Outcome
 from .roles.preparer import Preparer as Preparer
 from .roles.simulator import Simulator as Simulator
 from .roles.source import Source as Source
+from .roles.task import Task as Task
 from .runs.assembly import assemble as assemble
 from .runs.checking import cohort as cohort
 from .runs.checking import validate as validate

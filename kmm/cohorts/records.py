@@ -50,8 +50,9 @@ class Records(Ragged):
 
     - `table`: the user's own, float64 for numbers and `TEXT` for categories, NaN where missing. With `history`, a
       sample's earlier rows come before its own.
-    - `events`: `day` (float32 calendar days before the prediction day, which is 0; NaN for what holds on every day),
-      `code` (category) and `value` (float32; NaN for an event that merely happened).
+    - `events`: `day` (float32 calendar days before the prediction day, which is 0), `code` (category), `value`
+      (float32; NaN for an event that merely happened) and `hours` (float32 hours before the prediction time), which a
+      source that knows only days leaves out. Both times are NaN for what holds at all times.
     - `text`: `text`, never blank.
     - `image`: `path`, absolute.
     - `vectors`: `row`, the vector's position in `matrix`, and `item`, which numbers the sample's notes or films from
@@ -84,6 +85,11 @@ class Records(Ragged):
         if (owners[1:] < owners[:-1]).any():
             frame = frame.take(np.argsort(owners, kind="stable"))
         return cls(cls.offsets_of(np.bincount(owners, minlength=samples)), kind, frame.reset_index(drop=True), matrix)
+
+    @property
+    def hours(self) -> np.ndarray:
+        """Each event's hours before the prediction time. Where the source gave only days, each counts as 24."""
+        return self.frame["hours"].to_numpy() if "hours" in self.frame else self.frame["day"].to_numpy() * 24
 
     def take(self, samples: np.ndarray) -> Self:
         """Return these samples' records."""

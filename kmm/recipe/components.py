@@ -9,6 +9,9 @@ from kmm.recipe.component import Component
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
 
+TASK = "task"
+"""The setting in which any source names its task."""
+
 
 class Named(NamedTuple):
     """A plugin with its place in the recipe, and the role that the place needs."""
@@ -21,6 +24,8 @@ class Named(NamedTuple):
 def components(recipe: Recipe) -> Iterator[Named]:
     """Yield every plugin that the recipe names."""
     yield Named("data", recipe.source, "source")
+    if task := recipe.data.get(TASK):
+        yield Named(f"data.{TASK}", _task(task), "task")
     yield Named("outcome", recipe.target, "outcome")
     for name, spec in recipe.inputs.items():
         yield from (Named(f"inputs.{name}.prepare", step, "preparer") for step in spec.prepare or ())
@@ -29,6 +34,13 @@ def components(recipe: Recipe) -> Iterator[Named]:
         yield Named("fusion", recipe.fusion, "fusion")
     yield from (Named("learners", learner, "learner") for learner in recipe.learners or ())
     yield from (Named("evaluate.baselines", baseline, "learner") for baseline in recipe.baselines)
+
+
+def _task(written: object) -> Component:
+    try:
+        return Component.of(written)
+    except ValueError as error:
+        raise KmmError(f"data.{TASK}: {error}.") from None
 
 
 def check_names(recipe: Recipe) -> None:

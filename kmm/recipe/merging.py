@@ -93,7 +93,7 @@ def _name(component: Any) -> Any:
 
 
 def _replaces(base: Mapping[str, Any], layer: Mapping[str, Any], path: tuple[str, ...]) -> bool:
-    if path == ("fusion",):
+    if path in (("fusion",), ("data", "task")):
         return _name(base) != _name(layer)
     if path == ("data",):
         key = "source"

@@ -14,7 +14,7 @@ from kmm.base.plugin import Plugin
 from kmm.recipe.component import plain
 from kmm.recipe.documents import shipped
 
-ROLES = ("source", "preparer", "encoder", "fusion", "outcome", "learner", "baseline", "simulator")
+ROLES = ("source", "task", "preparer", "encoder", "fusion", "outcome", "learner", "baseline", "simulator")
 _HEADING = re.compile(r"^(Args|Attributes|Returns|Raises|Examples?):$", re.MULTILINE)
 _ENTRY = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
 

@@ -44,6 +44,7 @@ def records(kind: str, folder: Path) -> Records:
     elif kind == "events":
         days = np.concatenate([np.arange(length)[::-1] for length in LENGTHS])
         frame = {"day": days.astype(np.float32), "code": pd.Categorical(codes), "value": numbers.astype(np.float32)}
+        frame["hours"] = frame["day"] * 24 + 1.5
     elif kind == "text":
         frame = {"text": pd.array([" ".join(random.choice(WORDS, 1 + i % 4)) for i in range(size)], TEXT)}
     elif kind == "image":

@@ -65,8 +65,8 @@ def check_source(
     with check(plugin, "the prediction time"):
         require(cohort.statements, "statements must say when each record counts as available.")
         for name, records in cohort.inputs.items():
-            late = records.kind == "events" and (records.frame["day"] < 0).any()
-            require(not late, f"{name!r} has events after the prediction day. Withhold them, and count them in late.")
+            late = records.kind == "events" and ((records.frame["day"] < 0) | (records.hours < 0)).any()
+            require(not late, f"{name!r} has events after the prediction time. Withhold them, and count them in late.")
     everyone = np.arange(len(cohort))
     with check(plugin, "repeatability"):
         require(same(_fingerprint(data), given), "reading changes the user's data.")

@@ -1,9 +1,10 @@
-"""What a source is asked for, the readers of tables, and the readmission label."""
+"""What a source is asked for, the readers of tables, the timeline, and what a task is handed and returns."""
 
 from kmm.base.errors import suggest
 from kmm.cohorts.cohort import Exclusion, Notice, Request, all_integers
 from kmm.cohorts.readmission import overlapping, readmitted
 from kmm.cohorts.repeats import find_patients
+from kmm.cohorts.timeline import ALWAYS, Timeline, TimeUnit, Visible, as_days, end_of_day
 from kmm.files.column import NO, YES, Column
 from kmm.files.header import header_key
 from kmm.files.missing_codes import suspected_codes
@@ -12,23 +13,35 @@ from kmm.files.table import RawTable, read_table, table_digest
 from kmm.files.units import Measured
 from kmm.files.vectors import read_vectors, vector_columns, vectors_of
 from kmm.recipe.inputs import Input, Long
+from kmm.roles.task import History, Labelled, Picked, TaskSetting, pick_samples
 
 __all__ = [
+    "ALWAYS",
     "NO",
     "YES",
     "Column",
     "Exclusion",
+    "History",
     "Input",
+    "Labelled",
     "Long",
     "Measured",
     "Notation",
     "Notice",
+    "Picked",
     "RawTable",
     "Request",
+    "TaskSetting",
+    "TimeUnit",
+    "Timeline",
+    "Visible",
     "all_integers",
+    "as_days",
+    "end_of_day",
     "find_patients",
     "header_key",
     "overlapping",
+    "pick_samples",
     "read_table",
     "read_vectors",
     "readmitted",

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 import kmm
-from kmm.toolkit.sources import Column, suggest
+from kmm.toolkit.sources import Column, Timeline, as_days, suggest
 from kmm_tables.samples import Samples
-from kmm_tables.timeline import Timeline, as_days, visible
 
 
 def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
@@ -20,7 +19,7 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
         times = samples.times(f"{place}.{'history' if spec.history else 'dates'}")
         if spec.dates and times.dtype.kind != "M":
             raise kmm.KmmError(f"{place}.dates needs dates in data.time, but {samples.time!r} holds plain numbers.")
-        now = as_days(samples.times_in(table) if spec.history else times)
+        now = samples.days(samples.times_in(table) if spec.history else times)
 
     columns = {}
     for column in spec.columns:
@@ -47,7 +46,7 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     content = pd.util.hash_pandas_object(frame[sorted(frame)], index=False).to_numpy()
     usable = usable[np.lexsort([content[usable], now[usable]])]
     timeline = Timeline(patients[usable], now[usable], samples.moments(now, now)[0][usable])
-    earlier = visible(timeline, patients[samples.kept], np.nextafter(now[samples.kept], -np.inf), last=spec.history)
+    earlier = timeline.visible(patients[samples.kept], np.nextafter(now[samples.kept], -np.inf), last=spec.history)
     samples.read_log.count(f"{name}: earlier samples beyond the last {spec.history}", earlier.old)
     samples.read_log.statements.append(
         f"{name!r} includes up to {spec.history} of the patient's samples with a strictly earlier {samples.time!r}."

@@ -9,13 +9,12 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT, log
-from kmm.toolkit.sources import Column, Input, Long, RawTable, vectors_of
+from kmm.toolkit.sources import ALWAYS, Column, Input, Long, RawTable, Timeline, vectors_of
 from kmm_tables.linking import link
 from kmm_tables.order import CHUNK, by_chunk, by_content, item_numbers
 from kmm_tables.results import read_events, with_worded_events
 from kmm_tables.samples import Samples, comparable, named
 from kmm_tables.settling import dated_column, own_columns, settle
-from kmm_tables.timeline import Timeline, as_days, days_before, visible
 
 
 class _Timing(NamedTuple):
@@ -70,7 +69,7 @@ def _records(
     else:
         if spec.file is not None:
             _check_timeless(name, spec, table, samples)
-        made, available, cutoffs = np.full(len(table), np.nan), np.zeros(len(table)), np.zeros(len(samples))
+        made, available, cutoffs = np.full(len(table), np.nan), np.full(len(table), ALWAYS), np.zeros(len(samples))
 
     usable, chunks = np.flatnonzero(filled & ~np.isnan(available)), None
     if spec.order == "chunk":
@@ -78,11 +77,9 @@ def _records(
         usable = by_chunk(chunks, keys, made, usable)
     elif spec.order == "content":
         usable = by_content(frame, made, usable)
-    else:
-        usable = usable[np.argsort(made[usable], kind="stable")]
     timeline = Timeline(keys[usable], made[usable], available[usable])
     events = spec.kind == "events"
-    seen = visible(timeline, sample_keys, cutoffs, None if events else spec.last, spec.last if events else None)
+    seen = timeline.visible(sample_keys, cutoffs, None if events else spec.last, spec.last if events else None)
     if spec.time or spec.available:
         read_log.late[name] = seen.late
     read_log.count(f"{name}: records before the last {spec.last}{' days' if events else ''}", seen.old)
@@ -91,8 +88,8 @@ def _records(
     frame = frame.take(rows)
     if events:
         frame = frame.assign(code=frame["code"].cat.remove_unused_categories())
-        frame.insert(0, "day", days_before(cutoffs[owners], made[rows]))
-        frame, owners = with_worded_events(frame, owners)
+        frame.insert(0, "day", seen.day)
+        frame, owners = with_worded_events(frame.assign(hours=seen.hours), owners)
     elif isinstance(spec, kmm.Image):
         beside_samples = spec.file is None or isinstance(samples.request.samples, Path)
         folder = samples.folder if beside_samples else Path(table.name).parent
@@ -106,7 +103,7 @@ def _records(
 def absent(spec: Input, samples: int) -> kmm.Records:
     """Return an input that no sample has."""
     types: dict[str, Any] = {
-        "events": {"day": np.float32, "code": "category", "value": np.float32},
+        "events": {"day": np.float32, "code": "category", "value": np.float32, "hours": np.float32},
         "text": {"text": TEXT},
         "image": {"path": TEXT},
         "vectors": {"row": np.int64, "item": np.int64},
@@ -143,13 +140,13 @@ def _content(
 
 def _timing(name: str, spec: Long, table: RawTable, samples: Samples, filled: np.ndarray) -> _Timing:
     read_log, now = samples.read_log, samples.times(f"inputs.{name}")
-    made = as_days(comparable(table, str(spec.time or spec.available), now))
-    stored = as_days(comparable(table, spec.available, now)) if spec.time and spec.available else made
+    made = samples.days(comparable(table, str(spec.time or spec.available), now))
+    stored = samples.days(comparable(table, spec.available, now)) if spec.time and spec.available else made
     made = np.where(np.isnan(made), stored, made)
     read_log.count(f"{name}: records with no time, withheld", (filled & np.isnan(stored)).sum())
     read_log.count(f"{name}: records stored before they were made, dated by the later time", (stored < made).sum())
     read_log.statements.append(f"A record of {name!r} counts as available from its {spec.available or spec.time!r}.")
-    stored, cutoffs = samples.moments(stored, as_days(now))
+    stored, cutoffs = samples.moments(stored, samples.days(now))
     return _Timing(made=made, available=np.maximum(made, stored), cutoffs=cutoffs)
 
 

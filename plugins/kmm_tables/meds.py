@@ -11,13 +11,12 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import progress
 from kmm.toolkit.settings import Folder, Location
-from kmm.toolkit.sources import Exclusion, Input, RawTable, Request
+from kmm.toolkit.sources import ALWAYS, Exclusion, Input, RawTable, Request, Timeline, Visible, as_days
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.meds_layout import SPLITS, find_root, label_files, parquet_files, require_one_task
 from kmm_tables.opener import TableOpener
 from kmm_tables.results import LONGEST_WORDS
 from kmm_tables.samples import required_ids, unique_ids
-from kmm_tables.timeline import Timeline, Visible, as_days, days_before, visible
 
 _BIRTH, _AGE = "MEDS_BIRTH", "MEDS_AGE"
 _STATEMENT = (
@@ -170,14 +169,15 @@ def _visible_events(
     """Return the events for each sample that may see them, and the pairing with its counts."""
     births, times, values = (events[column].to_numpy() for column in ("birth", "time", "value"))
     made = np.where(births, np.nan, times)
-    timeline = Timeline(owners[events.index], made, events["available"].fillna(-np.inf).to_numpy())
-    seen = visible(timeline, keys, cutoffs, last_days=last_days)
+    timeline = Timeline(owners[events.index], made, events["available"].fillna(ALWAYS).to_numpy())
+    seen = timeline.visible(keys, cutoffs, last_days=last_days)
     rows, now = seen.records, cutoffs[seen.samples]
     frame = pd.DataFrame(
         {
             "sample": seen.samples,
             "made": made[rows],
-            "day": days_before(now, made[rows]),
+            "day": seen.day,
+            "hours": seen.hours,
             "code": events["code"].mask(births, _AGE).astype("category").array.take(rows),
             "value": np.where(births[rows], (now - times[rows]) / 365.25, values[rows]).astype(np.float32),
         }
@@ -189,4 +189,4 @@ def _records(frames: list[pd.DataFrame], samples: int) -> kmm.Records:
     codes = pd.api.types.union_categoricals([frame.pop("code") for frame in frames], sort_categories=True)
     frame = pd.concat(frames, ignore_index=True).assign(code=codes.remove_unused_categories())
     frame = frame.sort_values(["sample", "made", "code", "value"], na_position="first")
-    return kmm.Records.of("events", frame[["day", "code", "value"]], frame["sample"], samples)
+    return kmm.Records.of("events", frame[["day", "code", "value", "hours"]], frame["sample"], samples)

@@ -12,9 +12,8 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT, log
-from kmm.toolkit.sources import Column, Notice, RawTable, Request
+from kmm.toolkit.sources import Column, Notice, RawTable, Request, TimeUnit, as_days, end_of_day
 from kmm_tables.editions import Edition
-from kmm_tables.timeline import end_of_day
 
 ColumnType = Literal["numbers", "dates", "text"]
 
@@ -49,6 +48,7 @@ class Samples:
     patient: str | None
     time: str | None
     types: Mapping[str, ColumnType]
+    time_unit: TimeUnit
     same_day: bool
     edition: Edition
     request: Request
@@ -98,7 +98,7 @@ class Samples:
         if settled not in (None, type_of(times)) and times.notna().any():
             raise kmm.KmmError(
                 f"data.time: {table.name}, column {column.name!r} holds {clock_of(times)}, but the model's times are "
-                f"{settled}. Write them so or, if numbers count days, add "
+                f"{settled}. Write them so or, if numbers count {self.time_unit}, add "
                 f"--set data.types.{self.time}={type_of(times)}."
             )
         return times
@@ -118,6 +118,10 @@ class Samples:
             raise kmm.KmmError(f"{cause} {cure}. To score the samples as they are, add --set checks=flag.")
         log.warning("%s", cause)
         self.read_log.warnings.append(cause)
+
+    def days(self, times: pd.Series) -> np.ndarray:
+        """Return dates, or plain numbers in `time_unit`, as days."""
+        return as_days(times, self.time_unit)
 
     def moments(self, stamps: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return stamps and prediction times, in days, as they compare where one is a date without a time of day."""

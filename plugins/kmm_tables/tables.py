@@ -11,7 +11,7 @@ from pydantic import ValidationError
 import kmm
 from kmm.toolkit.files import log
 from kmm.toolkit.settings import Location
-from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, all_integers, header_key
+from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, TimeUnit, all_integers, header_key
 from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.editions import Edition, with_edition
@@ -35,7 +35,8 @@ class Tables(kmm.Source):
         samples: The table of samples.
         id: Its column of unique identifiers. Without one, samples are numbered from 0.
         patient: Its column of patients, who are never on two sides of a split. Without one, content decides.
-        time: Its column of prediction times: dates, or plain numbers that give the order.
+        time: Its column of prediction times: dates, or plain numbers.
+        time_unit: What plain numbers count, in `time` and in the times of long files.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
         join: A second table with one row per sample, whose columns are added.
@@ -91,6 +92,7 @@ class Tables(kmm.Source):
         types: Mapping[str, ColumnType] | None = None,
         notation: Mapping[Place, Mapping[str, Any]] | None = None,
         strangers: bool = False,
+        time_unit: TimeUnit = "days",
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include, self.numbers_rows = include or {}, not id
@@ -98,7 +100,7 @@ class Tables(kmm.Source):
         self.join, self.join_on, self.same_day = join, join_on, same_day
         if readmission is not None:
             check_keys(readmission)
-        self.readmission = readmission
+        self.readmission, self.time_unit = readmission, time_unit
         self.time = time or (readmission["discharged"] if readmission else None)
         codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
         self.sheet, self.options = sheet, ReadOptions(decimal, date_format, encoding, codes)
@@ -162,6 +164,7 @@ class Tables(kmm.Source):
             patient=self.patient,
             time=self.time,
             types=self.types,
+            time_unit=self.time_unit,
             same_day=self.same_day,
             edition=self.edition,
             request=request,

@@ -70,6 +70,14 @@ def test_word_pieces_conform():
     kmm.testing.check_preparer(lookup("word_pieces"), **PRETRAINED["bert"])
 
 
+TASKS = {"first_event": {"codes": ["stroke", "death"], "days": 90, "landmarks": [0, 30]}}
+
+
+@pytest.mark.parametrize("name", built_in("task"))
+def test_built_in_task_conforms(name):
+    kmm.testing.check_task(lookup(name), **TASKS.get(name, {}))
+
+
 def tables_example(folder):
     samples = visits(40).assign(day=10)
     samples.to_csv(folder / "visits.csv", index=False)

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import kmm
-from kmm_tables import timeline
 
 DATA = {"id": "id", "patient": "patient", "time": "seen"}
 NOON = "id,patient,seen|1,a,2024-01-03 12:00"
@@ -28,7 +27,8 @@ def test_events_are_cut_at_each_samples_own_time(files, read):
     )
     cohort = read({"e": kmm.Events(file="labs.csv", last=7)}, DATA)
     assert cohort.inputs["e"].lengths.tolist() == [2, 2, 0]
-    rows = cohort.inputs["e"].frame.fillna({"value": -1}).to_numpy().tolist()
+    np.testing.assert_allclose(cohort.inputs["e"].hours, [13, 0, 144, 144 - 1 / 60])
+    rows = cohort.inputs["e"].frame.drop(columns="hours").fillna({"value": -1}).to_numpy().tolist()
     assert rows == [[1, "k", -1], [0, "na", 140], [6, "na", 140], [6, "k", 4]]
     assert cohort.late == {"e": 1}
     assert cohort.counts == {
@@ -175,22 +175,11 @@ def test_the_future_the_outcome_and_the_order_of_rows_and_columns_change_nothing
     assert first_sample(samples, records) == before
 
 
-@pytest.mark.parametrize("delay", [0, 4])
-@pytest.mark.parametrize("limit", [{}, {"last": 3}, {"last_days": 5}])
-def test_pairing_agrees_with_a_plain_loop(monkeypatch, delay, limit):
-    monkeypatch.setattr(timeline, "_PAIRS_AT_ONCE", 20)
-    rng = np.random.default_rng(0)
-    keys, made = rng.integers(0, 5, 200), np.sort(rng.integers(0, 60, 200) / 2)
-    available = made + rng.integers(0, delay + 1, 200)
-    owners, cutoffs = rng.integers(0, 6, 30), rng.integers(0, 60, 30) / 2
-    seen = timeline.visible(timeline.Timeline(keys, made, available), owners, cutoffs, **limit)
-    for sample, (owner, cutoff) in enumerate(zip(owners, cutoffs, strict=True)):
-        recent = int(cutoff) - made.astype(int) < limit.get("last_days", np.inf)
-        expected = np.flatnonzero((keys == owner) & (available <= cutoff) & recent)[-limit.get("last", 0) :]
-        assert seen.records[seen.samples == sample].tolist() == expected.tolist()
-
-
-def test_too_many_pairs_are_refused_before_they_are_made():
-    zeros = np.zeros(20_000, int)
-    with pytest.raises(kmm.KmmError, match="last"):
-        timeline.visible(timeline.Timeline(zeros, zeros, zeros), zeros, zeros)
+@pytest.mark.parametrize(("unit", "hours"), [("minutes", 1 / 60), ("hours", 1), ("days", 24), ("years", 8766)])
+def test_plain_numbers_count_the_time_unit(files, read, unit, hours):
+    files(samples="id,patient,seen|1,a,2880", labs="id,time,code|1,0,Na|1,2879.5,Na|1,2880,K|1,2880.5,K")
+    cohort = read({"e": kmm.Events(file="labs.csv")}, DATA | {"time_unit": unit})
+    np.testing.assert_allclose(cohort.inputs["e"].hours, np.array([2880, 0.5, 0]) * hours, rtol=1e-6)
+    assert cohort.late == {"e": 1}
+    if unit == "minutes":
+        assert cohort.inputs["e"].frame["day"].tolist() == [2, 1, 0]

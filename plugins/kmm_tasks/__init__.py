@@ -1,0 +1,5 @@
+"""Tasks: which samples there are, when each is predicted, and its label."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
