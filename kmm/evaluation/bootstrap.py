@@ -25,6 +25,8 @@ def suits(observed: Observed) -> bool:
 
 def resample(observed: Observed, seed: int, *models: np.ndarray) -> list[np.ndarray]:
     """Return each model's AUROC in the same replicates. One that drew a single class is NaN."""
+    models = tuple(risks[observed.known] for risks in models)
+    observed = observed.take(np.flatnonzero(observed.known))
     patients = _number_by_content(observed, models)
     draws = _draws(observed.patient_count, seed).astype(np.float32)
     return [_aurocs(observed.event, risks, patients, draws) for risks in models]

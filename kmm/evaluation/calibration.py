@@ -32,7 +32,10 @@ def calibration_metrics(observed: Observed, risks: np.ndarray) -> dict[str, Esti
 
 
 def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
-    """Return the mean risk and the observed, or Kaplan-Meier, risk in up to ten bins of equal size."""
+    """Return the mean risk and the observed, or Aalen-Johansen, risk in up to ten bins of equal size."""
+    observed, risks = _labelled(observed, risks)
+    if not len(observed):
+        return pd.DataFrame(columns=["samples", "patients", "predicted", *Estimate().as_columns("observed")])
     count = int(np.clip(observed.patient_count // _PATIENTS_PER_BIN, 1, 10))
     bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks)
     # Tied risks can leave a bin with a handful of patients, who then join the nearest.
@@ -44,16 +47,20 @@ def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
     for number in np.unique(bins):
         part = observed.take(members := np.flatnonzero(bins == number))
         sizes = {"samples": len(part), "patients": part.patient_count}
-        rows.append(sizes | {"predicted": risks[members].mean()} | part.share(part.event).as_columns("observed"))
+        weights = part.starting_weights
+        predicted = np.average(risks[members], weights=weights if weights.any() else None)
+        rows.append(sizes | {"predicted": predicted} | part.share(part.event).as_columns("observed"))
     return pd.DataFrame(rows)
 
 
 def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return predicted and observed risk along a restricted cubic spline, or nothing if the data cannot bear one."""
+    if min(np.count_nonzero(observed.cases), np.count_nonzero(observed.controls)) < _EVENTS_TO_SMOOTH:
+        return np.empty(0), np.empty(0)
+    observed, risks = _labelled(observed, risks)
     odds = _log_odds(risks)
     knots = np.quantile(odds, [0.05, 0.35, 0.65, 0.95])
-    rarer = min(np.count_nonzero(observed.cases), np.count_nonzero(observed.controls))
-    if rarer < _EVENTS_TO_SMOOTH or np.diff(knots).min() < 1e-6:
+    if np.diff(knots).min() < 1e-6:
         return np.empty(0), np.empty(0)
 
     def basis(values: np.ndarray) -> np.ndarray:
@@ -68,16 +75,19 @@ def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray
     return grid, expit(fit[0] @ basis(_log_odds(grid)))
 
 
+def _labelled(observed: Observed, risks: np.ndarray) -> tuple[Observed, np.ndarray]:
+    return observed.take(np.flatnonzero(observed.known)), risks[observed.known]
+
+
 def _log_odds(risks: np.ndarray) -> np.ndarray:
     return logit(np.clip(risks, 1e-7, 1 - 1e-7))
 
 
 def _observed_expected(observed: Observed, risks: np.ndarray) -> Estimate:
-    seen, mean = observed.mean(observed.event), float(risks.mean())
-    if not mean:
+    seen, expected = observed.mean(observed.event), observed.starting_mean(risks)
+    if not expected.value:
         return Estimate()
-    expected = Statistic(mean, observed.by_patient(risks - mean) / len(risks))
-    ratio, factor = seen.value / mean, math.exp((seen.log() - expected.log()).margin)
+    ratio, factor = seen.value / expected.value, math.exp((seen.log() - expected.log()).margin)
     return Estimate(ratio, ratio / factor, ratio * factor)
 
 

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from kmm.cohorts.cohort import Labels
-from kmm.evaluation.observed import happened
+from kmm.evaluation.observed import Observed
 
 
 def net_benefit(labels: Labels, risks: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Return the true positives per sample, less the false ones weighted by the odds of each rising threshold.
 
-    For time to event, the share of true positives is the Kaplan-Meier risk among those flagged.
+    For time to event, the share of true positives is the Aalen-Johansen risk among those flagged.
     """
-    event = happened(labels)
-    time = np.zeros(len(event)) if labels.time is None else labels.time
-    times = np.unique(time[event])
-    shape = len(thresholds) + 1, len(times) + 1
-    cells = np.searchsorted(thresholds, risks, "right") * shape[1] + np.searchsorted(times, time, "right")
+    observed = Observed(labels if labels.time is not None else replace(labels, time=np.zeros(len(labels)), horizon=0))
+    follow_up, weights = observed.follow_up, observed.starting_weights
+    assert follow_up is not None
+    if not weights.any():
+        return np.full(len(thresholds), np.nan)
+    bands = np.searchsorted(thresholds, risks, "right")
 
-    def flagged(chosen: np.ndarray) -> np.ndarray:
-        """Count by threshold, and by the number of event times that a sample was followed through."""
-        return np.bincount(chosen, minlength=shape[0] * shape[1]).reshape(shape)[:0:-1].cumsum(axis=0)[::-1]
+    def flagged(steps: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+        """Count the flagged samples, or add up their amounts, with a row for each threshold and a column per step."""
+        cells = np.bincount(bands * follow_up.steps + steps, amounts, (len(thresholds) + 1) * follow_up.steps)
+        return cells.reshape(-1, follow_up.steps)[:0:-1].cumsum(axis=0)[::-1]
 
-    followed = flagged(cells)[:, ::-1].cumsum(axis=1)[:, ::-1]
-    risk = 1 - np.prod(1 - flagged(cells[event]) / np.maximum(followed, 1), axis=1)
-    return followed[:, 0] / len(event) * (risk - (1 - risk) * thresholds / (1 - thresholds))
+    ended = flagged(follow_up.stop, follow_up.ended)
+    at_risk = np.maximum((flagged(follow_up.start) - flagged(follow_up.stop)).cumsum(axis=1) + ended, 1)
+    event_free = np.c_[np.ones(len(thresholds)), np.cumprod(1 - ended / at_risk, axis=1)[:, :-1]]
+    risk = (event_free * flagged(follow_up.stop, follow_up.ended & observed.event) / at_risk).sum(axis=1)
+    share = np.bincount(bands, weights, len(thresholds) + 1)[:0:-1].cumsum()[::-1] / weights.sum()
+    return share * (risk - (1 - risk) * thresholds / (1 - thresholds))

@@ -1,4 +1,4 @@
-"""How well risks rank samples: AUROC, average precision and Harrell's C."""
+"""How well risks rank samples: AUROC, average precision and the C statistic."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ import numpy as np
 
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.estimate import Statistic
+from kmm.evaluation.follow_up import FollowUp
 from kmm.evaluation.observed import Observed
+from kmm.evaluation.pairs import Side, compare
 
 
 def ranking(observed: Observed, risks: np.ndarray) -> Statistic:
@@ -77,41 +79,39 @@ def curves(observed: Observed, risks: np.ndarray, grid: np.ndarray) -> tuple[np.
 
 
 def harrell_c(observed: Observed, risks: np.ndarray, *, all_follow_up: bool = False) -> Statistic:
-    """Harrell's C. An event is compared with whoever outlasted it or was censored at that time.
+    """Harrell's C. An event is compared with whoever was then at risk, and outlasted it or was censored at that time.
 
     Follow-up is censored at the horizon, since the risks say nothing about later events, unless `all_follow_up`.
+
+    With competing events it is Wolbers's C (2014): an event is also compared with whoever had already had a competing
+    one. Censoring hides more of one kind of pair than of the other, so pairs are weighted for it.
     """
-    assert observed.labels.time is not None
-    # Every later exit is after every event by the horizon, so the times themselves need no cutting.
-    event = np.asarray(observed.labels.event) > 0 if all_follow_up else observed.event
-    exits = 2 * np.unique(observed.labels.time, return_inverse=True)[1] + ~event
-    order = np.argsort(exits)
-    exits, event, ranks = exits[order], event[order], np.unique(risks, return_inverse=True)[1][order]
-    later = len(exits) - np.searchsorted(exits, exits[event], "right")
-    if not (pairs := later.sum()):
+    labels = observed.labels
+    follow_up = FollowUp(labels, math.inf) if all_follow_up else observed.follow_up
+    assert follow_up is not None
+    cases = np.flatnonzero(follow_up.ended & (labels.event > 0))
+    if not len(cases) or (labels.competing is not None and not follow_up.unbroken):
         return Statistic()
-    agreeing = _count_lower(ranks[::-1], later, ranks[event])
-    value = agreeing.sum() / pairs
-    earlier = np.searchsorted(exits[event], exits)
-    surplus = earlier * (1 - value) - _count_lower(ranks[event], earlier, ranks)
-    surplus[event] += agreeing - value * later
-    influence = np.empty(len(order))
-    influence[order] = surplus / pairs
-    return Statistic(float(value), observed.by_patient(influence) if event.sum() > 1 else math.nan)
+    ranks, ones = np.unique(risks, return_inverse=True)[1], np.ones(len(labels))
+    weights = ones if labels.competing is None else follow_up.chances * len(labels)
 
+    # One who is at risk stands for as many patients as the one whose event it is.
+    events = Side(follow_up.stop[cases], ranks[cases], weights[cases] ** 2)
+    pairs = at_risk = compare(events, Side(follow_up.stop, ranks, ones))
+    if labels.entry is not None:
+        pairs = at_risk = at_risk - compare(events, Side(follow_up.start, ranks, ones))
+    if labels.competing is not None:
+        ruled_out = Side(1 - follow_up.stop, ranks, np.where(follow_up.ended & labels.competing, weights, 0))
+        pairs = at_risk + compare(Side(-events.keys, events.ranks, weights[cases]), ruled_out)
+    if (total := pairs.of_cases[0].sum()) < 1e-9:
+        return Statistic()
 
-def _count_lower(ranks: np.ndarray, lengths: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """For each length and limit, count `ranks[:length] < limit`, with ties as halves.
-
-    This is a wavelet matrix: one stable partition per bit narrows every query's range to the ranks that match so far.
-    """
-    start, stop, lower = np.zeros_like(lengths), lengths, np.zeros_like(lengths)
-    for bit in reversed(range(int(max(ranks.max(), limits.max())).bit_length())):
-        clear = ranks & (1 << bit) == 0
-        before = np.concatenate([[0], clear.cumsum()])
-        first, last, high = before[start], before[stop], limits & (1 << bit) != 0
-        lower += np.where(high, last - first, 0)
-        start = np.where(high, before[-1] + start - first, first)
-        stop = np.where(high, before[-1] + stop - last, last)
-        ranks = np.concatenate([ranks[clear], ranks[~clear]])
-    return lower + (stop - start) / 2
+    value = float(np.clip(pairs.of_cases[1].sum() / total, 0, 1))
+    surplus = np.array([-value, 1]) / total
+    influence = surplus @ pairs.of_others
+    influence[cases] += surplus @ pairs.of_cases
+    if labels.competing is not None:
+        through_weights = influence - surplus @ at_risk.of_others
+        through_weights[cases] += surplus @ at_risk.of_cases
+        influence += follow_up.influence(through_weights)
+    return Statistic(value, observed.by_patient(influence) if len(cases) > 1 else math.nan)

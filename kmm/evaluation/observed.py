@@ -8,6 +8,7 @@ import numpy as np
 
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.estimate import Estimate, Statistic, Z
+from kmm.evaluation.follow_up import FollowUp
 
 
 def happened(labels: Labels) -> np.ndarray:
@@ -19,21 +20,30 @@ def happened(labels: Labels) -> np.ndarray:
 class Observed:
     """Each sample's outcome, weight and patient.
 
-    A binary outcome has weights of 1. For time to event, a sample that was censored before the horizon has weight 0,
-    and the rest have the inverse of the chance of staying in follow-up for as long as they did. The weighted share of
-    events is then the Kaplan-Meier risk, and each binary statistic becomes its time-dependent counterpart.
+    A binary outcome has weights of 1, or 0 where it is not known. For time to event, a sample that was censored before
+    the horizon has weight 0, and the rest have the inverse of the chance of being in follow-up when their outcome was
+    seen. The weighted share of events is then the Aalen-Johansen risk, and each binary statistic becomes its
+    time-dependent counterpart. A sample with a competing event is known not to have the event, and is a control.
 
     Attributes:
         patients: Numbered from 0 without gaps. By default each sample is a patient.
+        known: Marks the samples that have a label.
     """
 
     def __init__(self, labels: Labels, patients: np.ndarray | None = None) -> None:
         self.labels = labels
         self.event = happened(labels)
+        self.known = np.ones(len(labels), bool) if labels.known is None else labels.known
         self.patients = np.arange(len(labels)) if patients is None else np.unique(patients, return_inverse=True)[1]
         self.patient_count = int(self.patients.max(initial=-1)) + 1
-        self.censoring = None if labels.time is None else _Censoring(labels.time, self.event, labels.horizon)
-        self.weights = np.ones(len(labels)) if self.censoring is None else self.censoring.weights
+        self._delayed = labels.entry is not None and labels.entry.any()
+        self.follow_up = None if labels.time is None or labels.horizon is None else FollowUp(labels, labels.horizon)
+        if self.follow_up is None:
+            self.weights = self.known.astype(float)
+        elif self.follow_up.complete:
+            self.weights = self.follow_up.chances * self.known.sum()
+        else:  # The risk by the horizon is unknown.
+            self.weights = np.zeros(len(labels))
         self.cases, self.controls = np.where(self.event, self.weights, 0), np.where(self.event, 0, self.weights)
 
     def __len__(self) -> int:
@@ -52,8 +62,8 @@ class Observed:
 
     def statistic(self, value: float, influence: np.ndarray) -> Statistic:
         """Wrap a weighted statistic. `influence` is its derivative with respect to the log of each sample's weight."""
-        if self.censoring is not None:
-            influence = influence + self.censoring.influence(influence)
+        if self.follow_up is not None:
+            influence = influence + self.follow_up.influence(influence)
         return Statistic(float(value), self.by_patient(influence))
 
     def mean(self, values: np.ndarray, among: np.ndarray | bool = True) -> Statistic:
@@ -62,6 +72,20 @@ class Observed:
             return Statistic()
         mean = (weights * values).sum() / total
         return self.statistic(mean, weights * (values - mean) / total)
+
+    @property
+    def starting_weights(self) -> np.ndarray:
+        """Weights for what is known at the start, such as a predicted risk, which censoring does not hide.
+
+        Delayed entry does hide it: those whose event came first are not in the data, and others must stand for them.
+        """
+        return self.weights if self._delayed else self.known.astype(float)
+
+    def starting_mean(self, values: np.ndarray) -> Statistic:
+        """Return the mean of something that is known at the start."""
+        if self._delayed or self.follow_up is None:
+            return self.mean(values)
+        return Observed(Labels(self.event, known=self.known), self.patients).mean(values)
 
     def share(self, marked: np.ndarray, among: np.ndarray | bool = True) -> Estimate:
         """Return a proportion with Wilson's interval, on the effective number of samples."""
@@ -78,29 +102,3 @@ class Observed:
         centre, margin = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
         low, high = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
         return Estimate(share, min(max(low, 0.0), share), max(min(high, 1.0), share))
-
-
-class _Censoring:
-    """The Kaplan-Meier curve of leaving follow-up before the horizon. At a tie, events come first."""
-
-    def __init__(self, time: np.ndarray, event: np.ndarray, horizon: float | None) -> None:
-        self.lost = ~event & (time < horizon)
-        times, leaving = np.unique(time[self.lost], return_counts=True)
-        self.steps = len(times)
-        self.outlasted = np.searchsorted(times, time)
-        self.staying = self._beyond(np.ones(len(time)))
-        self.hazard = leaving / (leaving + self.staying)
-        if self.staying.all():
-            self.weights = np.where(self.lost, 0, 1 / np.r_[1, np.cumprod(1 - self.hazard)][self.outlasted])
-        else:  # Follow-up ended before the horizon, so the risk by then is unknown.
-            self.weights = np.zeros(len(time))
-
-    def influence(self, direct: np.ndarray) -> np.ndarray:
-        """Return what each sample adds to a statistic by way of the other samples' weights."""
-        later = self._beyond(direct) / self.staying
-        expected = np.r_[0, np.cumsum(self.hazard * later)][self.outlasted + self.lost]
-        return np.where(self.lost, np.r_[later, 0][self.outlasted], 0) - expected
-
-    def _beyond(self, values: np.ndarray) -> np.ndarray:
-        """Sum `values` over the samples that outlasted each censoring time."""
-        return np.bincount(self.outlasted, values, self.steps + 1)[:0:-1].cumsum()[::-1]
