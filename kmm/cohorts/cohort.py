@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from kmm.base.text import TEXT
 from kmm.cohorts.records import Records
 
 if TYPE_CHECKING:
@@ -126,6 +127,8 @@ class Cohort:
         integer_ids: Whether the training samples' ids were integers, if that is known.
         notices: Signs that something was read otherwise than its owner meant. The audit repeats them.
         value_labels: For an attribute whose codes have labels, as in an SPSS file, each code's label.
+        code_names: What the report calls a code of events, or a category, that is not named in words. A model keeps
+            the codes themselves, so new data need not have the names.
 
     Example:
         >>> import kmm
@@ -157,6 +160,7 @@ class Cohort:
     integer_ids: bool | None = None
     notices: tuple[Notice, ...] = ()
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    code_names: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -185,6 +189,26 @@ class Cohort:
             attributes=self.attributes.take(rows).reset_index(drop=True),
             inputs={name: records.take(rows) for name, records in self.inputs.items()},
         )
+
+    def name_of(self, code: Any) -> Any:
+        return self.code_names.get(code, code)
+
+    def with_names(self) -> Self:
+        """Return the cohort as people should see it, with `code_names` in place of the codes."""
+        if not self.code_names:
+            return self
+
+        def named(frame: pd.DataFrame) -> pd.DataFrame:
+            frame = frame.copy(deep=False)
+            for column, values in frame.select_dtypes(exclude=["number", "datetime"]).items():
+                frame[column] = values.map(self.name_of).astype("category" if values.dtype == "category" else TEXT)
+            return frame
+
+        inputs = {
+            name: replace(records, frame=named(records.frame)) if records.kind in ("events", "table") else records
+            for name, records in self.inputs.items()
+        }
+        return replace(self, attributes=named(self.attributes), inputs=inputs)
 
     def place(self, sample: int, column: str) -> str:
         """Name a cell for a message."""

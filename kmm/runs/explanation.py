@@ -92,7 +92,8 @@ def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
     yield _Question(name, "input", name, {key: own.where(np.zeros(len(own.frame), bool)) for key, own in both.items()})
     if records.kind == "events":
         for code in frame["code"].value_counts().loc[lambda counts: counts > 0].index[:_MOST_PARTS]:
-            yield _Question(name, "variable", str(code), {name: records.where((frame["code"] != code).to_numpy())})
+            others = records.where((frame["code"] != code).to_numpy())
+            yield _Question(name, "variable", cohort.name_of(str(code)), {name: others})
         for day in sorted(frame["day"].dropna().unique())[:_MOST_PARTS]:
             part = f"{day:g} days before" if day else "the last day"
             yield _Question(name, "day", part, {name: records.where((frame["day"] != day).to_numpy())})

@@ -148,7 +148,7 @@ def _evidence(results: Results, name: str) -> Evidence:
     return Evidence(
         name=results.recipe.name,
         recipe=portable(results.recipe).to_yaml(),
-        cohort=replace(cohort, counts={**cohort.counts, **results.labels.counts}),
+        cohort=replace(cohort.with_names(), counts={**cohort.counts, **results.labels.counts}),
         labels=view.labels,
         rows=scoring.held_out_rows(scored),
         held_out=scoring.pool(scored, cohort, name, view, results.sites),

@@ -142,7 +142,7 @@ def importance(scored: Sequence[State], cohort: Cohort, view: View, seed: int) -
         risks = np.concatenate([view.risks(fold["predictions"])[fold["explained"]] for fold in scored])
         exchanged = np.concatenate([view.risks(answer["predictions"]) for answer in answers])
         drop = paired_difference(view.labels.take(rows), risks, exchanged, cohort.patients[rows], seed)
-        question = {"input": answers[0]["input"], "variable": answers[0]["variable"]}
+        question = {"input": answers[0]["input"], "variable": cohort.name_of(answers[0]["variable"])}
         table.append(question | {"drop": drop.value, "low": drop.low, "high": drop.high})
     return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
 

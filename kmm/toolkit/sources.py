@@ -4,7 +4,7 @@ from kmm.base.errors import suggest
 from kmm.cohorts.cohort import Exclusion, Notice, Request, all_integers
 from kmm.cohorts.readmission import overlapping, readmitted
 from kmm.cohorts.repeats import find_patients
-from kmm.cohorts.timeline import ALWAYS, Timeline, TimeUnit, Visible, as_days, end_of_day
+from kmm.cohorts.timeline import ALWAYS, MOST_RECORDS, Timeline, TimeUnit, Visible, as_days, end_of_day
 from kmm.files.column import NO, YES, Column
 from kmm.files.header import header_key
 from kmm.files.missing_codes import suspected_codes
@@ -17,6 +17,7 @@ from kmm.roles.task import History, Labelled, Picked, TaskSetting, pick_samples
 
 __all__ = [
     "ALWAYS",
+    "MOST_RECORDS",
     "NO",
     "YES",
     "Column",

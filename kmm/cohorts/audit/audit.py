@@ -43,6 +43,7 @@ def audit(cohort: Cohort, labels: Labels, *, outcome_columns: Collection[str], f
     Raises:
         KmmError: With a problem for every input or column that is the outcome, a copy of it, or its follow-up time.
     """
+    cohort = cohort.with_names()
     rows = LabelledRows(labels, cohort.patients)
     problems: list[str] = []
     notices: list[Notice] = []

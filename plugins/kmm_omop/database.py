@@ -1,0 +1,174 @@
+"""SQL on the CDM's tables, in bounded memory. DuckDB's own messages quote rows, so none is passed on."""
+
+import glob
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+import kmm
+from kmm.toolkit.files import TEXT, file_digest
+from kmm.toolkit.sources import suggest
+from kmm_omop.cdm import TABLES, VOCABULARY_TABLES
+from kmm_omop.layout import find_database, find_files, format_of, is_database
+from kmm_omop.table import BAD_CELL, Table, identifier, literal
+
+_SETTINGS: dict[str, Any] = {
+    "memory_limit": "600MB",
+    "threads": min(os.cpu_count() or 1, 4),
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+
+
+@contextmanager
+def connect(place: Path, schema: str | None) -> Iterator["Database"]:
+    """Open a folder or a DuckDB file. What does not fit in memory goes to a folder that only its owner can enter."""
+    with tempfile.TemporaryDirectory(prefix="kmm-omop-") as spill:
+        connection = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            connection.execute("SET TimeZone = 'UTC'")
+            # A join holds its right side in memory. DuckDB cannot tell a gzip file's size, and might swap the sides.
+            connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+            yield Database(connection, place, schema)
+        finally:
+            connection.close()
+
+
+class Database:
+    """The tables of one CDM, by name."""
+
+    def __init__(self, connection: Any, place: Path, schema: str | None) -> None:
+        self._connection = connection
+        self._opened: dict[str, Table] = {}
+        self._files = {} if is_database(place) else find_files(place)
+        self._stored: dict[str, str] = {}
+        if "person" not in self._files:
+            place = place if is_database(place) else find_database(place)
+            self._stored = self._attach(place, schema)
+        self.place = place
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._stored or name in self._files
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self:
+            raise kmm.KmmError(f"{self.place} has no table {name}, which this recipe needs. Export it too.")
+        if name not in self._opened:
+            files = self._files.get(name, [])
+            if name in self._stored:
+                place, sql = f"{self.place}, table {name}", self._stored[name]
+            else:
+                place, sql = os.path.commonpath(files), _scan(name, files)
+            with self._explained(place):
+                columns = self._connection.execute(f"DESCRIBE FROM {sql}").fetchall()
+            self._opened[name] = Table(name, place, sql, {column: kind for column, kind, *_ in columns})
+        return self._opened[name]
+
+    def register(self, name: str, frame: pd.DataFrame) -> None:
+        """Let queries name this frame."""
+        self._connection.register(name, pa.Table.from_pandas(frame, preserve_index=False))
+
+    def frame(self, sql: str) -> pd.DataFrame:
+        """Return a result that is small enough to hold."""
+        with self._explained(self._places_in(sql)):
+            return as_frame(self._connection.sql(sql).to_arrow_table())
+
+    def batches(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
+        with self._explained(self._places_in(sql)):
+            yield from self._connection.sql(sql).to_arrow_reader(rows)
+
+    def digests(self) -> dict[str, str]:
+        """Return the SHA-256 of each file that was read."""
+        folder = self.place.parent if self._stored else self.place
+        paths = [path for name in self._opened if name not in self._stored for path in self._files[name]]
+        paths += [self.place] if self._stored else []
+        return {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(paths)}
+
+    def _attach(self, path: Path, schema: str | None) -> dict[str, str]:
+        """Return the full name of each table. The cohort and the vocabulary often have schemas of their own."""
+        try:
+            self._connection.execute(f"ATTACH {literal(path.absolute())} AS cdm (TYPE duckdb, READ_ONLY)")
+        except duckdb.Error:
+            raise kmm.KmmError(
+                f"Cannot open {path} as a DuckDB database. Check that it is one, and that no program is writing to it."
+            ) from None
+        listed = self.frame(
+            "SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'cdm'"
+        )
+        listed["name"] = listed["table_name"].str.lower()
+        choices = sorted(listed.loc[listed["name"] == "person", "table_schema"])
+        if not choices:
+            raise kmm.KmmError(f"{path} has no table person. Give a database in the OMOP Common Data Model.")
+        if schema not in choices and (schema or len(choices) > 1):
+            raise kmm.KmmError(f"Name the schema of {path} to read in data.schema. {suggest(schema or '', choices)}")
+        chosen = schema or choices[0]
+        shared = listed["name"].isin(["cohort", *VOCABULARY_TABLES]) & ~listed["table_schema"].isin(choices)
+        elsewhere = listed[shared].drop_duplicates("name", keep=False)
+        tables = pd.concat([elsewhere, listed[listed["table_schema"] == chosen]])
+        return {
+            table.name: f"cdm.{identifier(table.table_schema)}.{identifier(table.table_name)}"
+            for table in tables.itertuples()
+            if table.name in TABLES
+        }
+
+    def _places_in(self, sql: str) -> str:
+        return " or ".join(table.place for table in self._opened.values() if table.sql in sql)
+
+    @contextmanager
+    def _explained(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise kmm.KmmError(_no_room(place)) from None
+        except (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException, OSError) as error:
+            raise kmm.KmmError(self._explanation(place, str(error))) from None
+
+    def _explanation(self, place: str, message: str) -> str:
+        if alarm := re.search(rf"{BAD_CELL} (\w+) (\d+)", message):
+            table = self._opened[alarm[1]]
+            check = table.checks[int(alarm[2])]
+            numbered = f"SELECT row_number() OVER () AS kmm_row, {check.broken} AS broken FROM {table.sql}"
+            row = self.frame(f"SELECT kmm_row FROM ({numbered}) WHERE broken LIMIT 1")["kmm_row"][0]
+            header_rows = int(table.sql.startswith("read_csv"))
+            return f"{table.place}, row {row + header_rows}, column {check.field!r}: this should be {check.wanted}."
+        if re.search(r"Could not (write|truncate|fsync)|No space left", message):
+            return _no_room(place)
+        if line := re.search(r"CSV Error on Line: (\d+)", message):
+            file = re.search(r"^ *file = (.*)$", message, re.MULTILINE)
+            place = f"{file[1] if file and Path(file[1]).is_file() else place}, row {line[1]}"
+        return (
+            f"Cannot read {place}. It may be cut short, or have a row without a cell for each column. "
+            "Export it again, as Parquet or as CSV in UTF-8."
+        )
+
+
+def as_frame(rows: pa.Table) -> pd.DataFrame:
+    """Whole numbers stay whole beside a gap, since ids have more digits than a float."""
+    return rows.to_pandas(types_mapper={pa.string(): TEXT, pa.int64(): pd.Int64Dtype()}.get)
+
+
+def _scan(name: str, files: list[Path]) -> str:
+    paths = ", ".join(literal(glob.escape(str(path.absolute()))) for path in files)
+    common = f"[{paths}], union_by_name = {len(files) > 1}, hive_partitioning = false"
+    if format_of(files[0]) == "parquet":
+        return f"read_parquet({common})"
+    # Athena writes the vocabulary without quotes, even around names that hold some.
+    quotes = "" if name in VOCABULARY_TABLES else """, quote = '"', escape = '"'"""
+    # DuckDB finds the rows of a file's later pieces by trial, which texts of many lines can defeat.
+    return (
+        f"read_csv({common}, header = true, all_varchar = true, comment = '', parallel = {name != 'note'}, "
+        f"buffer_size = 8_388_608, max_line_size = 4_000_000{quotes})"
+    )
+
+
+def _no_room(place: str) -> str:
+    return f"There is too little room in {tempfile.gettempdir()} to sort {place}. Set TMPDIR to a larger folder."

@@ -1,0 +1,160 @@
+"""The source and its settings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+import kmm
+from kmm.toolkit.files import TEXT, log
+from kmm.toolkit.settings import Location, create
+from kmm.toolkit.sources import Request, TaskSetting, table_digest
+from kmm_omop.attributes import describe
+from kmm_omop.cdm import DOMAINS, EventTable
+from kmm_omop.concepts import code_names
+from kmm_omop.database import Database, connect
+from kmm_omop.layout import is_database
+from kmm_omop.records import RecordReader
+from kmm_omop.request import check_request
+from kmm_omop.selection import Rules, Selection
+from kmm_omop.visits import Coding
+
+_DATED = (
+    "A record counts as available from its time or, with only a date or a midnight, from that day's end. A visit counts "
+    "from its end. The CDM dates a test by its sample, so a result may have come later than its time says."
+)
+_CODED = (
+    "Within a stay, or another visit that takes time, these count only {}: conditions; records of a claim, a bill or a discharge "
+    "summary; and procedures, notes and results without a number that are dated at the admission."
+)
+_HINDSIGHT = "data.view lets in a stay's own codes at its discharge, though they are often assigned days later."
+
+
+@kmm.register("omop")
+class Omop(kmm.Source):
+    """A database in the OMOP Common Data Model 5.3 or 5.4: a folder of CSV or Parquet files, or a DuckDB file.
+
+    An input's kind says what it holds: `events` the clinical tables, or the one that `file` names; `text` the notes;
+    and `table` some of `age`, `gender`, `race` and `ethnicity`. A task of stays adds `visit`, `admitted_from`,
+    `discharged_to`, `care_site` and `days_in_hospital`.
+
+    Args:
+        task: Picks the samples and labels them: from stays or, for `first_event` without `stays`, from the cohort
+            table or the observation periods.
+        cohort: The `cohort_definition_id` whose rows in the cohort table name the samples.
+        samples: A file to use as the cohort table, with `subject_id` and `cohort_start_date`; or the DuckDB file.
+        stays: The visit concepts that are stays in hospital. Training fills in the inpatient ones, and any emergency,
+            observation or day-surgery concept whose visits mostly last two nights or more.
+        follow_up: When an outcome would no longer be seen: at the end of the person's `observation_period`, or at the
+            `end_of_data`, which suits periods that merely span each person's records. By default the first; if the
+            periods seem to be such spans, readmission asks.
+        view: `bedside` withholds a stay's own codes at its discharge, and `retrospective` lets them in.
+        tables: The tables that events come from. Training fills in those that are there.
+        schema: The schema to read, if a DuckDB file holds several databases.
+
+    Raises:
+        KmmError: On reading, with the file, row and column of a cell that is not as the CDM has it.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_omop import Omop
+        >>> source = Omop(task={"first_event": {"codes": ["cohort/2"], "days": 365}}, cohort=1)
+        >>> kmm.Recipe(data=source, outcome={"column": "event"}, inputs={"ehr": kmm.Events(last=365)}).data["cohort"]
+        1
+    """
+
+    def __init__(
+        self,
+        task: TaskSetting = "readmission",
+        cohort: int | None = None,
+        samples: Location | None = None,
+        stays: Annotated[tuple[int, ...], Field(min_length=1)] | None = None,
+        follow_up: Literal["observation_period", "end_of_data"] | None = None,
+        view: Literal["bedside", "retrospective"] = "bedside",
+        tables: tuple[EventTable, ...] | None = None,
+        schema: str | None = None,
+    ) -> None:
+        self.rules = Rules(create(task, kmm.Task), cohort, stays, follow_up)
+        self.samples, self.tables, self.schema = samples, tables, schema
+        self.retrospective = view == "retrospective"
+
+    @staticmethod
+    def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Another site's database has another name."""
+        return {name: value for name, value in settings.items() if not (name == "samples" and is_database(value))}
+
+    def read(self, request: Request) -> kmm.Cohort:
+        check_request(request, self.rules.task, self.rules.of_stays)
+        place, given = request.folder, request.samples
+        if given is None and self.samples:
+            given = request.folder / Path(self.samples).expanduser()
+        if isinstance(given, Path) and is_database(given):
+            place, given = given, None
+        with connect(place, self.schema) as database:
+            return self._cohort(database, request, given)
+
+    def _cohort(self, database: Database, request: Request, given: Path | pd.DataFrame | None) -> kmm.Cohort:
+        selection = Selection(database, request, self.rules, given)
+        samples, columns = selection.samples, describe(selection.samples)
+        coding = None
+        if "visit_occurrence" in database:
+            coding = Coding(selection.visits, selection.stays, self.retrospective)
+        reader, warnings = RecordReader(database, samples, coding), selection.warnings
+        tables = [name for name in DOMAINS if name in database] if self.tables is None else self.tables
+        inputs, settled = {}, selection.settled
+        for name, spec in request.inputs.items():
+            if isinstance(spec, kmm.Events):
+                settled |= {} if spec.file else {"data.tables": list(tables)}
+                present = _present(name, [spec.file] if spec.file else tables, database, request, warnings)
+                inputs[name] = reader.events(name, present, spec.last)
+            elif isinstance(spec, kmm.Text):
+                _present(name, ["note"], database, request, warnings)
+                inputs[name] = reader.notes(name, spec.last)
+            elif isinstance(spec, kmm.Table):
+                frame = columns[list(spec.columns)].astype({name: TEXT for name in spec.categories})
+                inputs[name] = kmm.Records(np.arange(len(samples) + 1), "table", frame)
+
+        attributes = pd.concat([columns, selection.outcomes], axis=1)
+        wanted = [*request.attributes, *(() if request.purpose == "predict" else request.outcome)]
+        codes = [
+            code for column in columns.select_dtypes(TEXT).values.T for code in pd.unique(column[pd.notna(column)])
+        ]
+        codes += [code for one in inputs.values() if one.kind == "events" for code in one.frame["code"].cat.categories]
+        names = code_names(database, codes)
+        files = {} if request.purpose == "predict" else database.digests()
+        if given is not None and files:
+            files[given.name if isinstance(given, Path) else "the DataFrame"] = table_digest(given)
+        coded = _CODED.format("from its end" if self.retrospective else "after its end")
+        return kmm.Cohort(
+            samples=samples[["id", "patient", "time"]],
+            attributes=attributes[list(dict.fromkeys(wanted))],
+            inputs=inputs,
+            origin=str(database.place),
+            flow=tuple(selection.flow),
+            counts=dict(+reader.counts),
+            late=dict(reader.late),
+            statements=(*selection.statements, _DATED, coded),
+            warnings=(*warnings, *([_HINDSIGHT] if self.retrospective else [])),
+            files=files,
+            settled=settled if request.purpose == "train" else {},
+            code_names=names,
+        )
+
+
+def _present(name: str, tables: Sequence[str], database: Database, request: Request, warnings: list[str]) -> list[str]:
+    """Return the input's tables that are there. New data may lack the whole input, but a part would go unnoticed."""
+    present = [table for table in tables if table in database]
+    if tables and len(present) == len(tables):
+        return present
+    missing = ", ".join(table for table in tables or DOMAINS if table not in present)
+    cause = f"inputs.{name}: {database.place} has no table {missing}."
+    if request.purpose == "train":
+        raise kmm.KmmError(f"{cause} Export it too, or take it out of the recipe.")
+    if present and request.refuse:
+        raise kmm.KmmError(f"{cause} The model was trained with it. To score without it, add --set checks=flag.")
+    log.warning("%s", cause)
+    warnings.append(cause)
+    return present
