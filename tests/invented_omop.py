@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-DIABETES, BLEEDING, ASPIRIN, SURGERY, PULSE, PER_MINUTE, SMOKING, YES = 201826, 192671, 1112807, 4301351, 3027018, 8541, 4041306, 4188539  # fmt: skip
+DIABETES, BLEEDING, ASPIRIN, SURGERY = 201826, 192671, 1112807, 4301351
+PULSE, PER_MINUTE, SMOKING, YES = 3027018, 8541, 4041306, 4188539
 STEMS = {
     "visit_occurrence": "visit_start",
     "condition_occurrence": "condition_start",

@@ -45,7 +45,8 @@ class Omop(kmm.Source):
         task: Picks the samples and labels them: from stays or, for `first_event` without `stays`, from the cohort
             table or the observation periods.
         cohort: The `cohort_definition_id` whose rows in the cohort table name the samples.
-        samples: A file to use as the cohort table, with `subject_id` and `cohort_start_date`; or the DuckDB file.
+        cohort_table: A file to use as the cohort table, with at least `subject_id` and `cohort_start_date`.
+        samples: The file that was given as the data, if one was: the DuckDB file, or a cohort table.
         stays: The visit concepts that are stays in hospital. Training fills in the inpatient ones, and any emergency,
             observation or day-surgery concept whose visits mostly last two nights or more.
         follow_up: When an outcome would no longer be seen: at the end of the person's `observation_period`, or at the
@@ -70,6 +71,7 @@ class Omop(kmm.Source):
         self,
         task: TaskSetting = "readmission",
         cohort: int | None = None,
+        cohort_table: Location | None = None,
         samples: Location | None = None,
         stays: Annotated[tuple[int, ...], Field(min_length=1)] | None = None,
         follow_up: Literal["observation_period", "end_of_data"] | None = None,
@@ -78,7 +80,8 @@ class Omop(kmm.Source):
         schema: str | None = None,
     ) -> None:
         self.rules = Rules(create(task, kmm.Task), cohort, stays, follow_up)
-        self.samples, self.tables, self.schema = samples, tables, schema
+        self.files = [name for name in (samples, cohort_table) if name]
+        self.tables, self.schema = tables, schema
         self.retrospective = view == "retrospective"
 
     @staticmethod
@@ -88,11 +91,10 @@ class Omop(kmm.Source):
 
     def read(self, request: Request) -> kmm.Cohort:
         check_request(request, self.rules.task, self.rules.of_stays)
-        place, given = request.folder, request.samples
-        if given is None and self.samples:
-            given = request.folder / Path(self.samples).expanduser()
-        if isinstance(given, Path) and is_database(given):
-            place, given = given, None
+        named = [] if request.samples is None else [request.samples]
+        named += [request.folder / Path(name).expanduser() for name in self.files]
+        place = next((one for one in named if isinstance(one, Path) and is_database(one)), request.folder)
+        given = next((one for one in named if not is_database(one)), None)
         with connect(place, self.schema) as database:
             return self._cohort(database, request, given)
 
@@ -114,7 +116,7 @@ class Omop(kmm.Source):
                 _present(name, ["note"], database, request, warnings)
                 inputs[name] = reader.notes(name, spec.last)
             elif isinstance(spec, kmm.Table):
-                frame = columns[list(spec.columns)].astype({name: TEXT for name in spec.categories})
+                frame = columns[list(spec.columns)].astype(dict.fromkeys(spec.categories, TEXT))
                 inputs[name] = kmm.Records(np.arange(len(samples) + 1), "table", frame)
 
         attributes = pd.concat([columns, selection.outcomes], axis=1)

@@ -34,8 +34,8 @@ def generate(folder, rows):
             DATE '2010-01-01' AS observation_period_start_date, (admitted + INTERVAL 40 DAYS)::DATE
             AS observation_period_end_date FROM {people}""",
         # One in five comes back, too late in the observation period for that stay to be a sample.
-        "visit_occurrence": f"""SELECT 2 * person_id + again AS visit_occurrence_id, person_id, 9201 AS visit_concept_id,
-            admitted + to_days(20 * again::INTEGER) AS visit_start_datetime,
+        "visit_occurrence": f"""SELECT 2 * person_id + again AS visit_occurrence_id, person_id,
+            9201 AS visit_concept_id, admitted + to_days(20 * again::INTEGER) AS visit_start_datetime,
             visit_start_datetime + INTERVAL 145 HOURS AS visit_end_datetime, visit_start_datetime::DATE
             AS visit_start_date, visit_end_datetime::DATE AS visit_end_date
             FROM {people}, range(2) AS stays(again) WHERE again = 0 OR person_id % 5 = 0""",
