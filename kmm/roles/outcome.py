@@ -79,6 +79,11 @@ class Outcome(Plugin):
         """What is predicted, in words, without any horizon."""
         return self.columns[0]
 
+    @property
+    def competing_title(self) -> str:
+        """The events that rule this one out, in words, if its labels have any."""
+        return ""
+
     def settle(self, cohort: Cohort) -> Mapping[str, Any]:
         """Return the settings that the recipe left open, such as the classes. kmm writes them into it.
 
