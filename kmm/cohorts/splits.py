@@ -103,7 +103,7 @@ def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, sup
         dealt = _deal(patients, labels.strata, parts, settings.seed)
         chosen = [dealt == bag for bag in range(settings.bags)]
     if any(rows.all() or not rows.any() or not _varies(labels.take(~rows)) for rows in chosen):
-        events = f" and {np.count_nonzero(labels.event)} events" if labels.amount is None else ""
+        events = f" and {np.count_nonzero(labels.event)} events" if _is_one_event(labels) else ""
         raise KmmError(
             f"The training side has {patients.max() + 1} patients{events}: too few to set some aside for validation. "
             "Use more data."
@@ -114,7 +114,7 @@ def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, sup
 def require_both_classes(labels: Labels, which: str) -> None:
     if _varies(labels):
         return
-    if labels.amount is not None:
+    if not _is_one_event(labels):
         raise KmmError(f"The outcome has the same value in all of {which} ({len(labels)}). Check its column.")
     raise KmmError(
         f"The outcome has one class only: {np.count_nonzero(labels.event)} of {which} ({len(labels)}) have the event. "
@@ -122,27 +122,36 @@ def require_both_classes(labels: Labels, which: str) -> None:
     )
 
 
+def _is_one_event(labels: Labels) -> bool:
+    return labels.amount is None and labels.event.ndim == 1 and labels.event.max(initial=0) < 2
+
+
 def _varies(labels: Labels) -> bool:
-    return len(np.unique(labels.event if labels.amount is None else labels.amount)) > 1
+    """Whether the outcome, or any of several labels, has two values among the samples for which it is known."""
+    values = labels.event if labels.amount is None else labels.amount
+    table = pd.DataFrame(values if labels.known is None else np.where(labels.known, values, np.nan))
+    return bool((table.min() < table.max()).any())
 
 
-def _ranks(patients: np.ndarray, events: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Rank each sample's patient by events, then samples, then chance: any regular pick from that is stratified."""
+def _ranks(patients: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rank each sample's patient by strata, then samples, then chance: any regular pick from that is stratified."""
     sizes = np.bincount(patients)
-    order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(patients, events)))
+    highest = np.zeros(len(sizes), np.int64)
+    np.maximum.at(highest, patients, strata)
+    order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(patients, strata), highest))
     return np.argsort(order)[patients]
 
 
-def _deal(patients: np.ndarray, events: np.ndarray, count: int, seed: int) -> np.ndarray:
+def _deal(patients: np.ndarray, strata: np.ndarray, count: int, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    ranks = _ranks(patients, events, rng)
+    ranks = _ranks(patients, strata, rng)
     ranks = ranks.max() - ranks  # from the top, so that the patients with events fill whole rounds
     rounds = np.tile(np.arange(count), (ranks.max() // count + 1, 1))
     return rng.permuted(rounds, axis=1).ravel()[ranks]
 
 
-def _choose(patients: np.ndarray, events: np.ndarray, share: float, seed: int) -> np.ndarray:
-    ranks = _ranks(patients, events, np.random.default_rng(seed))
+def _choose(patients: np.ndarray, strata: np.ndarray, share: float, seed: int) -> np.ndarray:
+    ranks = _ranks(patients, strata, np.random.default_rng(seed))
     return np.floor((ranks + 1) * share + 0.5) > np.floor(ranks * share + 0.5)
 
 

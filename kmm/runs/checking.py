@@ -12,7 +12,6 @@ import pandas as pd
 
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
-from kmm.base.text import TEXT
 from kmm.base.writing import require_own, write_csv
 from kmm.cohorts.audit.audit import audit
 from kmm.cohorts.cohort import Cohort, Labels
@@ -189,6 +188,7 @@ def _comparable(first: Checked, other: Checked) -> bool:
     return (
         first.cohort.samples["id"].equals(other.cohort.samples["id"])
         and np.array_equal(first.labels.event, other.labels.event)
+        and np.array_equal(np.asarray(first.labels.amount), np.asarray(other.labels.amount))
         and first.labels.horizon == other.labels.horizon
         and np.array_equal(first.folds.of, other.folds.of)
     )
@@ -220,20 +220,8 @@ def check(recipe: Recipe, data: Data, shared: SharedWork | None = None, held_out
 
 
 def audit_views(cohort: Cohort, labels: Labels, outcome: Outcome, folds: np.ndarray) -> pd.DataFrame:
-    """Audit the cohort against each of the outcome's views. A finding of only some of several names its view."""
-    findings = {
-        name: list(audit(cohort, view.labels, outcome_columns=outcome.columns, folds=folds).itertuples(index=False))
-        for name, view in outcome.views(labels).items()
-        if np.ptp(view.labels.event)
-    }
-    rows = [
-        row
-        if all(row in others for others in findings.values())
-        else row._replace(finding=f"For {name}: {row.finding}")
-        for name, own in findings.items()
-        for row in own
-    ]
-    return pd.DataFrame(list(dict.fromkeys(rows)), columns=["check", "input", "finding"], dtype=TEXT)
+    views = {name: view.labels for name, view in outcome.views(labels).items()}
+    return audit(cohort, labels, outcome_columns=outcome.columns, folds=folds, views=views)
 
 
 def _check_evaluation(recipe: Recipe, cohort: Cohort) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
+from scipy.special import gammaln
 
 from kmm.cohorts.audit.counts import LabelledRows, Predictor
 from kmm.cohorts.records import Records
@@ -15,8 +17,8 @@ _SCREENED = 500
 
 def copy_problem(column: Predictor, blank_is_a_value: bool = False) -> str | None:
     """Say how `column` gives the outcome away, if it does so without exception."""
-    if column.against_time.same_order:
-        return f"{column.title} is the outcome's follow-up time, perhaps in another unit"
+    if column.agreement.same_order:
+        return f"{column.title} is the outcome's {column.agreement.quantity}, perhaps in another unit"
     if len(column.levels) > MOST_LEVELS:
         return None
     counts, weighted = column.marks.counts, column.marks.weighted
@@ -32,6 +34,28 @@ def copy_problem(column: Predictor, blank_is_a_value: bool = False) -> str | Non
     if np.minimum(pure_by_chance, 1).prod() > CHANCE:
         return None
     return f"{column.title} is a copy of the outcome, since its value gives the outcome in all {counts.sum():,.0f} rows"
+
+
+def grouping_problem(title: str, values: np.ndarray | pd.Series, whole: LabelledRows) -> str | None:
+    """Say if a column puts the outcome's classes in groups, or its amounts in bands, without exception."""
+    labels = whole.labels
+    if labels.amount is None and (labels.event.ndim > 1 or labels.event.max(initial=0) < 2):
+        return None
+    codes, levels = pd.factorize(values)
+    outcomes = labels.event if labels.amount is None else labels.amount
+    rows = pd.DataFrame({"level": codes, "outcome": outcomes, "patient": whole.patients})[codes >= 0]
+    if not 2 <= len(levels) <= MOST_LEVELS or 2 * len(rows) < len(codes):
+        return None
+    if labels.amount is None:
+        levels_by_class = rows.groupby("outcome")["level"].nunique()
+        exact, log_ways = levels_by_class.max() == 1, len(levels_by_class) * np.log(len(levels))
+    else:
+        least, most = rows.groupby("level")["outcome"].agg(["min", "max"]).sort_values("min").to_numpy().T
+        exact, log_ways = (most[:-1] < least[1:]).all(), gammaln(len(levels) + 1)
+    sizes = rows.groupby("level")["patient"].nunique().to_numpy()
+    if not exact or log_ways + gammaln(sizes + 1).sum() - gammaln(sizes.sum() + 1) > np.log(CHANCE):
+        return None
+    return f"{title} is a copy or a grouping of the outcome, which gives its value in all {len(rows):,} rows"
 
 
 def suspects(records: Records, rows: LabelledRows) -> Iterator[Predictor]:

@@ -30,15 +30,26 @@ class LabelledRows:
         """What each row adds to four counts: rows without and with the event, then the same as independent evidence.
 
         A patient's rows with one outcome count as one piece of evidence, since they may well repeat each other.
+        A row whose outcome is unknown adds nothing.
         """
         event = self.labels.event.astype(np.int64)
         group = 2 * self.patients + event
-        sides = np.eye(2)[event]
-        return np.hstack([sides, sides / np.bincount(group)[group, None]])
+        known = np.ones(len(event)) if self.labels.known is None else self.labels.known
+        sides = np.eye(2)[event] * known[:, None]
+        return np.hstack([sides, sides / np.maximum(np.bincount(group, known), 1)[group, None]])
 
     @cached_property
     def totals(self) -> np.ndarray:
         return self.units.sum(axis=0)
+
+    @cached_property
+    def quantities(self) -> dict[str, np.ndarray]:
+        """The numbers that the outcome holds, by their names in a sentence."""
+        time, entry = self.labels.time, self.labels.entry
+        quantities = {"follow-up time": time, "value": self.labels.amount}
+        if time is not None and entry is not None:
+            quantities["time from entry"] = (time - entry).round(9)
+        return {name: values for name, values in quantities.items() if values is not None}
 
 
 class Incidence:
@@ -111,15 +122,16 @@ def incidence_matrix(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
     return held
 
 
-class TimeAgreement(NamedTuple):
-    """The size of a column's rank correlation with the follow-up time, and whether the two are in exactly one order."""
+class Agreement(NamedTuple):
+    """Whether a column is in the very order of a number that the outcome holds, and how closely their ranks agree."""
 
-    correlation: float = 0
     same_order: bool = False
+    correlation: float = 0
+    quantity: str = ""
 
 
 class Predictor:
-    """One value for each of `rows`. `title` names it in a sentence.
+    """One value for each of `rows` whose outcome is known. `title` names it in a sentence.
 
     Attributes:
         levels: The distinct values, ascending if they are numbers.
@@ -128,6 +140,8 @@ class Predictor:
     """
 
     def __init__(self, title: str, values: Any, rows: LabelledRows) -> None:
+        if (known := rows.labels.known) is not None:
+            values, rows = values[known], rows.take(np.flatnonzero(known))
         self.title, self.rows = title, rows
         self.numeric = pd.api.types.is_numeric_dtype(values)
         codes, self.levels = pd.factorize(values, sort=self.numeric)
@@ -135,14 +149,16 @@ class Predictor:
         self.marks = Incidence.one_each(rows, self.codes, len(self.levels) + 1)
 
     @cached_property
-    def against_time(self) -> TimeAgreement:
-        time, present = self.rows.labels.time, self.codes < len(self.levels)
-        if time is None or not self.numeric or len(self.levels) < 2 or present.sum() < 12:
-            return TimeAgreement()
-        time, codes = time[present], self.codes[present]
-        if np.ptp(time) == 0:
-            return TimeAgreement()
-        correlation = pd.DataFrame({"time": time, "codes": codes}).rank().corr().iloc[0, 1]
+    def agreement(self) -> Agreement:
+        """The closest agreement with a number that the outcome holds."""
+        return max((self._agreement(*quantity) for quantity in self.rows.quantities.items()), default=Agreement())
+
+    def _agreement(self, quantity: str, values: np.ndarray) -> Agreement:
+        present = self.codes < len(self.levels)
+        if not self.numeric or len(self.levels) < 2 or present.sum() < 12 or np.ptp(values[present]) == 0:
+            return Agreement()
+        values, codes = values[present], self.codes[present]
+        correlation = pd.DataFrame({"values": values, "codes": codes}).rank().corr().iloc[0, 1]
         codes = codes if correlation > 0 else -codes
-        in_order = abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, time))]) >= 0).all()
-        return TimeAgreement(abs(correlation), bool(in_order))
+        in_order = abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, values))]) >= 0).all()
+        return Agreement(bool(in_order), abs(correlation), quantity)

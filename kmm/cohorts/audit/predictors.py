@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.audit.copies import MOST_LEVELS
 from kmm.cohorts.audit.counts import Incidence, LabelledRows, Predictor, auroc, incidence_matrix
+from kmm.cohorts.audit.events import Events
 from kmm.cohorts.records import Records
 
 PREDICTS = "predicts almost perfectly"
@@ -19,6 +20,9 @@ ABSENCE = "absence predicts"
 NEAR_PERFECT_AUROC = 0.93
 # A burn's size or a marker of a disease may reach the AUROC above, but hardly this one.
 BEYOND_MEASUREMENT_AUROC = 0.97
+NEAR_PERFECT_CORRELATION = 0.95
+# An earlier measurement of the amount that is predicted may reach the correlation above, but hardly this one.
+BEYOND_MEASUREMENT_CORRELATION = 0.99
 # A value rules the outcome in or out if it has at most this share of the exceptions that chance would give it,
 # chance would give it at least `FEWEST_EXPECTED`, and it holds `ONE_SIDED_SHARE` of all with that outcome.
 EXCEPTIONS = 0.01
@@ -60,12 +64,17 @@ def column_findings(column: Predictor) -> Iterator[Finding]:
         best = max(best, auroc(counts[np.argsort(counts[:, 1] / counts.sum(axis=1))]))
     evidence = (best - 0.5) ** 2 * 6 * weighted.prod() / (weighted.sum() + 1)
     one_sided = _one_sided(column.marks, len(column.levels)) if len(column.levels) <= MOST_LEVELS else None
-    if best >= NEAR_PERFECT_AUROC and evidence > -np.log(FALSE_ALARMS):
+    _, correlation, quantity = column.agreement
+    if column.rows.labels.amount is not None and column.numeric and len(counts) > 2:
+        if correlation >= NEAR_PERFECT_CORRELATION:
+            sentence = f"The outcome has a rank correlation of {correlation:.3f} with {column.title}."
+            yield Finding(PREDICTS, sentence, evidence, decisive=correlation >= BEYOND_MEASUREMENT_CORRELATION)
+    elif best >= NEAR_PERFECT_AUROC and evidence > -np.log(FALSE_ALARMS):
         sentence = f"By itself, {column.title} reaches an AUROC of {best:.3f} on {counts.sum():,.0f} samples."
         decisive = best >= BEYOND_MEASUREMENT_AUROC or len(counts) == 2 or one_sided is not None
         yield Finding(PREDICTS, sentence, evidence, decisive)
-    elif (correlation := column.against_time.correlation) >= 0.95:
-        sentence = f"The follow-up time has a rank correlation of {correlation:.3f} with {column.title}."
+    elif correlation >= NEAR_PERFECT_CORRELATION:
+        sentence = f"The {quantity} has a rank correlation of {correlation:.3f} with {column.title}."
         yield Finding(PREDICTS, sentence, decisive=True)
     elif one_sided is not None:
         sentence = column.marks.contrast(one_sided, f"where {column.title} is {_quote(column.levels[one_sided])}")
@@ -101,20 +110,20 @@ def absence_findings(title: str, absent: np.ndarray, rows: LabelledRows) -> Iter
         yield Finding(ABSENCE, marks.contrast(1, f"that lack {title}"), marks.evidence[1], decisive)
 
 
-def code_findings(records: Records, rows: LabelledRows) -> list[Finding]:
+def code_findings(records: Records, events: Events) -> dict[str, list[Finding]]:
     codes = records.frame["code"].astype("category").cat
     held = incidence_matrix(records.offsets, codes.codes.to_numpy(np.int32), len(codes.categories))
-    return _telling(Incidence(rows, held), codes.categories, "with the code")
+    return {name: _telling(Incidence(rows, held), codes.categories, "with the code") for name, rows in events.items()}
 
 
-def word_findings(records: Records, rows: LabelledRows, ids: pd.Series) -> list[Finding]:
+def word_findings(records: Records, events: Events, ids: pd.Series) -> dict[str, list[Finding]]:
     characters = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
     order = np.argsort(pd.util.hash_pandas_object(ids, index=False).to_numpy())
     read = order[np.cumsum(characters[order]) - characters[order] < MOST_CHARACTERS]
     note = ""
     if len(read) < len(records):
         note = f" Words were counted in {len(read):,} of the {len(records):,} samples."
-        records, rows = records.take(read), rows.take(read)
+        records, events = records.take(read), {name: rows.take(read) for name, rows in events.items()}
 
     # Splitting at spaces is quick. The slow search for words then sees each distinct piece only once.
     texts = pa.chunked_array(pa.array(records.frame["text"], pa.large_string()), pa.large_string()).combine_chunks()
@@ -123,8 +132,8 @@ def word_findings(records: Records, rows: LabelledRows, ids: pd.Series) -> list[
     pieces_by_sample = incidence_matrix(offsets[records.offsets], pieces, len(distinct))
     words_by_piece = incidence_matrix(word_offsets, words, len(names))
     held = pieces_by_sample @ words_by_piece
-    findings = _telling(Incidence(rows, held), names.to_numpy(zero_copy_only=False), "with the word")
-    return [finding._replace(sentence=finding.sentence + note) for finding in findings]
+    spelled = names.to_numpy(zero_copy_only=False)
+    return {name: _telling(Incidence(rows, held), spelled, "with the word", note) for name, rows in events.items()}
 
 
 def _encode(lists: Any) -> tuple[np.ndarray, np.ndarray, Any]:
@@ -136,7 +145,7 @@ def _encode(lists: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     return encoded.indices.to_numpy(), offsets, encoded.dictionary
 
 
-def _telling(marks: Incidence, names: Sequence[Any], wording: str) -> list[Finding]:
+def _telling(marks: Incidence, names: Sequence[Any], wording: str, note: str = "") -> list[Finding]:
     """Describe the named marks that nearly are the outcome, or that pick a sizeable and nearly pure subgroup."""
     # Where most samples have the outcome, a subgroup that all have it is no surprise, but one that all lack it is.
     side = int(marks.totals[1] <= 2 * marks.totals[0])
@@ -149,7 +158,7 @@ def _telling(marks: Incidence, names: Sequence[Any], wording: str) -> list[Findi
     findings = []
     for mark in np.flatnonzero(chosen[: len(names)]).tolist():
         if marks.shared(mark):
-            sentence = marks.contrast(mark, f"{wording} {_quote(names[mark])}")
+            sentence = marks.contrast(mark, f"{wording} {_quote(names[mark])}") + note
             findings.append(Finding(PREDICTS, sentence, marks.evidence[mark], decisive=near_copy[mark]))
     return findings
 

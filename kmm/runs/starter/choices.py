@@ -134,7 +134,7 @@ def choose(path: Path, answers: Answers) -> Choices:
         follow_up=follow_up,
         horizon=horizon,
         patient=patient,
-        guesses=without_hindsight(table, guesses, outcome, rows, known, unused_time),
+        guesses=without_hindsight(table, guesses, outcome, rows, {"": rows}, known, unused_time),
         exclude={name: values for name, values in exclude.items() if values},
         excluded=len(whole) - int(known.sum()),
     )

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from kmm.cohorts.audit.audit import examine_column
+from kmm.cohorts.audit.audit import examine_column, naming_events
 from kmm.cohorts.audit.counts import LabelledRows, ranked_auroc
-from kmm.cohorts.audit.predictors import PREDICTS
+from kmm.cohorts.audit.events import Events
+from kmm.cohorts.audit.predictors import PREDICTS, Finding
 from kmm.files.table import RawTable
 from kmm.runs.starter.columns import Guess
 from kmm.runs.starter.follow_up import ends_together, named_as_follow_up, names_time_of
@@ -25,12 +26,13 @@ def without_hindsight(
     guesses: Mapping[str, Guess],
     outcome: str,
     rows: LabelledRows,
+    events: Events,
     known: np.ndarray,
     unused_time: str | None,
 ) -> dict[str, Guess]:
     """Return the guesses with every column that tells of the future unused.
 
-    `rows` describes the `known` rows. `unused_time` names a follow-up time that the outcome does without.
+    `rows` and `events` describe the `known` rows. `unused_time` names a follow-up time that the outcome does without.
     """
     values: dict[str, np.ndarray | pd.Series] = {
         name: table[name].categories()[known] if guess.numbers is None else guess.numbers[known]
@@ -38,24 +40,32 @@ def without_hindsight(
         if guess.use in ("number", "category", "text")
     }
     follow_up = np.asarray(values[unused_time]) if unused_time in values else rows.labels.time
-    reasons = dict(_other_end_points(values, follow_up, rows.labels.event.astype(bool)))
+    reasons = dict(_other_end_points(values, follow_up, next(iter(events.values())).labels.event > 0))
     if unused_time:
         reasons[unused_time] = "it is the length of follow-up, which only the future tells"
     judged = dict(guesses)
     for name, cells in values.items():
-        copy, findings = examine_column("this column", cells, rows)
+        copy, findings = examine_column("this column", cells, rows, events)
         if reason := reasons.get(name) or copy:
             judged[name] = Guess("unused", reason)
-        elif decisive := [finding for finding in findings if finding.decisive]:
+        elif decisive := _decisive(findings, rows):
             judged[name] = Guess("unused", f"it gives the outcome away. {decisive[0].sentence.rstrip('.')}")
         elif reason := _why_named_as_later(name, outcome):
             judged[name] = Guess("unused", reason)
-        elif any(finding.check == PREDICTS for finding in findings):
+        elif any(finding.check == PREDICTS for finding in naming_events(findings)):
             judged[name] = guesses[name].with_caution("it predicts suspiciously well")
     later = [name for name in values if judged[name].use == "unused"]
     for name in _filed_as_later(table.header, [name for name in values if name not in later], outcome, later):
         judged[name] = judged[name].with_caution("it stands among the outcomes in the file, so it may be known later")
     return judged
+
+
+def _decisive(findings: Mapping[str, list[Finding]], rows: LabelledRows) -> list[Finding]:
+    """Return the findings that an honest predictor does not explain. It may well rule out one class among several."""
+    decisive = {name: [finding for finding in own if finding.decisive] for name, own in findings.items()}
+    if rows.labels.event.max() > 1 and 2 * sum(map(bool, decisive.values())) <= len(decisive):
+        return []
+    return naming_events(decisive)
 
 
 def _filed_as_later(header: list[str], inputs: list[str], outcome: str, later: list[str]) -> list[str]:
