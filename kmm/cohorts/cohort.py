@@ -14,6 +14,7 @@ import pandas as pd
 
 from kmm.base.text import TEXT
 from kmm.cohorts.records import Records
+from kmm.cohorts.timeline import TimeUnit
 
 if TYPE_CHECKING:
     from kmm.recipe.inputs import Input
@@ -129,6 +130,7 @@ class Cohort:
         value_labels: For an attribute whose codes have labels, as in an SPSS file, each code's label.
         code_names: What the report calls a code of events, or a category, that is not named in words. A model keeps
             the codes themselves, so new data need not have the names.
+        time_unit: What plain numbers in columns of times count, such as a follow-up and its horizon, if that is known.
 
     Example:
         >>> import kmm
@@ -161,6 +163,7 @@ class Cohort:
     notices: tuple[Notice, ...] = ()
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     code_names: Mapping[str, str] = field(default_factory=dict)
+    time_unit: TimeUnit | None = None
 
     def __len__(self) -> int:
         return len(self.samples)

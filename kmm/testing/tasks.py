@@ -71,7 +71,7 @@ def check_task(task: type[Task] | Task, /, **settings: Any) -> None:
 
 
 def _by_id(picked: Picked) -> pd.DataFrame:
-    return picked.samples.drop(columns="entry").join(picked.outcomes, rsuffix="_").sort_values("id")
+    return picked.samples.drop(columns="entry").join(picked.outcomes.add_prefix("outcome ")).sort_values("id")
 
 
 def _invented() -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -36,7 +36,8 @@ class Tables(kmm.Source):
         id: Its column of unique identifiers. Without one, samples are numbered from 0.
         patient: Its column of patients, who are never on two sides of a split. Without one, content decides.
         time: Its column of prediction times: dates, or plain numbers.
-        time_unit: What plain numbers count, in `time` and in the times of long files.
+        time_unit: What plain numbers count: in `time`, in the times of long files and in a follow-up. Without it,
+            records' times count days, and the report gives a follow-up no unit.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
         join: A second table with one row per sample, whose columns are added.
@@ -92,7 +93,7 @@ class Tables(kmm.Source):
         types: Mapping[str, ColumnType] | None = None,
         notation: Mapping[Place, Mapping[str, Any]] | None = None,
         strangers: bool = False,
-        time_unit: TimeUnit = "days",
+        time_unit: TimeUnit | None = None,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include, self.numbers_rows = include or {}, not id
@@ -164,7 +165,7 @@ class Tables(kmm.Source):
             patient=self.patient,
             time=self.time,
             types=self.types,
-            time_unit=self.time_unit,
+            time_unit=self.time_unit or "days",
             same_day=self.same_day,
             edition=self.edition,
             request=request,
@@ -210,6 +211,7 @@ class Tables(kmm.Source):
             settled=read_log.settled if training else {},
             integer_ids=None if id_type is None else id_type == "numbers",
             value_labels={name: everyone[name].value_labels for name in attributes if name not in computed},
+            time_unit=self.time_unit,
         )
 
     def _source(self, request: Request) -> Path | pd.DataFrame:
