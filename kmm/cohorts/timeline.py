@@ -173,6 +173,20 @@ def end_of_day(days: np.ndarray) -> np.ndarray:
     return np.where(days == np.floor(days), days + (1 - 1 / _SECONDS["days"]), days)
 
 
+def latest_moment(times: pd.Series) -> pd.Series:
+    """Do for dates what `end_of_day` does for days.
+
+    Args:
+        times: Dates without a time zone.
+
+    Example:
+        >>> import pandas as pd
+        >>> latest_moment(pd.to_datetime(pd.Series(["2024-01-01"]))).tolist()
+        [Timestamp('2024-01-01 23:59:59')]
+    """
+    return times.mask(times == times.dt.normalize(), times + np.timedelta64(_SECONDS["days"] - 1, "s"))
+
+
 def _calendar_days(now: np.ndarray, made: np.ndarray) -> np.ndarray:
     return (np.floor(now) - np.floor(made)).astype(np.float32)
 

@@ -4,7 +4,7 @@ from kmm.base.errors import suggest
 from kmm.cohorts.cohort import Exclusion, Notice, Request, all_integers
 from kmm.cohorts.readmission import overlapping, readmitted
 from kmm.cohorts.repeats import find_patients
-from kmm.cohorts.timeline import ALWAYS, MOST_RECORDS, Timeline, TimeUnit, Visible, as_days, end_of_day
+from kmm.cohorts.timeline import ALWAYS, MOST_RECORDS, Timeline, TimeUnit, Visible, as_days, end_of_day, latest_moment
 from kmm.files.column import NO, YES, Column
 from kmm.files.header import header_key
 from kmm.files.missing_codes import suspected_codes
@@ -41,6 +41,7 @@ __all__ = [
     "end_of_day",
     "find_patients",
     "header_key",
+    "latest_moment",
     "overlapping",
     "pick_samples",
     "read_table",

@@ -7,9 +7,9 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT
+from kmm.toolkit.sources import latest_moment
 from kmm_omop.cdm import DOMAINS
 from kmm_omop.database import Database
-from kmm_omop.times import latest_moment
 
 # As in `measurement/3004249/8876` with a unit, `observation/4058286=45877994` with an answer, and `race/38003574`.
 _CODE = re.compile(r"\w+/(?P<concept>\d+)(/(?P<unit>\d+)|=(?P<answer>\d+)|//.*)?", re.DOTALL)

@@ -17,6 +17,7 @@ import kmm
 from kmm.toolkit.files import TEXT, file_digest
 from kmm.toolkit.sources import suggest
 from kmm_omop.cdm import TABLES, VOCABULARY_TABLES
+from kmm_omop.grouping import whole_persons
 from kmm_omop.layout import find_database, find_files, format_of, is_database
 from kmm_omop.table import BAD_CELL, Table, identifier, literal
 
@@ -38,7 +39,7 @@ def connect(place: Path, schema: str | None) -> Iterator["Database"]:
             connection.execute("SET TimeZone = 'UTC'")
             # A join holds its right side in memory. DuckDB cannot tell a gzip file's size, and might swap the sides.
             connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            yield Database(connection, place, schema)
+            yield Database(connection, place, schema, Path(spill))
         finally:
             connection.close()
 
@@ -46,8 +47,8 @@ def connect(place: Path, schema: str | None) -> Iterator["Database"]:
 class Database:
     """The tables of one CDM, by name."""
 
-    def __init__(self, connection: Any, place: Path, schema: str | None) -> None:
-        self._connection = connection
+    def __init__(self, connection: Any, place: Path, schema: str | None, spill: Path) -> None:
+        self._connection, self._spill = connection, spill
         self._opened: dict[str, Table] = {}
         self._files = {} if is_database(place) else find_files(place)
         self._stored: dict[str, str] = {}
@@ -82,9 +83,13 @@ class Database:
         with self._explained(self._places_in(sql)):
             return as_frame(self._connection.sql(sql).to_arrow_table())
 
-    def batches(self, sql: str, rows: int) -> Iterator[pa.RecordBatch]:
-        with self._explained(self._places_in(sql)):
-            yield from self._connection.sql(sql).to_arrow_reader(rows)
+    def by_person(self, records: str, batch: str, persons: int, rows: int) -> Iterator[pa.Table]:
+        """Stream the query `records`, and yield the query `batch` of each group of persons, which it calls `batch`."""
+        with self._explained(self._places_in(records)):
+            stream = self._connection.sql(records).to_arrow_reader(rows)
+            for group in whole_persons(stream, persons, rows, self._spill / "records.arrow"):
+                self._connection.register("batch", group.combine_chunks())
+                yield self._connection.sql(batch).to_arrow_table()
 
     def digests(self) -> dict[str, str]:
         """Return the SHA-256 of each file that was read."""
@@ -128,7 +133,7 @@ class Database:
         try:
             yield
         except duckdb.OutOfMemoryException:
-            raise kmm.KmmError(_no_room(place)) from None
+            raise kmm.KmmError(f"Reading {place} takes too much memory. Export the records of fewer persons.") from None
         except (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException, OSError) as error:
             raise kmm.KmmError(self._explanation(place, str(error))) from None
 
@@ -141,7 +146,9 @@ class Database:
             header_rows = int(table.sql.startswith("read_csv"))
             return f"{table.place}, row {row + header_rows}, column {check.field!r}: this should be {check.wanted}."
         if re.search(r"Could not (write|truncate|fsync)|No space left", message):
-            return _no_room(place)
+            return (
+                f"There is too little room in {tempfile.gettempdir()} to sort {place}. Set TMPDIR to a larger folder."
+            )
         if line := re.search(r"CSV Error on Line: (\d+)", message):
             file = re.search(r"^ *file = (.*)$", message, re.MULTILINE)
             place = f"{file[1] if file and Path(file[1]).is_file() else place}, row {line[1]}"
@@ -168,7 +175,3 @@ def _scan(name: str, files: list[Path]) -> str:
         f"read_csv({common}, header = true, all_varchar = true, comment = '', parallel = {name != 'note'}, "
         f"buffer_size = 8_388_608, max_line_size = 4_000_000{quotes})"
     )
-
-
-def _no_room(place: str) -> str:
-    return f"There is too little room in {tempfile.gettempdir()} to sort {place}. Set TMPDIR to a larger folder."

@@ -7,10 +7,9 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT
-from kmm.toolkit.sources import read_table, suggest
+from kmm.toolkit.sources import latest_moment, read_table, suggest
 from kmm_omop.cdm import PATIENT_DIED
 from kmm_omop.database import Database
-from kmm_omop.times import latest_moment
 
 _COHORT_FIELDS = ["cohort_definition_id", "subject_id", "cohort_start_date", "cohort_end_date"]
 

@@ -4,6 +4,7 @@ The order is by content, so that the order of a file's rows changes nothing.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kmm_omop.cdm import BILLED, DOMAINS, EQUALS
 from kmm_omop.database import Database
@@ -15,37 +16,45 @@ _BILLED = f"({', '.join(map(str, BILLED))})"
 _NAMES = [domain.name for domain in DOMAINS.values()]
 
 
-def events_query(database: Database, tables: Sequence[str]) -> str:
+class Query(NamedTuple):
+    """What streams the `records` in any order, and what then orders and finishes each `batch` of persons."""
+
+    records: str
+    batch: str
+
+
+def events_query(database: Database, tables: Sequence[str]) -> Query:
     """Select `key`, `made`, `code` and `value`; `bound`, for a value such as `< 5`; and what `Coding` needs.
 
     `waits` is true for a record that waits for the end of its visit, false for one that does if it is dated at the
     admission, and NULL for one that never does.
     """
     selects = [_visits(database[name]) if name == "visit_occurrence" else _events(database[name]) for name in tables]
-    return f"""
-        SELECT key, made, value, bound, waits, visit_id,
+    return Query(
+        f"""SELECT key, made, domain, concept, detail, words, value, bound, waits,
+            CASE WHEN waits IS NOT NULL THEN visit_id END AS visit_id
+        FROM ({" UNION ALL BY NAME ".join(selects)}) JOIN chosen USING (person_id)""",
+        f"""SELECT key, made, value, bound, waits, visit_id,
             CASE WHEN concept IS NOT NULL THEN concat(
                 {_NAMES}[domain + 1], '/', concept,
                 CASE WHEN value IS NULL THEN '=' ELSE '/' END || detail, '//' || words
             ) END AS code
-        FROM (
-            SELECT key, made, domain, concept, detail, words, value, bound, waits,
-                CASE WHEN waits IS NOT NULL THEN visit_id END AS visit_id
-            FROM ({" UNION ALL BY NAME ".join(selects)}) JOIN chosen USING (person_id)
-            ORDER BY key, made, domain, concept, detail, value, words
-        )"""
+        FROM (FROM batch ORDER BY key, made, domain, concept, detail, value, words)""",
+    )
 
 
-def notes_query(database: Database) -> str:
+def notes_query(database: Database) -> Query:
     """Select `key`, `made`, `text`, `waits` and `visit_id`."""
     table = database["note"]
-    return f"""
-        SELECT key, made, text, waits, visit_id FROM (
+    return Query(
+        f"""SELECT key, made, text, waits, visit_id FROM (
             SELECT {table.key("person_id")} AS person_id, {table.moment("note")} AS made,
                 {table.text("note_text", required=True)} AS text, {_is_billed(table, "note")} AS waits,
                 {table.link("visit_occurrence_id")} AS visit_id
             FROM {table.sql}
-        ) JOIN chosen USING (person_id) ORDER BY key, made, hash(text)"""
+        ) JOIN chosen USING (person_id)""",
+        "FROM batch ORDER BY key, made, hash(text)",
+    )
 
 
 def _events(table: Table) -> str:

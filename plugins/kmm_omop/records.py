@@ -1,7 +1,7 @@
 """Giving each sample its events and notes, a batch of persons at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,10 @@ import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import MOST_RECORDS, Timeline, Visible, as_days, end_of_day
 from kmm_omop.database import Database, as_frame
-from kmm_omop.queries import events_query, notes_query
+from kmm_omop.queries import Query, events_query, notes_query
 from kmm_omop.visits import Coding
 
-EVENTS_AT_ONCE = 250_000
+EVENTS_AT_ONCE = 500_000
 NOTES_AT_ONCE = 10_000
 
 
@@ -44,37 +44,40 @@ class RecordReader:
 
     def events(self, name: str, tables: Sequence[str], last_days: int | None) -> kmm.Records:
         lengths, numbers = np.zeros(len(self._keys), np.int64), dict[str, int]()
-        parts = {column: [np.empty(0, np.float32)] for column in ("hours", "day", "value")}
-        parts["code"] = [np.empty(0, np.int16)]
-        batches = self._database.batches(events_query(self._database, tables), EVENTS_AT_ONCE) if tables else ()
-        for rows in _whole_persons(batches):
+        # These grow in place, where joining the batches' arrays would hold every record twice.
+        hours, days, values, codes = (bytearray() for _ in range(4))
+        for rows in self._batches(events_query(self._database, tables), EVENTS_AT_ONCE) if tables else ():
             self.counts[f"{name}: records without a concept, left out"] += rows["code"].null_count
             rows = rows.filter(rows["code"].is_valid()) if rows["code"].null_count else rows
             self.counts[f"{name}: values such as < 5, read as the bound"] += pc.sum(rows["bound"]).as_py() or 0
             seen = self._visible(name, rows, lengths, last_days=last_days)
             self.counts[f"{name}: records before the last {last_days} days"] += seen.old
-            parts["hours"].append(seen.hours)
-            parts["day"].append(seen.day)
-            parts["value"].append(rows["value"].to_numpy()[seen.records])
-            parts["code"].append(_numbered(rows["code"], seen.records, numbers))
-        # One column is joined at a time, and its parts are let go, so that no second copy of all is ever held.
-        codes = pd.Categorical.from_codes(np.concatenate(parts.pop("code")), pd.Index(list(numbers), object))
-        columns = {"code": codes.reorder_categories(sorted(numbers))}
-        del codes
-        columns |= {column: np.concatenate(parts.pop(column)) for column in list(parts)}
-        frame = pd.DataFrame({column: columns[column] for column in ("hours", "day", "code", "value")}, copy=False)
+            hours += seen.hours.data
+            days += seen.day.data
+            values += rows["value"].to_numpy()[seen.records].data
+            codes += _numbered(rows["code"], seen.records, numbers).data
+        names = pd.Categorical(list(numbers), pd.Index(sorted(numbers), object))
+        columns = {
+            "hours": np.frombuffer(hours, np.float32),
+            "day": np.frombuffer(days, np.float32),
+            "code": pd.Categorical.from_codes(names.codes[np.frombuffer(codes, np.int32)], dtype=names.dtype),
+            "value": np.frombuffer(values, np.float32),
+        }
+        frame = pd.DataFrame(columns, copy=False)
         return self._records("events", frame, lengths)
 
     def notes(self, name: str, last: int | None) -> kmm.Records:
         lengths, texts = np.zeros(len(self._keys), np.int64), [pd.Series(dtype=TEXT)]
-        batches = self._database.batches(notes_query(self._database), NOTES_AT_ONCE) if "note" in self._database else ()
-        for rows in _whole_persons(batches):
+        for rows in self._batches(notes_query(self._database), NOTES_AT_ONCE) if "note" in self._database else ():
             written = rows.filter(pc.not_equal(pc.utf8_trim_whitespace(rows["text"]), ""))
             self.counts[f"{name}: notes without a text"] += len(rows) - len(written)
             seen = self._visible(name, written, lengths, last=last)
             self.counts[f"{name}: records before the last {last}"] += seen.old
             texts.append(as_frame(written.select(["text"]).take(seen.records))["text"])
         return self._records("text", pd.concat(texts, ignore_index=True).to_frame("text"), lengths)
+
+    def _batches(self, query: Query, rows: int) -> Iterator[pa.Table]:
+        return self._database.by_person(query.records, query.batch, len(self._persons), rows)
 
     def _visible(
         self, name: str, rows: pa.Table, lengths: np.ndarray, last: int | None = None, last_days: int | None = None
@@ -105,22 +108,9 @@ class RecordReader:
         return records.take(np.argsort(self._order)) if (np.diff(self._order) < 0).any() else records
 
 
-def _whole_persons(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Cut a stream that is sorted by `key` anew, so that no person is in two batches."""
-    waiting: list[pa.RecordBatch] = []
-    for batch in filter(len, batches):
-        keys = batch["key"].to_numpy()
-        if last_person := int(np.searchsorted(keys, keys[-1])):
-            yield pa.Table.from_batches([*waiting, batch[:last_person]])
-            waiting = []
-        waiting.append(batch[last_person:])
-    if waiting:
-        yield pa.Table.from_batches(waiting)
-
-
 def _numbered(codes: pa.ChunkedArray, rows: np.ndarray, numbers: dict[str, int]) -> np.ndarray:
-    """Return the numbers of these rows' codes, in the smallest type that holds them. New codes join `numbers`."""
+    """Return the numbers of these rows' codes. New codes join `numbers`."""
     encoded = codes.combine_chunks().dictionary_encode()
     own, used = pd.factorize(encoded.indices.to_numpy()[rows])
     shared = [numbers.setdefault(code, len(numbers)) for code in encoded.dictionary.take(used).to_pylist()]
-    return np.array(shared, np.int16 if len(numbers) < 2**15 else np.int32)[own]
+    return np.array(shared, np.int32)[own]

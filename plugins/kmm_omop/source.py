@@ -23,12 +23,12 @@ from kmm_omop.selection import Rules, Selection
 from kmm_omop.visits import Coding
 
 _DATED = (
-    "A record counts as available from its time or, with only a date or a midnight, from that day's end. A visit counts "
-    "from its end. The CDM dates a test by its sample, so a result may have come later than its time says."
+    "A record counts as available from its time or, with only a date or a midnight, from that day's end. A visit "
+    "counts from its end. The CDM dates a test by its sample, so a result may have come later than its time says."
 )
 _CODED = (
-    "Within a stay, or another visit that takes time, these count only {}: conditions; records of a claim, a bill or a discharge "
-    "summary; and procedures, notes and results without a number that are dated at the admission."
+    "Within a stay, or another visit that takes time, these count only {}: conditions; records of a claim, a bill or a "
+    "discharge summary; and procedures, notes and results without a number that are dated at the admission."
 )
 _HINDSIGHT = "data.view lets in a stay's own codes at its discharge, though they are often assigned days later."
 

@@ -7,11 +7,10 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.settings import FEW_PATIENTS
-from kmm.toolkit.sources import as_days
+from kmm.toolkit.sources import as_days, latest_moment
 from kmm_omop.cdm import HOSPITAL_STAYS, STILL_PATIENT, WAYS_IN
 from kmm_omop.database import Database
 from kmm_omop.table import Table
-from kmm_omop.times import latest_moment
 
 _SECOND = 1 / 86400
 _MOST_NAMED = 8

@@ -5,6 +5,7 @@ from itertools import product
 import pandas as pd
 import pytest
 
+import invented_omop
 import kmm
 from invented_cohorts import finish, start, visits
 from kmm.base.registry import lookup
@@ -97,6 +98,12 @@ def meds_example(folder):
     return {"inputs": {"record": {"kind": "events"}}, "outcome": "label"}
 
 
+def omop_example(folder):
+    invented_omop.write(folder, persons=6)
+    inputs = {kind: {"kind": kind} for kind in ("events", "text")}
+    return {"inputs": inputs | {"table": {"kind": "table", "columns": ["age", "gender"]}}, "outcome": "readmitted"}
+
+
 def mimic_example(folder):
     kmm.simulate("mimic", folder, patients=20)
     inputs = {kind: {"kind": kind} for kind in ("events", "text", "image")}
@@ -107,7 +114,7 @@ TABLE_AND_NOTE = {
     "clinical": {"kind": "table", "columns": ["marker", "noise", "ward"]},
     "note": {"kind": "text", "column": "note"},
 }
-SOURCE_EXAMPLES = {"tables": tables_example, "meds": meds_example, "mimic_iv": mimic_example}
+SOURCE_EXAMPLES = {"tables": tables_example, "meds": meds_example, "omop": omop_example, "mimic_iv": mimic_example}
 
 
 @pytest.mark.parametrize("name", built_in("source"))

@@ -61,8 +61,8 @@ def test_new_samples_need_only_a_subject_and_a_time(root):
 def test_a_misspelt_task_and_another_kind_of_input_are_refused(root):
     with pytest.raises(kmm.KmmError, match="Did you mean 'tasks/death'"):
         Meds(labels="tasks/daeth").read(Request(root, EVENTS))
-    with pytest.raises(kmm.KmmError, match="kind: events"):
-        Meds().read(Request(root, {"n": kmm.Text()}))
+    with pytest.raises(kmm.KmmError, match="has no image"):
+        Meds().read(Request(root, {"n": kmm.Image()}))
 
 
 def write_labels(root, names, subjects):

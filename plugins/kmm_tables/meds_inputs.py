@@ -1,0 +1,106 @@
+"""Gathering the inputs of a MEDS data set, one shard at a time."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import kmm
+from kmm.toolkit.files import progress
+from kmm.toolkit.sources import Column, Request, read_table
+from kmm_tables.meds_shard import AGE, Reading, Shard
+from kmm_tables.opener import TableOpener
+
+_TIMED = ("time", "available", "last")
+_SETTINGS = {
+    "events": (*_TIMED, "code", "value"),
+    "text": _TIMED,
+    "table": ("columns", "categories", "numbers", "levels"),
+}
+
+
+def check_inputs(request: Request) -> None:
+    for name, spec in request.inputs.items():
+        if spec.kind not in _SETTINGS:
+            raise kmm.KmmError(
+                f"inputs.{name}: the source meds has no {spec.kind}. Its kinds are {', '.join(_SETTINGS)}."
+            )
+        given = spec.model_dump(exclude_defaults=True, exclude={"prepare", "encode", "kind", *_SETTINGS[spec.kind]})
+        # Of events, the settings that say how to join a file have always been ignored.
+        for setting in given.keys() & {"file"} if spec.kind == "events" else given:
+            raise kmm.KmmError(f"inputs.{name}.{setting} does not apply to the source meds. Remove it.")
+
+
+def read_inputs(
+    request: Request,
+    shards: Sequence[Path],
+    opener: TableOpener,
+    subjects: pd.Index,
+    reading: Reading,
+    attributes: Sequence[str],
+) -> tuple[dict[str, kmm.Records], dict[str, pd.Series]]:
+    """Return the samples' inputs, and the `attributes` that are to be taken from their events."""
+    tables = [spec for spec in request.inputs.values() if isinstance(spec, kmm.Table)]
+    parts: dict[str, list[pd.DataFrame]] = {name: [] for name in request.inputs}
+    cells: dict[str, list[pd.DataFrame]] = {name: [] for spec in tables for name in spec.columns}
+    cells |= {name: [] for name in attributes}
+    for path in progress(shards, "Reading shards", unit="shard"):
+        table = opener.open(path, [])
+        owners = subjects.get_indexer(table["subject_id"].ids())
+        reading.counts["events of subjects who have no sample"] += int((owners < 0).sum())
+        shard = Shard(table.take(np.flatnonzero(owners >= 0)), owners[owners >= 0], reading)
+        for name, spec in request.inputs.items():
+            if isinstance(spec, kmm.Events):
+                parts[name].append(shard.events(name, spec))
+            elif isinstance(spec, kmm.Text):
+                parts[name].append(shard.notes(name, spec))
+        for name, found in cells.items():
+            found.append(shard.column(name))
+
+    samples, training = len(reading.keys), request.purpose == "train"
+    columns = {name: _column(name, pd.concat(found), samples, training) for name, found in cells.items()}
+    inputs = {}
+    for name, spec in request.inputs.items():
+        if isinstance(spec, kmm.Table):
+            frame = pd.DataFrame({key: _typed(columns[key], spec.numbers, spec.categories) for key in spec.columns})
+            inputs[name] = kmm.Records(np.arange(samples + 1), "table", frame)
+        elif isinstance(spec, kmm.Text):
+            inputs[name] = _notes(name, pd.concat(parts.pop(name)), samples, training)
+        else:
+            inputs[name] = _events(parts.pop(name), samples)
+    return inputs, {name: _typed(columns[name]) for name in attributes}
+
+
+def _events(frames: list[pd.DataFrame], samples: int) -> kmm.Records:
+    codes = pd.api.types.union_categoricals([frame.pop("code") for frame in frames], sort_categories=True)
+    frame = pd.concat(frames, ignore_index=True).assign(code=codes.remove_unused_categories())
+    frame = frame.sort_values(["sample", "made", "code", "value"], na_position="first")
+    return kmm.Records.of("events", frame[["day", "code", "value", "hours"]], frame["sample"], samples)
+
+
+def _notes(name: str, notes: pd.DataFrame, samples: int, training: bool) -> kmm.Records:
+    if training and notes.empty:
+        raise kmm.KmmError(
+            f"inputs.{name}: no sample has a note by its prediction time. In data.notes, name the codes of the events "
+            "whose text_value is a note."
+        )
+    return kmm.Records.of("text", notes[["text"]], notes["sample"], samples)
+
+
+def _column(name: str, found: pd.DataFrame, samples: int, training: bool) -> Column:
+    if training and found.empty:
+        raise kmm.KmmError(
+            f"The recipe names the column {name!r}, but no sample has that code by its prediction time. Write a code "
+            f"as the data do, or its first part, such as GENDER for GENDER//F. The age is {AGE}."
+        )
+    if len(units := found["unit"].dropna().unique()) > 1:
+        raise kmm.KmmError(f"The column {name!r} would mix the numbers of {units[0]} and {units[1]}. Name one of them.")
+    cells = found.drop_duplicates("sample").set_index("sample")["cell"].reindex(range(samples))
+    return read_table(cells.to_frame(name))[name]
+
+
+def _typed(column: Column, numbers: Sequence[str] = (), categories: Sequence[str] = ()) -> pd.Series:
+    if column.name in numbers or (column.name not in categories and column.kind == "numbers"):
+        return pd.Series(column.numbers())
+    return column.categories()
