@@ -101,7 +101,7 @@ class Devices(ABC):
         chief: Whether this process is the one that writes.
         static: Whether each new batch shape costs a compilation.
         mixed: Whether training computes in bfloat16. Risks are always computed in float32.
-        adam: A quicker class than Keras's own Adam, if the backend has one.
+        adam: A quicker class than Keras's own Adam, and a `Paced` one, if the backend has one.
     """
 
     local = hosts = 1

@@ -65,10 +65,10 @@ class NetworkLearner(Learner):
         ]
         self.epochs = [epoch for bag in bags for epoch in bag.epochs]
         network, offset = self._networks.get(layout), -float(np.log(self._recipe.train.positive_weight))
-        self.state = {"layout": layout, "bags": [network.named(bag.weights) for bag in bags], "offset": offset}
+        self.state = {"layout": layout, "bags": [bag.weights for bag in bags], "offset": offset}
         scores = []
         for bag, split in zip(bags, splits, strict=True):
-            weights = network.devices.place(bag.weights)
+            weights = network.devices.place(network.in_order(bag.weights))
             by_imputation = [network.scores([weights], tokens, split.validation) for tokens in imputations]
             scores.append(np.mean(by_imputation, axis=0) + offset)
         return scores

@@ -15,29 +15,40 @@ from kmm.cohorts.splits import Split
 from kmm.network.base_devices import TrainingBatch
 from kmm.network.batching import Batcher, input_key
 from kmm.network.encoder import keras
-from kmm.network.network import Inputs, Network, Weights
+from kmm.network.network import Inputs, Network, Weights, read
+from kmm.network.optimiser import PacedAdam
 from kmm.roles.learner import Epoch
 from kmm.roles.outcome import Outcome
 
 
 class Trained(NamedTuple):
-    """The weights that were kept, and the losses of each epoch."""
+    """The weights that were kept, as they are stored, and the losses of each epoch."""
 
-    weights: Weights
+    weights: dict[str, np.ndarray]
     epochs: list[Epoch]
 
 
-def compile_model(model: Any, network: Network, outcome: Outcome, steps: int, adam: Any = None) -> None:
-    """Give `model` the recipe's loss and optimiser, by default Keras's Adam. An epoch has `steps` batches."""
-    settings = network.recipe.train
-    for variable in model.trainable_weights if settings.l2 else ():
-        variable.regularizer = keras.regularizers.L2(settings.l2 / 2)
+def compile_model(network: Network, outcome: Outcome, steps: int, adam: Any = None) -> None:
+    """Give the network the recipe's loss and optimiser, by default Keras's Adam. An epoch has `steps` batches."""
+    model, settings = network.model, network.recipe.train
+    pretrained = {id(weight): weight for layer in network.pretrained for weight in layer.trainable_weights}
+    pace = {}
+    if pretrained or settings.warmup or settings.clip:
+        share = (settings.pretrained_rate or settings.learning_rate) / settings.learning_rate
+        shares = [share if id(variable) in pretrained else 1.0 for variable in model.trainable_variables]
+        adam, pace = network.devices.adam or PacedAdam, {"shares": shares, "warmup": settings.warmup, "clip": settings.clip}
     optimizer = (adam or keras.optimizers.Adam)(
         settings.learning_rate,
         weight_decay=settings.weight_decay or None,
         use_ema=settings.average is not None,
         ema_momentum=float(np.exp(-1 / (steps * min(settings.average or 1, settings.epochs / 4)))),
+        **pace,
     )
+    # Decay would wear away what pretraining had learned.
+    optimizer.exclude_from_weight_decay(list(pretrained.values()))
+    for variable in model.trainable_weights:
+        if settings.l2 and id(variable) not in pretrained:
+            variable.regularizer = keras.regularizers.L2(settings.l2 / 2)
 
     def loss(targets: Any, scores: Any) -> Any:
         return keras.ops.reshape(outcome.loss(targets, scores, keras.ops), (-1,))
@@ -52,14 +63,16 @@ class Trainer:
         self._network, self.outcome, self._settings = network, outcome, network.recipe.train
         self.steps, model = steps, network.model
         with network.devices.scope():
-            compile_model(model, network, outcome, steps, network.devices.adam)
+            compile_model(network, outcome, steps, network.devices.adam)
             model.optimizer.build(model.trainable_variables)
         self._run_epoch = network.devices.trainer(model)
         self._variables = [*model.variables, *model.optimizer.variables]
+        weights = {id(weight) for weight in model.weights}
+        self._beside_weights = [variable for variable in self._variables if id(variable) not in weights]
         # Nearly all of these are zeros, which need no memory.
         self._unused_optimizer = [
             value if value.any() else np.broadcast_to(value.dtype.type(0), value.shape)
-            for value in _read(model.optimizer.variables)
+            for value in read(model.optimizer.variables)
         ]
         self._starts: dict[int, Weights] = {}
 
@@ -67,12 +80,16 @@ class Trainer:
         """Train from the bag's own start, or from the last epoch in `saved`. Epochs take the imputations in turn."""
         settings, network = self._settings, self._network
         trained_on, targets = labels.take(split.train), self.outcome.targets(labels)
-        state = saved.read() or {"variables": self._start(bag, trained_on), "best": None, "epochs": []}
+        state = saved.read() or {"best": {}, "epochs": []}
         best, epochs = state["best"], [Epoch(**epoch) for epoch in state["epochs"]]
-        if "variables" not in state:
+        if not epochs:
+            self._write(self._variables, self._start(bag, trained_on))
+        elif "latest" in state:
+            self._write(network.model.weights, network.in_order(state.pop("latest")))
+            self._write(self._beside_weights, state.pop("beside_weights"))
+        else:
             return Trained(best, epochs)
         network.untrained = False
-        self._write(self._variables, state.pop("variables"))
         weights = np.where(targets[:, 0] > 0, settings.positive_weight, 1).astype(np.float32)
         size = len(split.train) if network.whole_graph else settings.batch_size
         batchers = [Batcher(draw, split.train, size, network.devices.static, network.devices.total) for draw in draws]
@@ -85,7 +102,7 @@ class Trainer:
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
                 if self.outcome.depends_on_scores and epoch:
-                    scores = self._scores(_read(network.model.weights), draws[0], split.train)
+                    scores = self._scores(read(network.model.weights), draws[0], split.train)
                     targets = self.outcome.targets_given(labels, trained_on, scores).astype(np.float32)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
                 loss = self._run_epoch(batches, int(rng.integers(2**31)), small)
@@ -93,17 +110,19 @@ class Trainer:
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
                 validation_loss, candidate = self._validate(draws[0], targets, weights, split.validation)
                 if not (settings.keeps_best and epochs) or validation_loss < min(past.validation for past in epochs):
-                    best = candidate
+                    best = network.named(candidate)
                 epochs.append(Epoch(bag, epoch + 1, loss, validation_loss, watch.seconds))
                 self._save(saved, best, epochs)
                 bar.set_postfix_str(f"loss {loss:.4f}, validation {validation_loss:.4f}", refresh=False)
                 bar.update()
         return Trained(best, epochs)
 
-    def _save(self, saved: Snapshots, best: Weights, epochs: list[Epoch]) -> None:
-        unfinished = {} if self._finished(epochs) else {"variables": _read(self._variables)}
-        history = [epoch._asdict() for epoch in epochs]
-        saved.write({"epoch": len(epochs), "best": best, "epochs": history, **unfinished})
+    def _save(self, saved: Snapshots, best: dict[str, np.ndarray], epochs: list[Epoch]) -> None:
+        state = {"epoch": len(epochs), "best": best, "epochs": [epoch._asdict() for epoch in epochs]}
+        if not self._finished(epochs):
+            latest = self._network.named(read(self._network.model.weights))
+            state |= {"latest": latest, "beside_weights": read(self._beside_weights)}
+        saved.write(state)
 
     def _finished(self, epochs: list[Epoch]) -> bool:
         since_best = len(epochs) - 1 - int(np.argmin([epoch.validation for epoch in epochs])) if epochs else 0
@@ -120,10 +139,10 @@ class Trainer:
         """Return the validation loss and the weights that gave it: the averaged ones, if the recipe averages."""
         model = self._network.model
         if self._settings.average:
-            latest = _read(model.variables)
+            latest = read(model.variables)
             with self._network.devices.scope():
                 model.optimizer.finalize_variable_values(model.trainable_variables)
-        candidate = _read(model.weights)
+        candidate = read(model.weights)
         losses = self.outcome.loss(targets[rows], self._scores(candidate, inputs, rows), np).ravel()
         if self._settings.average:
             self._write(model.variables, latest)
@@ -135,7 +154,7 @@ class Trainer:
     def _start(self, bag: int, labels: Labels) -> Weights:
         """The bag's random weights, with the output's bias where it predicts the training samples' mean risk."""
         if bag not in self._starts:
-            own = _read(self._network.initialised(self._settings.seed + 1009 * bag).variables)
+            own = read(self._network.initialised(self._settings.seed + 1009 * bag).variables)
             self._starts[bag] = own + self._unused_optimizer
         bias = self._network.model.get_layer("score").bias
         zeros = np.zeros((len(labels), self.outcome.width))
@@ -146,10 +165,6 @@ class Trainer:
         with self._network.devices.scope():
             for variable, value in zip(variables, values, strict=True):
                 variable.assign(np.array(value))
-
-
-def _read(variables: Sequence[Any]) -> Weights:
-    return [np.array(keras.ops.convert_to_numpy(variable)) for variable in variables]
 
 
 def _batches(

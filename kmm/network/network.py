@@ -50,6 +50,11 @@ def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
     }
 
 
+def read(variables: Sequence[Any]) -> Weights:
+    """Return copies of the variables' values."""
+    return [np.array(keras.ops.convert_to_numpy(variable)) for variable in variables]
+
+
 def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
     """Return a model from a dictionary of padded arrays to scores of shape `(batch, the outcome's width)`."""
     inputs, tokens, masks = {}, {}, {}
@@ -82,6 +87,10 @@ class Network:
         self.whole_graph = any(lookup(step.name, EncodingStep).whole_graph for step in steps)
         self.model = self.fresh(recipe.train.seed)
         self.weight_names = weight_names(self.model)
+        self.pretrained = [layer for layer in self.model.layers if isinstance(layer, Pretrained)]
+        frozen = {id(weight) for layer in self.pretrained for weight in layer.non_trainable_weights}
+        pairs = zip(self.weight_names, self.model.weights, strict=True)
+        self._published = {name: read([weight])[0] for name, weight in pairs if id(weight) in frozen}
         self.untrained = True
         self._predict = self.devices.predictor(self.model)
 
@@ -96,11 +105,19 @@ class Network:
         return self.model if self.untrained and seed == self.recipe.train.seed else self.fresh(seed)
 
     def named(self, weights: Weights) -> dict[str, np.ndarray]:
-        """Return weights in the model's order under their names, as they are stored."""
-        return dict(zip(self.weight_names, weights, strict=True))
+        """Return weights in the model's order under their names, as they are stored.
+
+        Those that a fine-tuned encoder froze are left out, since its published files hold them.
+        """
+        return {
+            name: values
+            for name, values in zip(self.weight_names, weights, strict=True)
+            if not (name in self._published and np.array_equal(values, self._published[name]))
+        }
 
     def in_order(self, stored: Mapping[str, np.ndarray]) -> Weights:
         """Undo `named`, refusing weights that are not exactly this model's."""
+        stored = {**self._published, **stored}
         shapes = {name: tuple(weight.shape) for name, weight in zip(self.weight_names, self.model.weights, strict=True)}
         faults = {
             "are missing": shapes.keys() - stored.keys(),
@@ -118,7 +135,7 @@ class Network:
 
     def is_small(self, tokens: float) -> bool:
         """Whether a batch of this many tokens makes only small arrays. Those inside a pretrained network never are."""
-        if any(isinstance(layer, Pretrained) for layer in self.model.layers):
+        if self.pretrained:
             return False
         outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
         return tokens * max(math.prod(filter(None, output.shape[2:])) for output in outputs) <= _FEW_VALUES

@@ -47,8 +47,11 @@ class Train(Block):
             `patience` is `null`.
         batch_size: Samples in a step, over all devices together.
         learning_rate: Adam's step size.
+        pretrained_rate: The step size inside a fine-tuned encoder, in place of `learning_rate`.
+        warmup: The step sizes rise evenly from zero over this many batches.
+        clip: Shorten a batch's whole gradient to this length, if it is longer.
         schedule: `cosine` lowers the step size to zero over `epochs`.
-        weight_decay: Decoupled decay of the weights.
+        weight_decay: Decoupled decay of the weights. Like `l2`, it spares a fine-tuned encoder's.
         l2: Coupled decay: this multiple of each weight is added to its gradient.
         positive_weight: The loss's weight on samples with the event. Risks are corrected for it. Time to event
             takes none.
@@ -73,6 +76,9 @@ class Train(Block):
     keep: Literal["best", "last"] | None = None
     batch_size: Size = 64
     learning_rate: Positive = 0.001
+    pretrained_rate: Positive | None = None
+    warmup: Annotated[int, Field(ge=0)] = 0
+    clip: Positive | None = None
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     l2: Annotated[float, Field(ge=0)] = 0.0

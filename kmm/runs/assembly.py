@@ -59,5 +59,5 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     size = len(cohort) if network.whole_graph else resolved.train.batch_size
     targets = outcome.targets(checked.labels)
     train, validation, test = (PaddedBatches(inputs, targets, side, size, side is sides[0]) for side in sides)
-    compile_model(network.model, network, outcome, len(train))
+    compile_model(network, outcome, len(train))
     return Assembly(network.model, train, validation, test)

@@ -6,11 +6,13 @@ from typing import Any
 import tensorflow as tf
 
 from kmm.network.encoder import keras
+from kmm.network.optimiser import Paced
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Keras's defaults
 
 
-class FusedAdam(keras.optimizers.Optimizer):
+@keras.saving.register_keras_serializable("kmm")
+class FusedAdam(Paced):
     """It makes the update that Keras's Adam makes on a dense gradient.
 
     On a sparse one, Keras squares a repeated word's parts before adding them up, which is not Adam.
@@ -27,6 +29,10 @@ class FusedAdam(keras.optimizers.Optimizer):
             for copy in (variable.value, *copies(variable.value))
         }
 
+    def of_whole_batch(self, gradients: list[Any]) -> list[Any]:
+        dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        return tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.SUM, dense)
+
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         position, step = self.positions[str(id(variable))], tf.cast(self.iterations + 1, variable.dtype)
         tf.raw_ops.ResourceApplyAdam(
@@ -35,7 +41,7 @@ class FusedAdam(keras.optimizers.Optimizer):
             v=self.velocities[position].value.handle,
             beta1_power=_BETA_1**step,
             beta2_power=_BETA_2**step,
-            lr=tf.cast(learning_rate, variable.dtype),
+            lr=tf.cast(self.rate_of(variable, learning_rate), variable.dtype),
             beta1=_BETA_1,
             beta2=_BETA_2,
             epsilon=_EPSILON,
