@@ -147,6 +147,8 @@ class Entry(keras.layers.Layer):
     Args:
         width: The width of the tokens that it returns.
         name: The layer's name.
+        ordered: Without this, all tokens get the same position, which only marks their input.
+        normalise: Layer-normalise the projected tokens, so that their length does not depend on their encoder.
 
     Example:
         >>> tuple(Entry(8, name="entry")(ops.ones((2, 5, 3)), ops.ones((2, 5), "bool")).shape)
@@ -155,8 +157,10 @@ class Entry(keras.layers.Layer):
 
     FREQUENCIES = np.geomspace(2, 1e-3, 16, dtype=np.float32)
 
-    def __init__(self, width: int, name: str) -> None:
+    def __init__(self, width: int, name: str, ordered: bool = True, normalise: bool = False) -> None:
         super().__init__(name=name)
+        self.ordered = ordered
+        self.norm = keras.layers.LayerNormalization(epsilon=1e-5, name="norm") if normalise else None
         small = keras.initializers.RandomNormal(stddev=0.02)
         self.positions = Dense(width, kernel_initializer=small, name="positions")
 
@@ -167,7 +171,11 @@ class Entry(keras.layers.Layer):
     def call(self, tokens: Any, tokens_mask: Any) -> Any:
         rows = rows_of(tokens_mask)
         entered = rows.pack(tokens) if self.projection is None else self.projection(rows.pack(tokens))
+        if self.norm is not None:
+            entered = rows.normalised(entered, self.norm)
         distances = rows.pack(steps_before_last(tokens_mask)[..., None])
+        if not self.ordered:
+            distances = ops.zeros_like(distances)
         angles = ops.multiply(ops.cast(distances, "float32"), self.FREQUENCIES)
         return rows.unpack(entered + self.positions(ops.concatenate([ops.sin(angles), ops.cos(angles)], axis=-1)))
 

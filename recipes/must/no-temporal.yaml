@@ -1,4 +1,4 @@
-# MuST without its temporal transformers.
+# MuST without its temporal transformers. Nothing in it then knows the order of the days or the films.
 extends: must
 inputs:
   ehr: {encode: [graphsage]}
