@@ -25,6 +25,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--hosts": {"metavar": "N", "type": int, "help": "for JAX on several hosts: the number of processes"},
     "--host": {"metavar": "I", "type": int, "help": "for JAX on several hosts: this process's number, from 0"},
     "--overwrite": {"action": "store_true", "help": "replace a finished run in the same folder"},
+    "--tensorboard": {"metavar": "FOLDER", "help": "write the network's losses there for TensorBoard"},
     "--weights": {
         "metavar": "INPUT=FOLDER",
         "action": "append",
@@ -75,6 +76,7 @@ COMMANDS = {
             "--devices",
             "--precision",
             "--overwrite",
+            "--tensorboard",
             "--plugin",
             "--coordinator",
             "--hosts",
@@ -83,6 +85,11 @@ COMMANDS = {
     ),
     "predict": Command(
         "score new samples from raw files",
+        required=["model", "--data", "--out"],
+        optional=_MODEL_OPTIONS,
+    ),
+    "embed": Command(
+        "write the network's vectors of each sample to a Parquet file",
         required=["model", "--data", "--out"],
         optional=_MODEL_OPTIONS,
     ),

@@ -54,6 +54,7 @@ def run_command(options: Namespace) -> object:
         hosts=kmm.Hosts(*job) if options.coordinator else None,
         precision=options.precision,
         overwrite=options.overwrite,
+        tensorboard=options.tensorboard,
     )
     return result or "This host has finished. The chief writes the results."
 
@@ -66,6 +67,13 @@ def predict_command(options: Namespace) -> object:
     risks = model.predict(options.data)
     write_csv(out, risks, private=True)
     return f"{len(risks)} {'risks' if 'risk' in risks else 'predictions'} written to {out}"
+
+
+def embed_command(options: Namespace) -> object:
+    from kmm.runs.embedding import write_vectors
+
+    samples = write_vectors(_model(options), options.data, Path(options.out))
+    return f"The vectors of {samples} samples were written to {options.out}. They are patient data."
 
 
 def evaluate_command(options: Namespace) -> object:

@@ -111,6 +111,35 @@ class Model:
         predictions.attrs["counts"] = counts
         return predictions
 
+    def embed(self, data: Data) -> pd.DataFrame:
+        """Return the vectors that the network makes of each sample, for clustering, plots or another model.
+
+        They are patient data. With bags, the bags' vectors stand side by side; with several imputations, each is the
+        mean over them. The other learners have no part in them.
+
+        Args:
+            data: The samples, as for `predict`.
+
+        Returns:
+            A row for each sample, in the data's order: `id`; `fused_0`, `fused_1` and so on, from which the network's
+            last layer computes its score; and for each input `input_NAME_0` and so on, the mean of the tokens that it
+            brings to the fusion, or zeros if the sample lacks it.
+
+        Raises:
+            KmmError: As `predict` does, or if the model has no network.
+
+        Example:
+            >>> import kmm
+            >>> recipe = kmm.Recipe.load("recipe.yaml").override({"learners": ["network"], "train.bags": 1})
+            >>> model = kmm.run(recipe.override({"train.epochs": 1}), out="runs/embedding").model
+            >>> model.embed("patients.csv").filter(like="fused").shape
+            (300, 64)
+        """
+        learner, cohort = self._network_learner(), self.read(data, "predict")
+        imputed = [learner.embed(features) for features in PreparedFeatures(self.preparation, cohort).imputations]
+        vectors = [pd.DataFrame(values).add_prefix(f"{name}_") for name, values in _mean(imputed).items()]
+        return pd.concat([pd.DataFrame({"id": cohort.shown_ids}), *vectors], axis=1)
+
     def save(self, path: str | Path) -> None:
         """Write the model and, beside a graph model, its training samples' features, which are patient data.
 
@@ -153,10 +182,7 @@ class Model:
     @property
     def network(self) -> Any:
         """The trained `keras.Model`, from prepared arrays to scores before recalibration; with bags, the first."""
-        if self.blend.network is None:
-            raise KmmError("This model has no network. Add network to the recipe's learners, and train it again.")
-        learner: Any = self.blend.network.learner
-        return learner.keras_model()
+        return self._network_learner().keras_model()
 
     def read(self, data: Data, purpose: str, only: str | None = None) -> Cohort:
         """Read new samples, check them, and run the frozen encoders over them. `predict` does this first.
@@ -215,6 +241,11 @@ class Model:
         spread = np.std([imputed[first] for imputed in blended], axis=0, ddof=1) if len(blended) > 1 else None
         counts = features.counts() | {"samples without a usual input, scored by the network alone": int(lacking.sum())}
         return Scored(_mean(blended), {member: _mean(own[member]) for member in members}, spread, counts)
+
+    def _network_learner(self) -> Any:
+        if self.blend.network is None:
+            raise KmmError("This model has no network. Add network to the recipe's learners, and train it again.")
+        return self.blend.network.learner
 
     @cached_property
     def _extraction(self) -> Extraction:

@@ -8,22 +8,22 @@ from kmm.network.network import Inputs
 
 
 class PaddedBatches(keras.utils.PyDataset):
-    """Batches padded to one length, since Keras takes every batch's shape from the first. `rows` gives their order."""
+    """Some `rows` of a cohort, in batches of one length, since Keras takes every batch's shape from the first.
 
-    def __init__(self, inputs: Inputs, targets: np.ndarray, rows: np.ndarray, size: int, shuffle: bool) -> None:
+    The order never changes, because Keras starts and ends an epoch in `predict` too. `fit` shuffles whole batches.
+
+    Attributes:
+        ids: The samples' ids, in the order of the batches.
+    """
+
+    def __init__(self, inputs: Inputs, targets: np.ndarray, ids: np.ndarray, rows: np.ndarray, size: int) -> None:
         super().__init__()
-        self.rows, self._targets, self._size = rows, targets, size
+        self.ids, self._rows, self._targets, self._size = ids[rows], rows, targets, size
         self._batcher = Batcher(inputs, np.arange(len(targets)), size, static=True, multiple=1, shapes=1)
-        self._rng = np.random.default_rng(0) if shuffle else None
-        self.on_epoch_end()
 
     def __len__(self) -> int:
-        return -(-len(self.rows) // self._size)
+        return -(-len(self._rows) // self._size)
 
     def __getitem__(self, index: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        rows = self.rows[index * self._size : (index + 1) * self._size]
+        rows = self._rows[index * self._size : (index + 1) * self._size]
         return self._batcher.arrays(rows), self._targets[rows]
-
-    def on_epoch_end(self) -> None:
-        if self._rng:
-            self.rows = self._rng.permutation(self.rows)

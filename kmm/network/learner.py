@@ -16,6 +16,7 @@ from kmm.network.base_devices import PlacedWeights
 from kmm.network.encoder import keras
 from kmm.network.loop import Trainer
 from kmm.network.network import Network, Networks, Weights, layout_of
+from kmm.network.vectors import Vectors
 from kmm.recipe.recipe import Recipe
 from kmm.roles.features import Features
 from kmm.roles.learner import Learner
@@ -51,6 +52,7 @@ class NetworkLearner(Learner):
         self._networks = Networks(recipe)
         self._trainers: dict[Network, Trainer] = {}
         self._placed: _PlacedBags | None = None
+        self._vectors: Vectors | None = None
 
     def rehearse(self, features: Features) -> None:
         self._networks.get(layout_of(features.tokens()))
@@ -77,6 +79,13 @@ class NetworkLearner(Learner):
         bags = self._placed_bags()
         return bags.network.scores(bags.weights, features.tokens(), np.arange(len(features))) + self.state["offset"]
 
+    def embed(self, features: Features) -> dict[str, np.ndarray]:
+        """Return the `fused` vector and each `input_NAME`, with a row for each sample and the bags side by side."""
+        bags, vectors = self._placed_bags(), self._vectors
+        if vectors is None or vectors.network is not bags.network:
+            vectors = self._vectors = Vectors(bags.network)
+        return vectors(bags.weights, features.tokens(), len(features))
+
     def check_state(self) -> None:
         self._placed_bags()
 
@@ -92,7 +101,7 @@ class NetworkLearner(Learner):
         return self._networks.get(layout).named(weights)
 
     def __getstate__(self) -> dict[str, Any]:
-        remade = ("_networks", "_trainers", "_placed")
+        remade = ("_networks", "_trainers", "_placed", "_vectors")
         return {name: value for name, value in vars(self).items() if name not in remade}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

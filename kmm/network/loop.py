@@ -9,14 +9,17 @@ import numpy as np
 
 from kmm.base.errors import KmmError
 from kmm.base.snapshots import Snapshots
+from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, progress
 from kmm.cohorts.cohort import Labels
 from kmm.cohorts.splits import Split
 from kmm.network.base_devices import TrainingBatch
 from kmm.network.batching import Batcher, input_key
+from kmm.network.callbacks import batch_by_batch, callbacks_of_fit
 from kmm.network.encoder import keras
 from kmm.network.network import Inputs, Network, Weights, read
 from kmm.network.optimiser import PacedAdam
+from kmm.network.watching import watchers
 from kmm.roles.learner import Epoch
 from kmm.roles.outcome import Outcome
 
@@ -36,7 +39,10 @@ def compile_model(network: Network, outcome: Outcome, steps: int, adam: Any = No
     if pretrained or settings.warmup or settings.clip:
         share = (settings.pretrained_rate or settings.learning_rate) / settings.learning_rate
         shares = [share if id(variable) in pretrained else 1.0 for variable in model.trainable_variables]
-        adam, pace = network.devices.adam or PacedAdam, {"shares": shares, "warmup": settings.warmup, "clip": settings.clip}
+        adam, pace = (
+            network.devices.adam or PacedAdam,
+            {"shares": shares, "warmup": settings.warmup, "clip": settings.clip},
+        )
     optimizer = (adam or keras.optimizers.Adam)(
         settings.learning_rate,
         weight_decay=settings.weight_decay or None,
@@ -87,45 +93,57 @@ class Trainer:
         elif "latest" in state:
             self._write(network.model.weights, network.in_order(state.pop("latest")))
             self._write(self._beside_weights, state.pop("beside_weights"))
-        else:
+        else:  # this fit had finished
             return Trained(best, epochs)
         network.untrained = False
         weights = np.where(targets[:, 0] > 0, settings.positive_weight, 1).astype(np.float32)
         size = len(split.train) if network.whole_graph else settings.batch_size
         batchers = [Batcher(draw, split.train, size, network.devices.static, network.devices.total) for draw in draws]
         small = network.is_small(size * sum(prepared.lengths[split.train].mean() for prepared in draws[0].values()))
+        run_epoch, model = self._run_epoch, network.model
 
-        with progress(None, ", ".join(saved.place) or "training", settings.epochs, "epoch") as bar:
+        with (
+            progress(None, ", ".join(saved.place) or "training", settings.epochs, "epoch") as bar,
+            callbacks_of_fit(network, saved.place, len(batchers[0].plan())) as callbacks,
+        ):
+            if watchers().callbacks:
+                run_epoch = batch_by_batch(run_epoch, callbacks)
             bar.update(len(epochs))
-            while not self._finished(epochs):
+            callbacks.on_train_begin()
+            while True:
                 epoch, watch = len(epochs), Stopwatch()
                 rng = np.random.default_rng([settings.seed, bag, epoch])
                 self._schedule(epoch)
+                callbacks.on_epoch_begin(epoch)
                 if self.outcome.depends_on_scores and epoch:
-                    scores = self._scores(read(network.model.weights), draws[0], split.train)
+                    scores = self._scores(read(model.weights), draws[0], split.train)
                     targets = self.outcome.targets_given(labels, trained_on, scores).astype(np.float32)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
-                loss = self._run_epoch(batches, int(rng.integers(2**31)), small)
+                loss = run_epoch(batches, int(rng.integers(2**31)), small)
                 if not np.isfinite(loss):
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
                 validation_loss, candidate = self._validate(draws[0], targets, weights, split.validation)
                 if not (settings.keeps_best and epochs) or validation_loss < min(past.validation for past in epochs):
                     best = network.named(candidate)
                 epochs.append(Epoch(bag, epoch + 1, loss, validation_loss, watch.seconds))
-                self._save(saved, best, epochs)
+                rate = float(read([model.optimizer.learning_rate])[0])
+                logs = {"loss": loss, "val_loss": validation_loss, "learning_rate": rate}
+                callbacks.on_epoch_end(epoch, logs)
                 bar.set_postfix_str(f"loss {loss:.4f}, validation {validation_loss:.4f}", refresh=False)
                 bar.update()
+                if model.stop_training or self._finished(epochs):
+                    break
+                latest = {"latest": network.named(read(model.weights)), "beside_weights": read(self._beside_weights)}
+                saved.write(_snapshot(best, epochs) | latest)
+            if watchers().callbacks:  # they see the weights that are kept, and may put others in their place
+                self._write(model.weights, network.in_order(best))
+                callbacks.on_train_end(logs)
+                best = network.named(read(model.weights))
+        saved.write(_snapshot(best, epochs))
         return Trained(best, epochs)
 
-    def _save(self, saved: Snapshots, best: dict[str, np.ndarray], epochs: list[Epoch]) -> None:
-        state = {"epoch": len(epochs), "best": best, "epochs": [epoch._asdict() for epoch in epochs]}
-        if not self._finished(epochs):
-            latest = self._network.named(read(self._network.model.weights))
-            state |= {"latest": latest, "beside_weights": read(self._beside_weights)}
-        saved.write(state)
-
     def _finished(self, epochs: list[Epoch]) -> bool:
-        since_best = len(epochs) - 1 - int(np.argmin([epoch.validation for epoch in epochs])) if epochs else 0
+        since_best = len(epochs) - 1 - int(np.argmin([epoch.validation for epoch in epochs]))
         return len(epochs) >= self._settings.epochs or since_best >= (self._settings.patience or np.inf)
 
     def _schedule(self, epoch: int) -> None:
@@ -165,6 +183,10 @@ class Trainer:
         with self._network.devices.scope():
             for variable, value in zip(variables, values, strict=True):
                 variable.assign(np.array(value))
+
+
+def _snapshot(best: dict[str, np.ndarray], epochs: list[Epoch]) -> State:
+    return {"epoch": len(epochs), "best": best, "epochs": [epoch._asdict() for epoch in epochs]}
 
 
 def _batches(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -142,13 +142,17 @@ class Network:
 
     def scores(self, weights: Sequence[PlacedWeights], inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
         """Return these rows' `(samples, width)` scores, as a mean over the sets of `weights`. Nothing is changed."""
-        size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
         scores = np.empty((rows.max() + 1, self.model.output.shape[-1]))
-        batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
-        for batch, arrays in ahead(batches) if len(rows) > size else batches:
+        for batch, arrays in self.batches(inputs, rows):
             by_weights = [self._predict(arrays, placed)[: len(batch)] for placed in weights]
             scores[batch] = np.mean(by_weights, axis=0, dtype=np.float64)
         return scores[rows]
+
+    def batches(self, inputs: Mapping[str, Prepared], rows: np.ndarray) -> Iterable[tuple[np.ndarray, Any]]:
+        """Return, for prediction, each batch's rows and its arrays, which may go on with rows that only fill it."""
+        size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
+        batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
+        return ahead(batches) if len(rows) > size else batches
 
 
 class Networks:

@@ -29,9 +29,12 @@ class TorchDevices(Devices):
     def trainer(self, model: Any) -> EpochRunner:
         def run_epoch(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
             # Dropout draws on PyTorch's own generator, which no snapshot holds. The caller's is put back afterwards.
+            losses = []
             with torch.random.fork_rng(range(torch.cuda.device_count())):
-                torch.manual_seed(seed)
-                return float(np.mean([model.train_on_batch(*batch) for batch in ahead(batches)]))
+                for number, batch in enumerate(ahead(batches)):
+                    torch.manual_seed(seed + number)  # so that an epoch in several calls draws the same
+                    losses.append(model.train_on_batch(*batch))
+            return float(np.mean(losses))
 
         return run_epoch
 

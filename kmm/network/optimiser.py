@@ -25,7 +25,12 @@ class Paced(keras.optimizers.Optimizer):
     positions: dict[str, int]  # by the id of the variable that `update_step` is given
 
     def __init__(
-        self, learning_rate: float, shares: Sequence[float] = (), warmup: int = 0, clip: float | None = None, **kwargs: Any
+        self,
+        learning_rate: float,
+        shares: Sequence[float] = (),
+        warmup: int = 0,
+        clip: float | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate, **kwargs)
         self.shares, self.warmup, self.clip = tuple(shares), warmup, clip

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kmm.base.errors import KmmError
 from kmm.features.needs import has_network
 from kmm.features.preparation import PreparedFeatures
@@ -35,6 +37,7 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
 
     Returns:
         The compiled `network`, and `train`, `validation` and `test`, which its `fit` and `predict` take.
+        Each of the three has `ids`: those of its samples, in the order that `predict` scores them in.
 
     Raises:
         KmmError: If the recipe or the data have a mistake, or the recipe's learners include no network.
@@ -52,12 +55,13 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     if not has_network(resolved):
         raise KmmError("This recipe has no network to assemble. Add network to its learners.")
     cohort, (rows, splits) = training.cohort, checked.training_side(0)
-    sides = rows[splits[0].train], rows[splits[0].validation], checked.folds.test(0)
+    shuffled = np.random.default_rng(resolved.train.seed).permutation(rows[splits[0].train])
+    sides = shuffled, rows[splits[0].validation], checked.folds.test(0)
     outcome, preparation = training.fitter.prepare(replace(training.side(0), splits=splits[:1]))
     inputs = PreparedFeatures(preparation, cohort).tokens()
     network = Network(resolved, layout_of(inputs))
     size = len(cohort) if network.whole_graph else resolved.train.batch_size
-    targets = outcome.targets(checked.labels)
-    train, validation, test = (PaddedBatches(inputs, targets, side, size, side is sides[0]) for side in sides)
+    targets, ids = outcome.targets(checked.labels), np.asarray(cohort.shown_ids)
+    train, validation, test = (PaddedBatches(inputs, targets, ids, side, size) for side in sides)
     compile_model(network, outcome, len(train))
     return Assembly(network.model, train, validation, test)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kmm.base.errors import KmmError
 from kmm.base.terminal import Stopwatch, log
 from kmm.network import backend as backends
 from kmm.recipe.components import check_names
@@ -26,6 +28,8 @@ def run(
     hosts: Hosts | None = None,
     precision: str = "auto",
     overwrite: bool = False,
+    callbacks: Sequence[Any] = (),
+    tensorboard: str | Path | None = None,
 ) -> Run | Any:
     """Train and evaluate a recipe, and return its `Run`, or the `Study` of a recipe with variants.
 
@@ -41,6 +45,8 @@ def run(
         hosts: The processes of a JAX job. TensorFlow reads `TF_CONFIG` instead.
         precision: `auto` trains in bfloat16 on GPUs that have it; `float32` and `mixed` decide for any device.
         overwrite: Replace whatever run or study is in `out`. Your own files there are kept.
+        callbacks: Keras callbacks. Each fit of the network calls them, so they start anew for every fold and bag.
+        tensorboard: A folder for TensorBoard's logs of each fit's losses and learning rate.
 
     Raises:
         KmmError: If the recipe or the data have a mistake, the devices are not there, or `out` holds another run.
@@ -56,15 +62,18 @@ def run(
     backends.choose(backend)
 
     # Imported here, so that a mistake in the recipe is reported before anything heavy loads.
-    from kmm.features.needs import needs_keras
+    from kmm.features.needs import has_network, needs_keras
     from kmm.network.devices import use, without_keras
+    from kmm.network.watching import watched_by
     from kmm.runs.checking import check, check_recipes, each_variant
     from kmm.runs.folder import Run, Study
 
     folder = None if out is None else Path(out).expanduser()
     variants = each_variant(recipe)
+    if (callbacks or tensorboard) and not any(map(has_network, variants.values())):
+        raise KmmError("Callbacks and TensorBoard watch a network, and this recipe has none. Add it to the learners.")
     on_keras = hosts or devices != 1 or any(map(needs_keras, variants.values()))
-    with use(devices, hosts, precision) if on_keras else without_keras() as used:
+    with use(devices, hosts, precision) if on_keras else without_keras() as used, watched_by(callbacks, tensorboard):
         check_recipes(variants, used.total)
         from kmm.runs.experiment import Experiment
         from kmm.runs.study import run_study

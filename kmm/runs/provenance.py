@@ -16,6 +16,7 @@ from kmm.cohorts.cohort import Cohort
 from kmm.features.needs import needs_keras
 from kmm.model.sourcing import without_places
 from kmm.network import backend, devices
+from kmm.network.watching import watchers
 from kmm.recipe.components import components
 from kmm.recipe.recipe import Recipe
 
@@ -31,12 +32,14 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     plugins = [lookup(named.component.name) for named in components(recipe)]
     modules = [import_module(package) for package in ["kmm", *packages]]
     code = [version("kmm"), code_digest([*modules, *plugins])]
-    return {
+    parts = {
         "recipe": digest(without_places(recipe).to_dict()),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
         "backend": backend.name() if needs_keras(recipe) else "none",
         "version of kmm or a plugin": digest(code),
     }
+    # A callback can change the model, so such a run must not pass for the recipe's own.
+    return parts | {"list of callbacks": digest(watchers().names)} if watchers().callbacks else parts
 
 
 def provenance(recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
@@ -53,6 +56,7 @@ def provenance(recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
         "versions": {"python": platform.python_version(), **versions},
         "backend": backend_name,
         "devices": used.describe(),
+        "callbacks": watchers().names,
         "seed": recipe.train.seed,
         "input_hashes": dict(cohort.files),
         "resumed_from": None,

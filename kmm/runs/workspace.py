@@ -56,7 +56,8 @@ class Workspace:
         if finished["identity"] == self.identity:
             return self._is_whole(finished["files"], overwrite)
         if not overwrite:
-            changed = [part for part, value in self.identity.items() if finished["identity"].get(part) != value]
+            theirs = finished["identity"]
+            changed = [part for part in {**self.identity, **theirs} if theirs.get(part) != self.identity.get(part)]
             if "data set" in changed:  # What the data settle is written into the recipe, which thus changes with them.
                 changed = [part for part in changed if part != "recipe"]
             raise KmmError(

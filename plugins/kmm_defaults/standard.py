@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
-
 import kmm
 from kmm.toolkit.settings import Defaults, create, has_network
+from kmm_defaults.fine_tuning import fine_tuning
 
 _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
@@ -19,9 +18,6 @@ _ENCODERS: dict[str, list[Any]] = {
 _BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
 _MOST_DAYS = 31
 _MOST_TO_BAG = 300_000
-# Fine-tuning keeps every layer's output for each word piece or image patch of a batch.
-_PIECES_IN_A_BATCH = 16_384
-_LETTERS_IN_A_PIECE, _PATCHES_IN_AN_IMAGE = 4, 256
 
 
 @kmm.register("defaults")
@@ -66,7 +62,7 @@ class Standard(Defaults):
             "inputs": inputs,
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
             "learners": ["network"],
-            "train": _train(len(cohort)) | _fine_tuning(recipe, cohort),
+            "train": _train(len(cohort)) | fine_tuning(recipe, cohort),
             "evaluate": {"baselines": baselines},
         }
 
@@ -107,38 +103,3 @@ def _train(samples: int) -> dict[str, Any]:
         "l2": float(f"{min(max(1 / samples, 1e-4), 3e-3):.1g}"),
         "bags": 5 if samples <= _MOST_TO_BAG else 1,
     }
-
-
-def _fine_tuning(recipe: kmm.Recipe, cohort: kmm.Cohort) -> dict[str, Any]:
-    """What takes the place of the usual training settings if a pretrained encoder trains."""
-    heads = {name: create(spec.encode[0], "encoder") for name, spec in recipe.inputs.items() if spec.encode}
-    tuned = {name: head for name, head in heads.items() if isinstance(head, kmm.Pretrained) and head.trainable}
-    if not tuned:
-        return {}
-    given = recipe.train.to_plain()
-    pieces = np.quantile(np.sum([_pieces(cohort.inputs[name]) for name in tuned], axis=0), 0.95)
-    batch_size = int(np.clip(_PIECES_IN_A_BATCH // max(pieces, 1), 2, 16 if len(cohort) < 5000 else 32))
-    rate = min(*map(_pretrained_rate, tuned.values()), given.get("learning_rate", np.inf))
-    return {
-        "epochs": 12,
-        "patience": 3,
-        "batch_size": batch_size,
-        "learning_rate": 0.001,
-        "pretrained_rate": float(f"{rate:.2g}"),
-        "warmup": min(len(cohort) // given.get("batch_size", batch_size), 500),
-        "clip": 1.0,
-        "bags": 1,
-    }
-
-
-def _pieces(records: kmm.Records) -> np.ndarray:
-    """Roughly how many word pieces or image patches each sample has."""
-    if records.kind != "text":
-        return records.lengths * _PATCHES_IN_AN_IMAGE
-    return np.bincount(records.owners, records.frame["text"].str.len(), len(records)) / _LETTERS_IN_A_PIECE
-
-
-def _pretrained_rate(encoder: kmm.Pretrained) -> float:
-    """Adam moves a layer's output in proportion to its width. LoRA's few weights, half of them zeros, need more."""
-    rate = min(max(0.03 / encoder.width, 3e-5), 3e-4)
-    return 10 * rate if getattr(encoder, "lora", None) else rate

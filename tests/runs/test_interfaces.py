@@ -22,11 +22,15 @@ def test_the_classifier_works_in_cross_val_score():
 def test_the_assembled_network_trains_with_keras_and_saves(tmp_path):
     import keras
 
-    network, train, validation, test = kmm.assemble(small_recipe(), visits(600))
+    network, train, validation, test = kmm.assemble(small_recipe(), data := visits(600))
     history = network.fit(
         train, validation_data=validation, epochs=4, callbacks=[keras.callbacks.TerminateOnNaN()], verbose=0
     )
     assert history.history["val_loss"][-1] < 0.5
+    for side in (train, test):
+        rows, scores = data.set_index("visit").loc[side.ids], network.predict(side, verbose=0)[:, 0]
+        assert np.array_equal(np.concatenate([side[batch][1][:, 0] for batch in range(len(side))]), rows["event"])
+        assert np.corrcoef(scores, rows["risk"])[0, 1] > 0.8
     network.save(tmp_path / "network.keras")
     again = keras.saving.load_model(tmp_path / "network.keras", compile=False)
     assert np.allclose(again.predict_on_batch(test[0][0]), network.predict_on_batch(test[0][0]), atol=1e-6)

@@ -5,6 +5,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import kmm
+from invented_networks import tiny_bert
 from kmm.testing.examples import LENGTHS, records
 from kmm_defaults.standard import Standard
 
@@ -16,13 +17,19 @@ from kmm_defaults.standard import Standard
         ({"kind": "vectors", "encode": ["summary"]}, None, "concat", True),
         ({"kind": "text", "encode": ["bert", "pool"]}, ["bert"], "concat", True),
         ({"kind": "text", "encode": ["pool"]}, None, "concat", False),
-        ({"kind": "text", "encode": [{"bert": {"trainable": True}}]}, None, "concat", False),
+        (
+            {"kind": "text", "encode": [{"bert": {"weights": ".", "length": 16, "trainable": True}}]},
+            None,
+            "concat",
+            False,
+        ),
         ({"kind": "image", "encode": ["densenet", "temporal_transformer"]}, None, "concat", False),
         ({"kind": "vectors"}, ["bilstm"], "concat", False),
         ({"kind": "vectors"}, None, "transformer", False),
     ],
 )
-def test_vectors_get_unit_length_only_in_a_shallow_network(tmp_path, spec, beside, fusion, shortened):
+def test_vectors_get_unit_length_only_in_a_shallow_network(tmp_path, monkeypatch, spec, beside, fusion, shortened):
+    monkeypatch.chdir(tiny_bert(tmp_path))
     inputs = {"x": spec, "other": {"kind": "text", "encode": beside}}
     recipe = kmm.Recipe(outcome={"column": "y"}, inputs=inputs, fusion=fusion)
     ids = pd.DataFrame({"id": np.arange(len(LENGTHS))})

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import by_hand
+import kmm
 from kmm_fusion.co_attention import CoAttention
 from kmm_fusion.concat import Concat
 from kmm_fusion.transformer import Transformer
@@ -33,13 +34,31 @@ def test_concat(units):
         np.testing.assert_allclose(fused, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("names", NAMES)
-def test_transformer(names):
-    fusion = Transformer(width=4, heads=2, units=(9,))
+@pytest.mark.parametrize(("names", "layers"), [(NAMES[0], 2), (NAMES[1], 1)])
+def test_transformer(names, layers):
+    fusion = Transformer(width=4, heads=2, units=(9,), layers=layers)
+    assert len(fusion.further) == layers - 1
     for fused, inputs in fused_and_rows(fusion, names):
         rows = np.vstack(list(map(by_hand.entry, fusion.entries, inputs)))
-        expected = by_hand.head(fusion.head, pooled(by_hand.attention(fusion.attention, rows, rows), np.max))
-        np.testing.assert_allclose(fused, expected, atol=1e-4)
+        for block in (fusion.attention, *fusion.further):
+            rows = by_hand.attention(block, rows, rows)
+        np.testing.assert_allclose(fused, by_hand.head(fusion.head, pooled(rows, np.max)), atol=1e-4)
+
+
+@pytest.mark.parametrize("as_in_must", [True, False])
+def test_musts_fusion_sees_neither_the_order_of_days_nor_the_length_of_tokens(as_in_must):
+    settings = kmm.Recipe.load("must/no-temporal").fusion.settings if as_in_must else {}
+    fusion, random = Transformer(width=4, heads=2, **settings), np.random.default_rng(0)
+    days, notes = (np.float32(random.normal(size=(2, 3, width))) for width in (4, 6))
+
+    def fused(days, notes):
+        masks = dict.fromkeys(("days", "notes"), np.ones((2, 3), bool))
+        return by_hand.numpy(fusion({"days": days, "notes": notes}, masks))
+
+    fused(days, notes)
+    by_hand.randomise(fusion)
+    for changed in (fused(days[:, ::-1].copy(), notes), fused(days, 19 * notes)):
+        assert np.allclose(changed, fused(days, notes), atol=1e-3) == as_in_must
 
 
 @pytest.mark.parametrize("names", NAMES)
