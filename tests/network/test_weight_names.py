@@ -46,7 +46,7 @@ def test_layers_made_in_another_order_get_their_own_weights(saved, monkeypatch):
                 setattr(self, part, getattr(made, part))
 
     original = layers.Attention
-    monkeypatch.setattr("kmm.toolkit.layers.Attention", MergeFirst)
+    monkeypatch.setattr("kmm_fusion.transformer.Attention", MergeFirst)
     swapped = kmm.load(saved)
     assert [weight.path for weight in swapped.network.weights] != order
     assert swapped.predict(visits(20, 1))["risk"].tolist() == expected.tolist()
