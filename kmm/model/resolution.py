@@ -15,7 +15,7 @@ from kmm.features.chain import chains_of, complete, complete_for_rows
 from kmm.features.needs import has_network, needs_keras
 from kmm.network import backend as backends
 from kmm.recipe.component import Block, Component, plain
-from kmm.recipe.components import check_settings, components
+from kmm.recipe.components import TASK, check_settings, components
 from kmm.recipe.creation import create, in_full
 from kmm.recipe.recipe import Recipe
 from kmm.roles.defaults import Defaults
@@ -91,6 +91,8 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
     blocks = ("name", "graph", "fusion", "learners", "train", "evaluate", "checks")
     document = {key: _in_full(getattr(recipe, key)) for key in blocks}
     document["data"] = plain(recipe.data) | _settings(recipe.source)
+    if task := recipe.data.get(TASK):
+        document["data"][TASK] = in_full(Component.of(task))
     document["outcome"] = plain(recipe.outcome) | _settings(recipe.target)
     document["inputs"] = {name: _in_full(spec) for name, spec in recipe.inputs.items()}
     for name, chain in chains_of(recipe).items():

@@ -32,7 +32,7 @@ _SETTINGS: dict[str, Any] = {
 _TYPES = {
     "BIGINT": ("subject_id", "hadm_id", "study_id", "itemid", "studydate", "note_seq"),
     "INTEGER": ("hospital_expire_flag", "anchor_age", "anchor_year", "icd_version"),
-    "DOUBLE": ("studytime",),
+    "DOUBLE": ("studytime", "valuenum"),
     "TIMESTAMP": ("admittime", "dischtime", "deathtime", "edregtime", "dod", "charttime", "storetime", "starttime"),
 }
 _TYPE_OF = {column: name for name, columns in _TYPES.items() for column in columns}
@@ -67,21 +67,13 @@ class Database:
         """Return these columns of a table that is small enough to hold."""
         return load(self.query(table, columns, f"SELECT {', '.join(columns)} FROM records"))
 
-    def query(
-        self,
-        table: str,
-        columns: Sequence[str],
-        sql: str,
-        values: Mapping[str, Any] | None = None,
-        **frames: pd.DataFrame,
-    ) -> Path:
+    def query(self, table: str, columns: Sequence[str], sql: str, **frames: pd.DataFrame) -> Path:
         """Return a Parquet file with the result of `sql`, which streams through `table` under the name `records`.
 
         Args:
             table: The table's name.
             columns: Its columns that `sql` reads.
             sql: A SELECT. Each join's right side is the one held in memory.
-            values: Its `$name` parameters.
             frames: Further tables that it can name.
         """
         frame_keys = {name: frame_digest(frame) for name, frame in frames.items()}
@@ -91,7 +83,7 @@ class Database:
                 "path": glob.escape(str(self.paths[table].absolute())),
                 "schema": self._schema(table, columns),
                 # DuckDB finds the rows of a file's later pieces by trial, which texts of many lines can defeat.
-                "parallel": table != "discharge",
+                "parallel": table not in ("discharge", "radiology"),
                 "result": str(folder / "result.parquet"),
             }
             with self._connected(table, folder) as connection:
@@ -105,10 +97,10 @@ class Database:
                                 buffer_size = 8_388_608, max_line_size = 4_000_000)
                         ) FROM ({sql})
                     ) TO $result (FORMAT parquet, ROW_GROUP_SIZE {2048 if "text" in columns else 122880})""",
-                    parameters | dict(values or {}),
+                    parameters,
                 )
 
-        return cached_folder("cohorts", [self.digest(table), sql, values, frame_keys], build) / "result.parquet"
+        return cached_folder("cohorts", [self.digest(table), sql, frame_keys], build) / "result.parquet"
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Run the jobs side by side and return their results. A failure or Ctrl-C stops the queries under way."""

@@ -1,6 +1,7 @@
-"""The health record as events: demographics, diagnoses, days in hospital, lab flags and drugs."""
+"""The health record as events: demographics, diagnoses, days in hospital, lab results and drugs."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,25 +12,25 @@ import pyarrow.parquet as pq
 
 import kmm
 from kmm.toolkit.files import TEXT, cached_folder
-from kmm_mimic.daily import FATES
+from kmm_mimic.availability import available
 from kmm_mimic.database import frame_digest
 from kmm_mimic.diagnoses import blocks_of, distinct
 from kmm_mimic.input_records import InputRecords
+from kmm_mimic.rules import Rules
 
-_REASONS = {
-    "lab": {
-        "not used": "abnormal lab results of tests that are not used",
-        "outside": "abnormal lab results outside the cohort's stays",
-        "late": "abnormal lab results taken or stored after discharge",
-        "never stored": "abnormal lab results withheld for want of a storetime",
-        "old": "abnormal lab results before the days that are kept",
-    },
-    "drug": {
-        "not used": "prescriptions with no drug name, or with no class in the drug map",
-        "outside": "prescriptions that start outside the cohort's stays, or at no known time",
-        "late": "prescriptions that start after discharge",
-        "old": "prescriptions before the days that are kept",
-    },
+_ROWS_AT_ONCE = 1 << 19
+_LAB_REASONS = {
+    "not used": "lab results of tests that are not used",
+    "outside": "lab results outside the cohort's stays",
+    "late": "lab results taken or stored after {moment}",
+    "undated": "lab results withheld for want of a storetime",
+    "old": "lab results before the days that are kept",
+}
+_DRUG_REASONS = {
+    "not used": "prescriptions with no drug name, or with no class in the drug map",
+    "outside": "prescriptions that start outside the cohort's stays, or at no known time",
+    "late": "prescriptions that start after {moment}",
+    "old": "prescriptions before the days that are kept",
 }
 
 
@@ -49,31 +50,37 @@ class _Events(NamedTuple):
     code: np.ndarray
     names: list[str]
     day: np.ndarray | float = np.nan
+    hours: np.ndarray | float = np.nan
     value: np.ndarray | float = np.nan
 
 
-def read_events(cohort: pd.DataFrame, parts: Parts, last: int | None) -> InputRecords:
-    """Return one event for each sample, day and code: the undated ones first, then the oldest."""
-    stays = cohort[["age", "gender", "ethnicity", "admittime", "dischtime"]]
+def read_events(cohort: pd.DataFrame, parts: Parts, rules: Rules, last: int | None) -> InputRecords:
+    """Return each sample's events: the undated ones first, then the oldest."""
+    stays = cohort[["age", "gender", "ethnicity", "admittime", "dischtime", "time"]]
 
     def build(folder: Path) -> None:
-        diagnoses, diagnosis_counts = _diagnoses(parts)
-        labs, lab_counts = _daily(parts.labs, "lab")
-        drugs, drug_counts = _daily(parts.drugs, "drug")
-        events = [*_demographics(stays), diagnoses, _days(stays, last), labs._replace(value=np.nan), drugs]
+        diagnoses, counts = _diagnoses(parts)
+        labs, lab_fates = _available(parts.labs, stays["time"], rules, last)
+        drugs, drug_fates = _available(parts.drugs, stays["time"], rules, last)
         pa.default_memory_pool().release_unused()
-        names = _save(events, len(stays), folder)
-        counts = diagnosis_counts | lab_counts | drug_counts
-        (folder / "about.json").write_text(json.dumps({"names": names, "counts": counts}))
+        events = [*_demographics(stays), diagnoses, _days(stays, last), *labs, *drugs]
+        names = _save(events, len(stays), rules.daily, folder)
+        counts |= {"abnormal " * rules.daily + why: lab_fates[fate] for fate, why in _LAB_REASONS.items()}
+        counts |= {why: drug_fates[fate] for fate, why in _DRUG_REASONS.items()}
+        about = {"names": names, "counts": counts, "late": lab_fates["late"] + drug_fates["late"]}
+        (folder / "about.json").write_text(json.dumps(about))
 
     entries = [parts.code_tables.name, *(part.parent.name for part in (parts.codes, parts.labs, parts.drugs))]
-    folder = cached_folder("cohorts", [entries, frame_digest(stays), last], build)
+    folder = cached_folder("cohorts", [entries, frame_digest(stays), rules.bedside, rules.daily, last], build)
     about = json.loads((folder / "about.json").read_text())
-    offsets, day, code, value = (np.load(folder / f"{name}.npy") for name in ("offsets", "day", "code", "value"))
-    code = pd.Categorical.from_codes(code, pd.Index(about["names"], dtype=TEXT), validate=False)
-    frame = pd.DataFrame({"day": day, "code": code, "value": value}, copy=False)
-    late = sum(about["counts"].get(reasons["late"], 0) for reasons in _REASONS.values())
-    return InputRecords(kmm.Records(offsets, "events", frame), about["counts"], late)
+    columns = {name: np.load(folder / f"{name}.npy") for name in _columns(rules.daily)}
+    columns["code"] = pd.Categorical.from_codes(columns["code"], pd.Index(about["names"], dtype=TEXT), validate=False)
+    records = kmm.Records(np.load(folder / "offsets.npy"), "events", pd.DataFrame(columns, copy=False))
+    return InputRecords(records, about["counts"], about["late"])
+
+
+def _columns(daily: bool) -> list[str]:
+    return ["day", "code", "value"] if daily else ["day", "code", "value", "hours"]
 
 
 def _demographics(stays: pd.DataFrame) -> list[_Events]:
@@ -101,45 +108,79 @@ def _diagnoses(parts: Parts) -> tuple[_Events, dict[str, int]]:
 
 
 def _days(stays: pd.DataFrame, last: int | None) -> _Events:
-    nights = (stays["dischtime"].dt.normalize() - stays["admittime"].dt.normalize()).dt.days
-    days = (nights + 1).clip(upper=last).to_numpy(np.int64)
+    """Return an event at the admission, and at each midnight in hospital."""
+    admitted = stays["admittime"]
+    nights = (stays[["dischtime", "time"]].min(axis=1).dt.normalize() - admitted.dt.normalize()).dt.days
+    days = (nights + 1).clip(lower=0).to_numpy(np.int64)
     sample = np.repeat(np.arange(len(days)), days)
-    day = np.cumsum(days)[sample] - np.arange(len(sample)) - 1
-    return _Events(sample, np.zeros(len(sample), int), ["in hospital"], day)
+    number = np.arange(len(sample)) - (np.cumsum(days) - days)[sample]
+    midnights = admitted.dt.normalize().to_numpy()[sample] + number.astype("timedelta64[D]")
+    made = np.maximum(midnights, admitted.to_numpy()[sample])
+    seen = available(pd.DataFrame({"sample": sample, "made": made}), stays["time"], bedside=True, last_days=last)
+    return _Events(seen.samples, np.zeros(len(seen.samples), int), ["in hospital"], seen.day, seen.hours)
 
 
-def _daily(result: Path, sort: str) -> tuple[_Events, dict[str, int]]:
-    """Read a file of `count_labs` or `count_drugs`."""
-    table = pq.ParquetFile(result, read_dictionary=["code"]).read()
-    unused = table.select(["fate", "records"]).drop_null().sort_by("fate").to_pylist()
-    counts = {_REASONS[sort][FATES[row["fate"]]]: row["records"] for row in unused}
-    kept = table.drop_columns("fate").drop_null().unify_dictionaries()
-    code = kept["code"].combine_chunks()
-    names = [f"{sort}: {name}" for name in code.dictionary.cast(pa.string()).to_pylist()]
-    sample, day, records = (np.array(kept[column], np.int32) for column in ("sample", "day", "records"))
-    return _Events(sample, np.array(code.indices), names, day, records), counts
+def _available(result: Path, times: pd.Series, rules: Rules, last: int | None) -> tuple[list[_Events], Counter[str]]:
+    """Read a file of `link_labs` or `link_drugs`, and count what became of the rows that give no event."""
+    events: list[_Events] = []
+    fates: Counter[str] = Counter()
+    coded = [name for name in pq.read_schema(result).names if name in ("code", "flag")]
+    for batch in pq.ParquetFile(result, read_dictionary=coded).iter_batches(_ROWS_AT_ONCE):
+        rows = batch.to_pandas()
+        used, linked = rows["code"].notna(), rows["sample"].notna()
+        rows = rows[used & linked]
+        seen = available(rows, times, rules.bedside, last_days=last)
+        fates.update({"not used": int((~used).sum()), "outside": int((used & ~linked).sum())})
+        fates.update(late=seen.late, undated=seen.undated, old=seen.old)
+        for column in coded:
+            codes = rows[column].array.take(seen.records).remove_unused_categories()
+            has = codes.codes >= 0
+            valued = column == "code" and "value" in rows
+            events.append(
+                _Events(
+                    sample=seen.samples[has].astype(np.int32),
+                    code=codes.codes[has],
+                    names=codes.categories.tolist(),
+                    day=seen.day[has],
+                    hours=np.nan if rules.daily else seen.hours[has],
+                    value=rows["value"].to_numpy(np.float32)[seen.records] if valued else np.nan,
+                )
+            )
+    return events, fates
 
 
-def _save(events: list[_Events], samples: int, folder: Path) -> list[str]:
-    """Write the events as one sorted array for each column, and return the names of their codes."""
+def _save(events: list[_Events], samples: int, daily: bool, folder: Path) -> list[str]:
+    """Write the events as one sorted array for each column, and return the names of their codes.
+
+    If `daily`, a day has one event of each code, and a drug's value is the number of its prescriptions.
+    """
     names = sorted({name for part in events for name in part.names})
     position = pd.Index(names).get_indexer
-    code = np.concatenate([position(part.names).astype(np.int32)[part.code] for part in events])
 
-    def joined(column: str, dtype: type) -> np.ndarray:
+    def joined(column: str, dtype: type = np.float32) -> np.ndarray:
+        if column == "code":
+            return np.concatenate([position(part.names).astype(np.int32)[part.code] for part in events])
         arrays = [np.broadcast_to(getattr(part, column), len(part.sample)) for part in events]
         return np.concatenate(arrays, dtype=dtype, casting="unsafe")
 
-    columns = {"code": code, "day": joined("day", np.float32), "value": joined("value", np.float32)}
+    moment, moments = pd.factorize(-joined("day" if daily else "hours"), sort=True)  # the undated are -1
     key = joined("sample", np.int64)
-    np.save(folder / "offsets.npy", kmm.Records.offsets_of(np.bincount(key, minlength=samples)))
-    days = int(np.nanmax(columns["day"], initial=0)) + 1
-    key *= days + 1
-    key += np.nan_to_num(days - columns["day"]).astype(np.int32)
+    key *= len(moments) + 1
+    key += moment + 1
     key *= len(names)
-    key += code
-    order = np.argsort(key)
+    key += joined("code")
+    del moment
+    order = np.argsort(key) if daily else np.lexsort([joined("value"), key])
+    key = key[order]
+    if daily:
+        firsts = np.flatnonzero(np.append(True, key[1:] != key[:-1]))
+        repeats, order, key = np.diff(firsts, append=len(key)), order[firsts], key[firsts]
+    np.save(folder / "offsets.npy", np.searchsorted(key, np.arange(samples + 1) * (len(moments) + 1) * len(names)))
     del key
-    for name, column in columns.items():
-        np.save(folder / f"{name}.npy", column[order])
+    columns = {column: joined(column)[order] for column in _columns(daily)}
+    if daily:
+        is_drug = np.array([name.startswith("drug: ") for name in names], bool)[columns["code"]]
+        columns["value"][is_drug] = repeats[is_drug]
+    for column, values in columns.items():
+        np.save(folder / f"{column}.npy", values)
     return names

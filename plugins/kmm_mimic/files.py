@@ -7,6 +7,7 @@ import kmm
 from kmm.toolkit.files import log
 from kmm.toolkit.sources import Request
 from kmm_mimic import layout
+from kmm_mimic.request import note_table
 from kmm_mimic.rules import Rules
 from kmm_mimic.vectors import VectorFile
 
@@ -19,7 +20,8 @@ class Files:
     Attributes:
         paths: The tables, by name.
         vectors: The file of each `vectors` input.
-        parts: What each input holds: `events`, `films`, `notes` or `table`. An input with no file of vectors has none.
+        parts: What each input holds: `events`, `films`, `notes`, `reports` or `table`. An input with no file of
+            vectors has none.
         by_stay: The inputs of vectors that need no table of notes: they have a hadm_id, and storetime does not matter.
     """
 
@@ -27,6 +29,7 @@ class Files:
         self.paths: dict[str, Path] = {}
         self.vectors: dict[str, VectorFile] = {}
         self.parts = {name: _PARTS[spec.kind] for name, spec in request.inputs.items() if spec.kind in _PARTS}
+        self.parts |= {name: "reports" for name, spec in request.inputs.items() if note_table(spec) == "radiology"}
         self._places = {name: request.folder / Path(place).expanduser() for name, place in places.items() if place}
         self._request = request
 
@@ -40,6 +43,8 @@ class Files:
         self.by_stay = set() if rules.bedside else set(undated)
         if "notes" in map(self.parts.get, self.parts.keys() - self.by_stay) or (eligible and rules.needs_summary):
             lacking += self._find(layout.NOTES, layout.NOTES.tables, "notes")
+        if "reports" in parts:
+            lacking += self._find(layout.REPORTS, layout.REPORTS.tables, "notes")
         if rules.bedside and "discharge" not in self.paths:
             lacking += [
                 f"inputs.{name}: the view is bedside, and only MIMIC-IV-Note says which summaries were stored by "

@@ -7,6 +7,7 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT, log
+from kmm_mimic.availability import available
 from kmm_mimic.database import Database
 from kmm_mimic.input_records import Linked
 from kmm_mimic.layout import FILM_LIST
@@ -28,27 +29,25 @@ def read_films(database: Database) -> pd.DataFrame:
 
 
 def count_studies(films: pd.DataFrame, stays: pd.DataFrame) -> pd.Series:
-    """Return how many studies with a frontal film each stay has."""
+    """Return how many studies with a frontal film each sample has by its prediction time."""
     pairs = _pairs(films, stays)
-    studies = pairs[pairs["taken"] <= pairs["dischtime"]].groupby("sample")["study_id"].nunique()
+    studies = pairs.take(available(pairs, stays["time"], bedside=True).records).groupby("sample")["study_id"].nunique()
     return pd.Series(studies.reindex(range(len(stays)), fill_value=0).to_numpy(), stays.index)
 
 
 def link_films(films: pd.DataFrame, cohort: pd.DataFrame, last: int | None) -> Linked:
     """Return each sample's newest frontal films."""
     pairs = _pairs(films, cohort)
-    late = pairs["taken"] > pairs["dischtime"]
-    within = pairs[~late]
-    kept = within.groupby("sample").tail(last) if last else within
+    seen = available(pairs, cohort["time"], bedside=True, last=last)
     usable = _usable(films)
     counts = {
         "films that are not frontal": int((~films["frontal"]).sum()),
         "frontal films that lack an id or a time": int(films["frontal"].sum() - usable.sum()),
         "frontal films outside the cohort's stays": int(usable.sum() - pairs["film"].nunique()),
-        "frontal films taken within 24 hours after discharge": int(late.sum()),
-        "frontal films older than those that are kept": len(within) - len(kept),
+        "frontal films taken within 24 hours after {moment}": seen.late,
+        "frontal films older than those that are kept": seen.old,
     }
-    return Linked(kept, counts, int(late.sum()))
+    return Linked(pairs.take(seen.records), counts, seen.late)
 
 
 def with_paths(linked: Linked, folder: Path, optional: bool) -> Linked:
@@ -71,9 +70,9 @@ def _usable(films: pd.DataFrame) -> pd.Series:
 
 
 def _pairs(films: pd.DataFrame, stays: pd.DataFrame) -> pd.DataFrame:
-    """Pair each stay with the frontal films from its patient's arrival until a day after discharge."""
-    windows = stays[["subject_id", "arrival", "dischtime"]].assign(sample=np.arange(len(stays)))
+    """Pair each sample with the frontal films from its patient's arrival until a day after its prediction time."""
+    windows = stays[["subject_id", "arrival", "time"]].assign(sample=np.arange(len(stays)))
     times = films.loc[_usable(films), ["subject_id", "taken"]].reset_index(names="film")
-    pairs = times.merge(windows, on="subject_id")
-    pairs = pairs[pairs["taken"].between(pairs["arrival"], pairs["dischtime"] + _DAY)].sort_values(["sample", "film"])
+    pairs = times.rename(columns={"taken": "made"}).merge(windows, on="subject_id")
+    pairs = pairs[pairs["made"].between(pairs["arrival"], pairs["time"] + _DAY)].sort_values(["sample", "film"])
     return pairs.join(films[["dicom_id", "study_id"]], on="film")

@@ -11,7 +11,10 @@ from kmm.toolkit.files import TEXT
 
 
 class InputRecords(NamedTuple):
-    """The input's records, what was left out by reason, and how many of those came after the discharge."""
+    """The input's records, what was left out by reason, and how many of those came after the prediction time.
+
+    In a reason, `{moment}` stands for what the report calls that time.
+    """
 
     records: kmm.Records
     counts: Mapping[str, int]

@@ -33,6 +33,7 @@ NOTES = Project(
     source="https://physionet.org/content/mimic-iv-note/ (credentialed)",
     setting="data.notes",
 )
+REPORTS = NOTES._replace(tables=("radiology",))
 FILMS = Project(
     title="MIMIC-CXR-JPG",
     tables=(FILM_LIST,),

@@ -7,6 +7,7 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import log
+from kmm_mimic.availability import available
 from kmm_mimic.database import Database, load
 from kmm_mimic.input_records import Linked
 
@@ -28,25 +29,24 @@ def has_summary(notes: Path, stays: pd.DataFrame) -> pd.Series:
 
 def link_summaries(notes: Path, cohort: pd.DataFrame, bedside: bool) -> Linked:
     """Return each sample's first summary, with `note`, its position in the file."""
-    stays = cohort[["hadm_id", "dischtime"]].assign(sample=np.arange(len(cohort)))
+    stays = cohort[["hadm_id"]].assign(sample=np.arange(len(cohort)))
     rows = load(notes, _COLUMNS).reset_index(names="note").merge(stays, on="hadm_id")
-    linked = Linked(rows.sort_values(["sample", "storetime", "note_id"]), {})
+    # charttime is only the date of discharge. It cannot show that a note was there, but none is there before it.
+    rows = rows.rename(columns={"charttime": "made", "storetime": "stored"})
+    rows["known"] = rows["stored"].mask(bedside & (rows["stored"] < rows["made"]), rows["made"])
+    linked = Linked(rows.sort_values(["sample", "known", "stored", "note_id"]), {})
     linked = linked.keep(linked.items["note_type"] == "DS", "addenda, which are not used")
     linked = linked.keep(~linked.items["sample"].duplicated(), "further summaries of one stay, which are not used")
 
-    # charttime is only the date of discharge. It cannot show that a note was there, but none is there before it.
-    charted, stored, discharged = (linked.items[column] for column in ("charttime", "storetime", "dischtime"))
-    late = (stored > discharged) | (charted > discharged)
-    fate = "withheld" if bedside else "used"
+    summaries, fate = linked.items, "withheld" if bedside else "used"
+    seen = available(summaries, cohort["time"], bedside=True)
     counts = {
         **linked.counts,
-        f"summaries stored after discharge, and {fate}": int(late.sum()),
-        _UNSTORED.format(fate): int((stored.isna() & ~late).sum()),
-        "summaries whose storetime is before their charttime": int((stored < charted).sum()),
+        f"summaries stored after {{moment}}, and {fate}": seen.late,
+        _UNSTORED.format(fate): seen.undated,
+        "summaries whose storetime is before their charttime": int((summaries["stored"] < summaries["made"]).sum()),
     }
-    if bedside:
-        return Linked(linked.items[stored.notna() & ~late], counts, int(late.sum()))
-    return Linked(linked.items, counts)
+    return Linked(summaries.take(seen.records), counts, seen.late) if bedside else Linked(summaries, counts)
 
 
 def check_hindsight(name: str, summaries: Linked) -> None:
@@ -56,8 +56,8 @@ def check_hindsight(name: str, summaries: Linked) -> None:
         return
     message = (
         f"inputs.{name}: {withheld:,} of the {withheld + kept:,} discharge summaries are withheld, because they were "
-        "stored after discharge or have no storetime, and the view is bedside. Remove this input, or set "
-        "data.view: retrospective to use them with hindsight."
+        "stored after the prediction time or have no storetime, and the view is bedside. Remove this input, read "
+        "radiology reports with file: radiology or, for hindsight at discharge, set data.view: retrospective."
     )
     if not kept:
         raise kmm.KmmError(message)

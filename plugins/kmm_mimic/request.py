@@ -1,21 +1,37 @@
 """What a recipe can ask of MIMIC."""
 
+from pathlib import PurePath
+
 import kmm
-from kmm.toolkit.sources import Request, suggest
+from kmm.toolkit.sources import Input, Request, suggest
 
 CATEGORIES = ("gender", "ethnicity", "insurance", "admission_type", "anchor_year_group")
-ATTRIBUTES = ("readmitted", "age", "stay_days", "survivors", "lace", *CATEGORIES)
-_OUTCOMES = ("readmitted", "survivors")
+ATTRIBUTES = ("age", "stay_days", "survivors", "lace", *CATEGORIES)
+# What is known only once the stay has ended.
+AT_DISCHARGE = ("stay_days", "lace")
+_NOTE_TABLES = ("discharge", "radiology")
 _SETTINGS = {
     "events": ("last",),
     "image": ("last",),
-    "text": ("last",),
+    "text": ("file", "last"),
     "vectors": ("file", "columns", "last"),
     "table": ("columns", "categories", "numbers"),
 }
 
 
-def check_request(request: Request) -> None:
+def note_table(spec: Input) -> str | None:
+    """Return the table of MIMIC-IV-Note that an input of text names, with or without its folder and suffixes."""
+    return PurePath(spec.file or "discharge").name.partition(".")[0] if isinstance(spec, kmm.Text) else None
+
+
+def model_columns(request: Request) -> list[tuple[str, str]]:
+    """Return each attribute that the model reads, after the place in the recipe that names it."""
+    tables = {name: spec for name, spec in request.inputs.items() if isinstance(spec, kmm.Table)}
+    columns = [(f"inputs.{name}", column) for name, spec in tables.items() for column in spec.columns]
+    return columns + [("graph or learners", column) for column in request.features]
+
+
+def check_request(request: Request, task: kmm.Task) -> None:
     """Refuse, all at once, whatever this source cannot honour."""
     problems = []
     if request.samples is not None:
@@ -29,22 +45,25 @@ def check_request(request: Request) -> None:
                 problems.append(f"inputs.{name}.{setting} does not apply to the source mimic_iv. Remove it.")
         if isinstance(spec, kmm.Vectors) and spec.file is None:
             problems.append(f"inputs.{name} needs a file of vectors with a dicom_id, note_id or hadm_id column.")
+        if note_table(spec) not in (None, *_NOTE_TABLES):
+            problems.append(f"inputs.{name}.file must name a table of MIMIC-IV-Note: {' or '.join(_NOTE_TABLES)}.")
         if isinstance(spec, kmm.Table):
             columns += [(f"inputs.{name}", column) for column in spec.columns]
-            problems += [
-                f"inputs.{name}: {column!r} gives the outcome away, so it cannot be an input. Remove it."
-                for column in spec.columns
-                if column in _OUTCOMES
-            ]
             problems += [
                 f"inputs.{name}.numbers: {column!r} is a category. Remove it from that list."
                 for column in spec.numbers
                 if column in CATEGORIES
             ]
     problems += [
-        f"{place} names the column {column!r}, which mimic_iv does not have. {suggest(column, ATTRIBUTES)}"
+        f"{place}: {column!r} gives the outcome away, so it cannot be an input. Remove it."
+        for place, column in model_columns(request)
+        if column in (*task.columns, "survivors")
+    ]
+    known = (*task.columns, *ATTRIBUTES)
+    problems += [
+        f"{place} names the column {column!r}, which mimic_iv does not have for this task. {suggest(column, known)}"
         for place, column in columns
-        if column not in ATTRIBUTES
+        if column not in known
     ]
     if problems:
         raise kmm.KmmError(*problems)

@@ -6,22 +6,25 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 import kmm
-from kmm.toolkit.settings import Folder, Location
-from kmm.toolkit.sources import Request
+from kmm.toolkit.settings import Component, Folder, Location, create
+from kmm.toolkit.sources import Request, TaskSetting
 from kmm_mimic.building import Reading
 from kmm_mimic.rules import Rules
 
 
 @kmm.register("mimic_iv")
 class MimicIV(kmm.Source):
-    """Readmission after each stay in MIMIC-IV 1.0, 2.2 or 3.1, from the files as PhysioNet publishes them.
+    """The stays of MIMIC-IV 1.0, 2.2 or 3.1, from the files as PhysioNet publishes them.
 
     An input's kind says what it holds: `events` the health record, `image` the frontal films of MIMIC-CXR-JPG, `text`
-    the discharge summary of MIMIC-IV-Note, `vectors` features of either, and `table` some of the attributes. These
-    are `readmitted`, `age`, `gender`, `ethnicity`, `insurance`, `admission_type`, `stay_days`, `survivors`,
-    `anchor_year_group` and `lace`.
+    the discharge summary of MIMIC-IV-Note or with `file: radiology` its reports, `vectors` features of films or
+    summaries, and `table` some of the attributes. These are the task's outcomes, `age`, `gender`, `ethnicity`,
+    `insurance`, `admission_type`, `stay_days`, `survivors`, `anchor_year_group` and `lace`.
 
     Args:
+        task: Picks the samples, their prediction times and their labels. By default, readmission by `label` and `days`.
+        health_record: `timed` gives every lab result, with its value and flag, and every prescription, each at its
+            time. `daily`, the papers' form, says which of 44 tests were abnormal and what was prescribed on each day.
         min_hours: Leave out shorter stays.
         min_studies: Leave out stays with fewer studies that have a frontal film.
         needs_summary: Leave out stays without a discharge summary.
@@ -30,7 +33,7 @@ class MimicIV(kmm.Source):
         label: `survivors` leaves deaths out and counts any admission as a return. `published`, the label behind the
             papers' figures, counts deaths as positive and looks for the return only within the cohort.
         days: A return counts if it starts within this many times 24 hours of discharge.
-        view: `bedside` takes only what was stored by discharge, and the diagnosis codes of earlier stays.
+        view: `bedside` takes only what was stored in time, and the diagnosis codes of earlier stays.
             `retrospective`, the papers' view, adds hindsight: the stay's own codes and a summary written afterwards.
         drug_map: A CSV file with the columns `class` and either `ndc` or `drug`. Without it, drugs go by name.
         notes: MIMIC-IV-Note's folder, if it is not under the data folder.
@@ -60,8 +63,16 @@ class MimicIV(kmm.Source):
         notes: Folder | None = None,
         films: Folder | None = None,
         edition: Literal[1, 2] = 2,
+        task: TaskSetting | None = None,
+        health_record: Literal["timed", "daily"] = "timed",
     ) -> None:
+        if task is not None and (label, days) != ("survivors", 30):
+            raise kmm.KmmError(
+                "data.label and data.days define readmission where no task is named. Remove them or data.task; "
+                "a task takes its own days, as in task: {readmission: {days: 90}}."
+            )
         self.rules = Rules(
+            task=create(task or Component("readmission", days=days), kmm.Task),
             min_hours=min_hours,
             min_studies=min_studies,
             needs_summary=needs_summary,
@@ -69,14 +80,15 @@ class MimicIV(kmm.Source):
             published=label == "published",
             days=days,
             bedside=view == "bedside",
+            daily=health_record == "daily",
             edition=edition,
         )
         self.places = {"drug_map": drug_map, "notes": notes, "films": films}
 
     @staticmethod
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Only models of the first edition do not name theirs."""
-        return {"edition": 1, **settings}
+        """A model names all of its settings, so one that lacks these is older than they are."""
+        return {"edition": 1, "health_record": "daily", **settings}
 
     def read(self, request: Request) -> kmm.Cohort:
         return Reading(request, self.rules, self.places).cohort()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import kmm
-from kmm.toolkit.sources import Exclusion, overlapping, readmitted
+from kmm.toolkit.sources import Exclusion, Picked, overlapping, readmitted
 from kmm_mimic.database import Database
 from kmm_mimic.rules import Rules
 
@@ -51,7 +51,7 @@ def read_stays(database: Database) -> pd.DataFrame:
 
 
 class Selection:
-    """The stays that every rule so far has kept, and the flow table."""
+    """The stays that every rule so far has kept, and the flow table. After `keep_picked`, a row is a sample."""
 
     def __init__(self, stays: pd.DataFrame) -> None:
         self.stays = stays
@@ -66,14 +66,20 @@ class Selection:
     def waive(self, reason: str) -> None:
         self.warnings.append(f"For want of the files, stays with {reason} were kept, unlike in training.")
 
-    def keep_sound(self) -> None:
-        self.exclude("no admission or discharge time", self.stays["stay_days"].isna())
+    def keep_sound(self, rules: Rules) -> None:
+        if rules.of_readmission:
+            self.exclude("no admission or discharge time", self.stays["stay_days"].isna())
+        else:
+            self.exclude("no admission time", self.stays["admittime"].isna())
         self.exclude("discharge not after admission", self.stays["stay_days"] <= 0)
         self.exclude("admitted after dying in another stay", self.stays["posthumous"])
 
+    def keep_picked(self, picked: Picked) -> None:
+        stays = self.stays.take(picked.samples["entry"]).reset_index(drop=True)
+        self.stays = stays.join(picked.samples[["id", "patient", "time"]])
+        self.flow += picked.flow
+
     def keep_eligible(self, rules: Rules) -> None:
-        if not rules.published:
-            self.exclude("died in hospital", self.stays["died"])
         if rules.min_hours:
             length = self.stays["dischtime"] - self.stays["admittime"]
             self.exclude(f"shorter than {rules.min_hours:g} hours", length < pd.Timedelta(hours=rules.min_hours))
@@ -98,21 +104,18 @@ def oddities(cohort: pd.DataFrame) -> dict[str, int]:
     last_seen = cohort["dischtime"].mask(cohort["died"], cohort["admittime"]).dt.normalize()
     faults = {
         "stays that overlap another of the patient's": cohort["overlaps"],
-        "stays that contradict the patient's date of death (dod), which is not used": cohort["dod"] < last_seen,
+        "stays that contradict the patient's date of death (dod)": cohort["dod"] < last_seen,
         "stays with no age, or no row in patients": cohort["age"].isna(),
     }
     return {fault: int(marked.sum()) for fault, marked in faults.items()}
 
 
-def label(everyone: pd.DataFrame, cohort: pd.DataFrame, days: int, published: bool) -> np.ndarray:
-    """Return the outcome of each stay in `cohort`, a selection of `everyone`'s rows."""
-    if published:
-        # The gap is rounded down to whole days, and MIMIC's times are whole seconds.
-        limit = days + 1 - 0.5 / 86400
-        returned = readmitted(cohort["subject_id"], cohort["admittime"], cohort["dischtime"], days=limit)
-        return returned | cohort["died"].to_numpy()
-    times = everyone["subject_id"], everyone["admittime"], everyone["dischtime"]
-    return readmitted(*times, days=days, returns=~everyone["posthumous"])[cohort.index]
+def published_label(cohort: pd.DataFrame, days: int) -> np.ndarray:
+    """Return the papers' outcome, which only the finished cohort can give."""
+    # The gap is rounded down to whole days, and MIMIC's times are whole seconds.
+    limit = days + 1 - 0.5 / 86400
+    returned = readmitted(cohort["subject_id"], cohort["admittime"], cohort["dischtime"], days=limit)
+    return (returned | cohort["died"].to_numpy()).astype(float)
 
 
 def _check_keys(database: Database, table: str, frame: pd.DataFrame, key: str) -> None:

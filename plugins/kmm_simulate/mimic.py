@@ -28,7 +28,7 @@ class Mimic(kmm.Simulator):
 
     Args:
         films: Whether to write chest films. Without them, they play no part in the risk.
-        notes: Whether to write discharge summaries. Without them, they play no part in the risk.
+        notes: Whether to write discharge summaries and radiology reports. Without them, they play no part in the risk.
         film_size: The width and height of a film in pixels.
 
     Example:
@@ -81,3 +81,5 @@ class Mimic(kmm.Simulator):
             films = mimic_films.metadata(rng, stays, self.film_size)
             write_table(folder, "mimic-cxr-2.0.0-metadata", [films])
             mimic_films.write_films(rng, folder, films, self.film_size)
+        if self.notes:
+            write_table(folder, "note/radiology", (mimic_notes.radiology(rng, part) for _, part in parts))

@@ -1,4 +1,4 @@
-"""Discharge summaries and their addenda."""
+"""Discharge summaries, their addenda and radiology reports."""
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,33 @@ def discharge(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
         storetime=addenda["dischtime"] + rng.integers(30 * DAY, 35 * DAY, count),
         text=np.where(addenda["returns"], wording.RETURNED.draw(rng, count), wording.ADDENDUM.draw(rng, count)),
     )
-    notes = pd.concat([summaries, addenda]).sort_index(kind="stable")
+    return _numbered(pd.concat([summaries, addenda]))
+
+
+def radiology(rng: np.random.Generator, stays: pd.DataFrame) -> pd.DataFrame:
+    """Most stays have a chest report from their first hours. Those written after the discharge give a return away."""
+    early = stays[rng.random(len(stays)) < 0.8]
+    count = len(early)
+    early = early.assign(
+        charttime=early["admittime"] + rng.integers(10, 12 * HOUR, count),
+        text=np.where(early["opacity"], wording.OPACITY.draw(rng, count), wording.CLEAR.draw(rng, count)),
+    )
+    later = stays[stays["returns"] & ~stays["died"] & (rng.random(len(stays)) < 0.2)]
+    later = later.assign(charttime=later["dischtime"] + 2 * HOUR, text=wording.RETURNED.draw(rng, len(later)))
+    reports = pd.concat([early, later])
+    count = len(reports)
+    return _numbered(
+        reports.assign(
+            note_type="RR",
+            hadm_id=reports["hadm_id"].astype("Int64").mask(rng.random(count) < 0.2),
+            storetime=reports["charttime"] + rng.integers(30, 18 * HOUR, count),
+            text="EXAMINATION:  CHEST\n\nIMPRESSION:\n\n" + reports["text"],
+        )
+    )
+
+
+def _numbered(notes: pd.DataFrame) -> pd.DataFrame:
+    notes = notes.sort_index(kind="stable")
     numbers = notes.groupby("subject_id").cumcount() + 1
     names = zip(notes["subject_id"], notes["note_type"], numbers, strict=True)
     return notes.assign(note_seq=numbers.to_numpy(), note_id=["{}-{}-{}".format(*name) for name in names])

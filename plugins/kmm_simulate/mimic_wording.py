@@ -1,4 +1,4 @@
-"""The sentences of discharge summaries, by topic."""
+"""The sentences of discharge summaries and radiology reports, by topic."""
 
 from kmm_simulate.phrases import Phrases
 
@@ -74,6 +74,9 @@ DYING = Phrases(
 )
 DEATH = Phrases("{expired|deceased|died in hospital|passed away|pronounced dead at ___}")
 DISCHARGE = Phrases("{stable|improved|good|fair}, {alert and oriented|clear and coherent|walking with help}")
+
+OPACITY = Phrases("{a new|a patchy|a dense} {opacity|consolidation} in the lower lobe {may be|suggests} pneumonia")
+CLEAR = Phrases("the lungs are {clear|well expanded} and there is no {opacity|effusion|pneumothorax}")
 
 # An addendum is written after the discharge, and may give the outcome away.
 RETURNED = Phrases(f"addendum: {_PATIENT} {{was readmitted|returned to the hospital|is back on the ward}} on ___")

@@ -27,11 +27,12 @@ HEADERS = {
     "drug_type,drug,formulary_drug_cd,gsn,ndc,prod_strength,form_rx,dose_val_rx,dose_unit_rx,form_val_disp,"
     "form_unit_disp,doses_per_24_hrs,route",
     "note/discharge": "note_id,subject_id,hadm_id,note_type,note_seq,charttime,storetime,text",
+    "note/radiology": "note_id,subject_id,hadm_id,note_type,note_seq,charttime,storetime,text",
     "mimic-cxr-2.0.0-metadata": "dicom_id,subject_id,study_id,PerformedProcedureStepDescription,ViewPosition,Rows,"
     "Columns,StudyDate,StudyTime,ProcedureCodeSequence_CodeMeaning,ViewCodeSequence_CodeMeaning,"
     "PatientOrientationCodeSequence_CodeMeaning",
 }
-_WITH_COMMAS = ("hosp/d_labitems", "note/discharge")
+_WITH_COMMAS = ("hosp/d_labitems", "note/discharge", "note/radiology")
 _ROW_NUMBERS = ("labevent_id", "pharmacy_id")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 import kmm
+from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import History, Labelled, readmitted
 from kmm_tasks.follow_up import UNKNOWN_FOLLOW_UP, Days, could_be_followed_until, too_short
 
@@ -37,7 +38,7 @@ class Readmission(kmm.Task):
     def label(self, samples: pd.DataFrame, history: History, wanted: Collection[str]) -> Labelled:
         admissions = history.entries if history.admissions is None else history.admissions
         # The samples are the stays that end, and the admissions the stays that start.
-        stays = pd.concat([samples[["patient", "end"]], admissions[["patient", "start"]]])
+        stays = pd.concat([samples[["patient", "end"]], admissions[["patient", "start"]].astype({"patient": TEXT})])
         returned = readmitted(stays["patient"], stays["start"], stays["end"], days=self.days)[: len(samples)]
         until = could_be_followed_until(samples, history, samples["death"])
         statements = [

@@ -4,6 +4,7 @@ name: must
 data:
   source: mimic_iv
   view: retrospective  # as in the paper: codes and summaries written after discharge count
+  health_record: daily  # as in the paper: abnormal tests and drugs by day, without values
   min_hours: 48
   min_studies: 2
   needs_summary: true

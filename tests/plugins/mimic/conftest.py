@@ -9,10 +9,11 @@ HEADERS = {
     "race edregtime hospital_expire_flag",
     "hosp/patients": "subject_id gender anchor_age anchor_year anchor_year_group dod",
     "hosp/diagnoses_icd": "subject_id hadm_id seq_num icd_code icd_version",
-    "hosp/labevents": "subject_id hadm_id itemid charttime storetime value valuenum flag comments",
+    "hosp/labevents": "subject_id hadm_id itemid charttime storetime value valuenum valueuom flag comments",
     "hosp/d_labitems": "itemid label fluid",
     "hosp/prescriptions": "subject_id hadm_id starttime drug ndc",
     "note/discharge": "note_id subject_id hadm_id note_type note_seq charttime storetime text",
+    "note/radiology": "note_id subject_id hadm_id note_type note_seq charttime storetime text",
     "mimic-cxr-2.0.0-metadata": "dicom_id subject_id study_id ViewPosition StudyDate StudyTime",
 }
 
@@ -59,6 +60,10 @@ class Hospital:
         self.add("note/discharge", stay, note_id=note_id, **cells)
         return note_id
 
+    def report(self, stay, text, charttime, **cells):
+        usual = {"note_id": f"RR-{len(self.rows['note/radiology'])}", "note_type": "RR", "storetime": charttime}
+        self.add("note/radiology", stay, charttime=charttime, text=text, **usual | cells)
+
     def film(self, stay, name, date, time=120000, view="AP", study=None):
         study = study or 50_000_000 + len(self.rows["mimic-cxr-2.0.0-metadata"])
         cells = {"ViewPosition": view, "StudyDate": f"2150{date.replace('-', '')}", "StudyTime": time}
@@ -78,10 +83,10 @@ class Hospital:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self.frame(table).to_csv(path, index=False, compression={"method": "gzip", "mtime": 0})
 
-    def read(self, inputs=None, *, write=True, purpose="train", attributes=(), **settings):
+    def read(self, inputs=None, *, write=True, purpose="train", attributes=(), outcome=("readmitted",), **settings):
         if write:
             self.write()
-        request = Request(self.folder, inputs or {}, attributes=attributes, outcome=("readmitted",), purpose=purpose)
+        request = Request(self.folder, inputs or {}, attributes=attributes, outcome=outcome, purpose=purpose)
         return MimicIV(**settings).read(request)
 
 

@@ -2,8 +2,13 @@ import pandas as pd
 import pytest
 
 import kmm
+from kmm_mimic.source import MimicIV
 
 EHR = {"ehr": kmm.Events(last=9)}
+
+
+def daily(hospital, inputs, **settings):
+    return hospital.read(inputs, health_record="daily", **settings)
 
 
 def events(cohort, sample=0, starting=""):
@@ -22,7 +27,7 @@ def test_a_stay_by_hand(hospital):
     hospital.drug(101, "03-03 23:30", "HYDROmorphone  PCA ")
     hospital.drug(101, "03-03 23:40", "Hydromorphone PCA")
     hospital.drug(101, "03-05 01:00")
-    cohort = hospital.read(EHR, view="retrospective")
+    cohort = daily(hospital, EHR, view="retrospective")
     assert events(cohort) == [
         (None, "age", 62),
         (None, "diagnosis: I10-I1A", 2),
@@ -47,7 +52,7 @@ def test_codes_are_read_with_their_version(hospital):
     for stay, version, code in ((101, 9, "E8859"), (201, 10, "E8809"), (301, 9, "0389"), (401, 10, "e11.9 ")):
         hospital.stay(stay)
         hospital.diagnoses(stay, version, code)
-    cohort = hospital.read(EHR, view="retrospective")
+    cohort = daily(hospital, EHR, view="retrospective")
     blocks = [code[11:] for sample in range(4) for _, code, _ in events(cohort, sample, "diagnosis")]
     assert blocks == ["W00-W19", "E70-E88", "A30-A49", "E08-E13"]
 
@@ -63,7 +68,7 @@ def test_labs_are_found_by_patient_time_and_this_releases_dictionary(hospital):
     for item in (2, 3, 4, 5):
         hospital.lab(101, "03-03", itemid=item)
     hospital.lab(102, "03-05 21:00")
-    cohort = hospital.read(EHR)
+    cohort = daily(hospital, EHR)
     assert [event[:2] for event in events(cohort, 0, "lab")] == [
         (4, "lab: Sodium (Blood)"), (2, "lab: Glucose (Blood)"), (2, "lab: Glucose (Urine)")
     ]  # fmt: skip
@@ -79,7 +84,7 @@ def test_the_last_days(hospital):
     for day in ("02-24 23:59", "02-25"):
         hospital.lab(101, day)
         hospital.drug(101, day)
-    cohort = hospital.read(EHR | {"all": kmm.Events()})
+    cohort = daily(hospital, EHR | {"all": kmm.Events()})
     assert [day for day, _, _ in events(cohort, 0, ("lab", "drug"))] == [8, 8]
     assert [day for day, _, _ in events(cohort, 0, "in hospital")] == list(range(8, -1, -1))
     assert sorted(cohort.counts.values()) == [1, 1]
@@ -103,7 +108,7 @@ def test_nothing_after_discharge_changes_the_inputs(hospital, view):
     hospital.film(201, "after", "03-05", 120000.5)
     hospital.note(201, "Came back.", "03-06", "AD")
 
-    cohort = hospital.read(EHR | {"films": kmm.Image(), "notes": kmm.Text()}, view=view)
+    cohort = daily(hospital, EHR | {"films": kmm.Image(), "notes": kmm.Text()}, view=view)
     assert cohort.attributes["readmitted"].tolist() == [0, 1]
     assert events(cohort, 0) == events(cohort, 1)
     assert events(cohort, 0, "lab") == [(0, "lab: Sodium (Blood)", None)]
@@ -123,7 +128,7 @@ def test_the_bedside_has_earlier_stays_codes_and_stored_labs(hospital):
     hospital.lab(101, "03-04", storetime=None)
     sorts = ("diagnosis", "lab")
 
-    retrospective, bedside = hospital.read(EHR, view="retrospective"), hospital.read(EHR)
+    retrospective, bedside = daily(hospital, EHR, view="retrospective"), daily(hospital, EHR)
     assert events(retrospective, 2, sorts) == [(None, "diagnosis: N17-N19", 1), (1, "lab: Sodium (Blood)", None)]
     assert events(bedside, 2, sorts) == [(None, "diagnosis: I30-I5A", 1)]
     assert events(bedside, 0, sorts) == []
@@ -145,14 +150,14 @@ def test_a_drug_map(hospital, text, mapped):
     hospital.drug(101, "03-05", "Heparin")
     hospital.write()
     (hospital.folder / "classes.csv").write_text(text, encoding="utf-8")
-    cohort = hospital.read(EHR, drug_map="classes.csv")
+    cohort = daily(hospital, EHR, drug_map="classes.csv")
     assert events(cohort, 0, "drug") == [(0, "drug: Analgesic'); --", mapped)]
     assert list(cohort.counts.values()) == [4 - mapped]
 
 
 def test_the_demos_labs_and_drugs_equal_a_plain_count(real_data, hospital):
     hospital.folder = real_data / "mimic-iv-demo"
-    cohort = hospital.read(EHR, write=False)
+    cohort = daily(hospital, EHR, write=False)
     events = cohort.inputs["ehr"].frame.assign(
         hadm_id=cohort.samples["id"].astype(int)[cohort.inputs["ehr"].owners].array
     )
@@ -174,3 +179,35 @@ def test_the_demos_labs_and_drugs_equal_a_plain_count(real_data, hospital):
     labs = labs.drop(columns="hadm_id").merge(stays, on="subject_id").query("not storetime > dischtime")
     ours = events[events["code"] == "lab: Sodium (Blood)"]
     assert sorted(zip(ours["hadm_id"], ours["day"], strict=True)) == by_day(labs, "charttime").index.tolist()
+
+
+def test_timed_events_have_every_result_with_its_unit_and_flag(hospital):
+    hospital.add("hosp/d_labitems", itemid=3, label="Albumin", fluid="Blood")
+    hospital.stay(101, "03-04 18:00", "03-05 12:00")
+    hospital.lab(101, "03-05 06:00", value="___", valuenum=151, valueuom="mEq/L")
+    hospital.lab(101, "03-04 20:30", valuenum=140, valueuom="mEq/L", flag=None)
+    hospital.lab(101, "03-05 09:00", itemid=3, valuenum=3.5, valueuom="g/dL", flag=None)
+    hospital.lab(101, "03-05 09:00", itemid=3, valuenum=35, valueuom="g/L", flag=None)
+    hospital.lab(101, "03-05 11:00", valuenum=160, storetime="03-05 12:01")
+    hospital.lab(101, "03-05 11:30", itemid=2, flag=None)
+    for _ in range(2):
+        hospital.drug(101, "03-05 10:00")
+    cohort = hospital.read(EHR)
+    assert events(cohort)[3:] == [
+        (1, "in hospital", None, 18),
+        (1, "lab: Sodium (Blood), mEq/L", 140, 15.5),
+        (0, "in hospital", None, 12),
+        (0, "lab: Sodium (Blood), abnormal", None, 6),
+        (0, "lab: Sodium (Blood), mEq/L", 151, 6),
+        (0, "lab: Albumin (Blood), g/L", 35, 3),
+        (0, "lab: Albumin (Blood), g/dL", 3.5, 3),
+        (0, "drug: aspirin", None, 2),
+        (0, "drug: aspirin", None, 2),
+        (0, "lab: Glucose (Blood)", None, 0.5),
+    ]
+    assert cohort.counts == {"ehr: lab results taken or stored after discharge": 1}
+
+
+def test_a_model_from_before_timed_events_keeps_its_days():
+    assert MimicIV.saved_settings({"edition": 2})["health_record"] == "daily"
+    assert kmm.Recipe.load("must/ehr").data["health_record"] == "daily"

@@ -48,7 +48,7 @@ def test_version_1_unpacked_and_shuffled_in_an_odd_folder(hospital, tmp_path):
     hospital.folder = hospital.folder.rename(tmp_path / "it's [1]* flag=normal")
     (hospital.folder / "core").mkdir()
     for table in hospital.rows:
-        (hospital.folder / f"{table}.csv.gz").unlink()
+        (hospital.folder / f"{table}.csv.gz").unlink(missing_ok=True)
         if table != "hosp/admissions":
             random.Random(0).shuffle(hospital.rows[table])
         frame = hospital.frame(table).rename(columns={"race": "ethnicity"}).iloc[:, ::-1]
@@ -105,7 +105,7 @@ def edited(old, new):
         (lambda rows: gzip.compress(rows + rows.split(b"\n", 1)[1] * 5000)[:-200], "is cut short or damaged"),
         (lambda rows: b"<html>Please log in</html>", "is cut short or damaged"),
         (lambda rows: b"", "needs exactly one column with each of these names: subject_id, hadm_id"),
-        (lambda rows: gzip.compress(rows[:-30]), "row 5: this is not a row"),
+        (lambda rows: gzip.compress(rows[:-20]), "row 5: this is not a row"),
         (edited(b"storetime", b"stored"), "names: storetime"),
         (edited(b"2150-03-03 00:00:00,,", b"SECRET,,"), "row 3, column 'storetime': this should be a time"),
     ],
@@ -141,7 +141,7 @@ from kmm.toolkit.sources import Request
 from kmm_mimic.source import MimicIV
 
 folder = pathlib.Path(sys.argv[1])
-strangers = gzip.compress(b"19999999,,1,2150-03-02 00:00:00,2150-03-02 00:00:00,150,150,abnormal,High\\n" * 100_000)
+strangers = gzip.compress(b"19999999,,1,2150-03-02 00:00:00,2150-03-02 00:00:00,150,150,,abnormal,High\\n" * 100_000)
 for copies in (6, 54):
     with (folder / "hosp/labevents.csv.gz").open("ab") as file:
         file.write(strangers * copies)

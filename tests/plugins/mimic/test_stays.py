@@ -69,7 +69,7 @@ def test_dod_is_compared_by_date_and_decides_nothing(hospital):
     hospital.stay(202, "03-20", "03-22")
     cohort = hospital.read()
     assert labels(cohort) == {101: 0, 201: 1, 202: 0}
-    assert cohort.counts == {"stays that contradict the patient's date of death (dod), which is not used": 2}
+    assert cohort.counts == {"stays that contradict the patient's date of death (dod)": 2}
 
 
 def test_the_two_labels(hospital):
