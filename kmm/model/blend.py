@@ -26,11 +26,16 @@ class Member:
     calibration: Calibration
     weight: float = 0.0
 
-    def raw_scores(self, features: Features) -> np.ndarray:
+    def raw_scores(self, features: Features, width: int) -> np.ndarray:
         """Return the learner's `(samples, width)` scores before calibration."""
         if isinstance(self.learner, Baseline):
-            return self.learner.score(features.cohort)[:, None]
-        return np.reshape(self.learner.score(features), (len(features), -1))
+            return widened(self.learner.score(features.cohort), width)
+        return np.reshape(self.learner.score(features), (len(features), width))
+
+
+def widened(scores: np.ndarray, width: int) -> np.ndarray:
+    """Return a baseline's one score as the first of `width`. Calibration gives the others their level."""
+    return np.pad(np.reshape(scores, (-1, 1)), [(0, 0), (0, width - 1)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from kmm.evaluation.threshold import choose_threshold
 from kmm.features.chain import chains_of
 from kmm.features.extraction import Checkpoints
 from kmm.features.preparation import FittedPreparers, Preparation, PreparedFeatures
-from kmm.model.blend import Member, fit_blend
+from kmm.model.blend import Member, fit_blend, widened
 from kmm.model.model import Model
 from kmm.recipe.component import Component, plain
 from kmm.recipe.creation import create
@@ -109,7 +109,9 @@ class Fitter:
         usual_inputs = [name for name, summary in described.items() if summary[RECORDS]["missing"] < _RARELY_ABSENT]
         blend = fit_blend(outcome, labels, parts, usual_inputs)
         raw_scores = dict(zip(blend.members, parts.values(), strict=True))
-        predictions = outcome.predict(blend.scores(raw_scores, blend.lacking(features)[side.validation_rows]))
+        blended = blend.scores(raw_scores, blend.lacking(features)[side.validation_rows])
+        outcome.finish(labels, blended)
+        predictions = outcome.predict(blended)
         views = outcome.views(labels)
         model = Model(
             recipe=recipe,
@@ -163,7 +165,7 @@ def fit_learner(
 ) -> FittedLearner:
     """Fit a learner, and pool its splits' validation scores in the order of the rows."""
     if isinstance(learner, Baseline):
-        by_split = learner.fit(features.cohort, labels, outcome, splits)
+        by_split = [widened(scores, outcome.width) for scores in learner.fit(features.cohort, labels, outcome, splits)]
     else:
         by_split = learner.fit(features, labels, outcome, splits)
     if [np.size(scores) for scores in by_split] != [len(split.validation) * outcome.width for split in splits]:

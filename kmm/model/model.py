@@ -233,7 +233,8 @@ class Model:
         blended: list[Predictions] = []
         own: dict[Member, list[Predictions]] = {member: [] for member in members}
         for imputed in features.imputations:
-            raw_scores = {member: member.raw_scores(imputed) for member in dict.fromkeys([*needed, *members])}
+            wanted = dict.fromkeys([*needed, *members])
+            raw_scores = {member: member.raw_scores(imputed, self.outcome.width) for member in wanted}
             blended.append(self.outcome.predict(blend.scores(raw_scores, lacking)))
             for member in members:
                 own[member].append(self.outcome.predict(member.calibration(raw_scores[member])))

@@ -126,7 +126,7 @@ def _blended(recipe: Recipe, baselines: list[Any]) -> list[Any]:
 def _suits(component: Any, outcome: Outcome, labels: Labels) -> bool:
     learner: Learner | Baseline = create(component, "learner")
     if isinstance(learner, Baseline):
-        return outcome.width == 1 and learner.suits(labels)
+        return (outcome.width == 1 or outcome.first_score_ranks) and learner.suits(labels)
     return learner.suits(outcome, labels)
 
 

@@ -12,6 +12,8 @@ from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.view import Predictions, View
 from kmm.roles.calibration import Calibration, fit_calibration
+from kmm.roles.hazards import LogHazards, RiskSets
+from kmm.roles.objective import Differenced, LogOdds, Objective
 
 _LEAST_RISK = 1e-12
 
@@ -28,6 +30,8 @@ class Outcome(Plugin):
             Only an outcome of width 1 can take one.
         ordered: Whether its `class_columns` go from the lowest class to the highest.
         first_view_leads: Whether a run is judged by the first of several views, and not by their mean.
+        first_score_ranks: Whether, of several scores, the first says how high a sample stands and the others only
+            refine that. A baseline, which gives one score, then suits it.
         state: All that `fit` learned, as JSON values and numeric arrays.
 
     Example:
@@ -52,6 +56,7 @@ class Outcome(Plugin):
     takes_class_weight: ClassVar[bool] = True
     ordered: ClassVar[bool] = False
     first_view_leads: ClassVar[bool] = False
+    first_score_ranks: ClassVar[bool] = False
     state: State
 
     @property
@@ -148,6 +153,18 @@ class Outcome(Plugin):
         """
         raise NotImplementedError
 
+    def objectives(self, labels: Labels) -> list[Objective]:
+        """Return what regression and LightGBM minimise. Each is fitted alone, and takes the next of the scores.
+
+        By default, one score of an event has the logistic likelihood, or Cox's. Any other outcome has its `loss`.
+        """
+        if self.width > 1 or labels.amount is not None or labels.event.max(initial=0) > 1:
+            targets = self.targets(labels).astype(float)
+            return [Differenced(lambda scores: self.loss(targets, scores, np), len(labels), self.width)]
+        if labels.time is None:
+            return [LogOdds(labels.event, labels.known)]
+        return [LogHazards([RiskSets(labels, -np.inf, labels.horizon or np.inf)], np.ones((1, 1)))]
+
     def risk(self, scores: np.ndarray) -> np.ndarray:
         """For an outcome of width 1, return the probability that each of the `(samples,)` scores stands for."""
         raise NotImplementedError
@@ -163,8 +180,11 @@ class Outcome(Plugin):
     def log_likelihood(self, labels: Labels, scores: np.ndarray) -> float:
         """Return how well `(samples, width)` scores fit these labels, in all. Calibration and the blend maximise it.
 
-        By default it adds up each view's own, which is greatest for the true risks whatever the outcome is.
+        By default it adds up each view's own, which is greatest for the true risks whatever the outcome is. For an
+        amount, it goes by the `loss`.
         """
+        if labels.amount is not None:
+            return -float(self.loss(self.targets(labels), scores, np).sum())
         predictions, total = self.predict(scores), 0.0
         for view in self.views(labels).values():
             observed, risks = Observed(view.labels), view.risks(predictions).clip(_LEAST_RISK, 1 - _LEAST_RISK)
@@ -177,8 +197,16 @@ class Outcome(Plugin):
             return Calibration()
         return fit_calibration(partial(self.log_likelihood, labels), scores)
 
+    def finish(self, labels: Labels, scores: np.ndarray) -> None:
+        """Add to `self.state` what is learned from the model's own scores of the validation samples."""
+
     def rarer_class_size(self, labels: Labels) -> int:
-        """The size of the rarer class, in the view where that is largest. Censored samples count as having no event."""
+        """The size of the rarer class, in the view where that is largest. Censored samples count as having no event.
+
+        Every sample of an amount counts.
+        """
+        if labels.amount is not None:
+            return len(labels)
         events = [int(view.labels.until_horizon().event.sum()) for view in self.views(labels).values()]
         return max(min(count, len(labels) - count) for count in events)
 

@@ -24,6 +24,7 @@ def invented_cohort(marker: np.ndarray, log_odds: np.ndarray) -> Cohort:
     input is absent for some of the others.
     """
     random, size = np.random.default_rng(len(marker)), len(marker)
+    rows = np.arange(size)
     ids = [RARE_WORD, *map(str, range(1, size))]
     event = random.random(size) < expit(log_odds - 1)
     # With these times, the hazard is constant and proportional; follow-up ends after 3 to 12 years.
@@ -33,6 +34,8 @@ def invented_cohort(marker: np.ndarray, log_odds: np.ndarray) -> Cohort:
         "status": (onset <= end).astype(float),
         "time": np.r_[RARE_NUMBER, np.minimum(onset, end)[1:]],
         "grade": pd.array(_grades(log_odds + random.logistic(size=size)), TEXT),
+        "cause": np.where(onset <= end, 1.0 + (rows % 3 == 1), 0),
+        "amount": np.r_[RARE_NUMBER, np.exp(log_odds / 2 + np.random.default_rng(0).normal(size=size) / 2)[1:]],
         "score": np.round(10 + 2 * marker),
     }
     table = {
@@ -41,7 +44,6 @@ def invented_cohort(marker: np.ndarray, log_odds: np.ndarray) -> Cohort:
         "ward": pd.array([RARE_WORD, *random.choice(["east", "west", "north"], size - 1)], TEXT),
     }
     notes = pd.array([RARE_WORD, *map(" ".join, random.choice(WORDS, (size - 1, 3)))], TEXT)
-    rows = np.arange(size)
     inputs = {
         "clinical": Records.of("table", pd.DataFrame(table), rows, size).where(rows % 29 != 2),
         "note": Records.of("text", pd.DataFrame({"text": notes}), rows, size).where(rows % 5 != 1),

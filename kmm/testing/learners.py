@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.cohort import Cohort, Labels
 from kmm.cohorts.splits import Split
 from kmm.evaluation.observed import happened
 from kmm.features.preparation import Preparation, PreparedFeatures
+from kmm.model.blend import widened
 from kmm.model.fitting import fit_learner, new_learner
 from kmm.model.resolution import resolve
 from kmm.model.sourcing import with_outcome_settled
@@ -136,7 +137,7 @@ class _Trial:
 
     def _score(self, learner: Learner | Baseline, features: PreparedFeatures) -> np.ndarray:
         if isinstance(learner, Baseline):
-            return learner.score(features.cohort)[:, None]
+            return widened(learner.score(features.cohort), self.outcome.width)
         return learner.score(features)
 
     def _score_cohort(self, learner: Learner | Baseline, cohort: Cohort) -> np.ndarray:
@@ -155,8 +156,9 @@ class _Trial:
         calibration = self.outcome.calibrate(labels, validated)
         expected, predictions = (self.outcome.predict(calibration(own)) for own in (validated, scores))
         for view in self.outcome.views(labels).values():
+            unit = 1 if view.labels.amount is None else 2 * view.labels.amount.std()
             require(
-                np.abs(view.risks(predictions) - view.risks(expected)).mean() < 0.04,
+                np.abs(view.risks(predictions) - view.risks(expected)).mean() < 0.04 * unit,
                 "score is not on the scale of the validation scores, which calibrate it. Return the mean of the fits.",
             )
 
@@ -177,4 +179,8 @@ class _Trial:
     def _auroc(self, cohort: Cohort, rows: np.ndarray, scores: np.ndarray) -> float:
         """The highest among the outcome's views."""
         views = self.outcome.views(self.outcome.labels(cohort).take(rows)).values()
-        return max(roc_auc_score(happened(view.labels), view.risks(self.outcome.predict(scores))) for view in views)
+        return max(roc_auc_score(_high(view.labels), view.risks(self.outcome.predict(scores))) for view in views)
+
+
+def _high(labels: Labels) -> np.ndarray:
+    return happened(labels) if labels.amount is None else labels.amount > np.median(labels.amount)

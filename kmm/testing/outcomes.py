@@ -1,15 +1,19 @@
 """Conformance checks for outcomes."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
+from kmm.base.errors import KmmError
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.observed import Observed
+from kmm.evaluation.view import Predictions, View
+from kmm.roles.objective import shares_of
 from kmm.roles.outcome import Outcome
-from kmm.testing.assertions import check, fresh, refusal, require, require_private, same, saved_and_read, unchanged
+from kmm.testing.assertions import check, fresh, require, require_private, same, saved_and_read, unchanged
 from kmm.testing.cohorts import invented_cohort, with_only
 from kmm.testing.examples import RARE_NUMBER, RARE_WORD
 
@@ -20,9 +24,9 @@ _LARGEST_ERROR = 0.03
 def check_outcome(outcome: type[Outcome] | Outcome, /, **settings: Any) -> None:
     """Check an outcome's labels, shapes, independence from the batch, saving, privacy, calibration and loss.
 
-    Its settings name columns of invented patients: `event` (0 or 1), `grade` (mild, moderate or severe), and `status`
-    (0 or 1) with `time` (up to 12 years). It need not be registered. Keras is imported only for the last check, that
-    the loss is the same there as in NumPy.
+    Its settings name columns of invented patients: `event` (0 or 1), `grade` (mild, moderate or severe), `amount`, and
+    `status` (0 or 1) or `cause` (0, 1 or 2) with `time` (up to 12 years). It need not be registered. Keras is imported
+    only for the last check, that the loss is the same there as in NumPy.
 
     Args:
         outcome: The class, or an instance whose settings are copied.
@@ -47,10 +51,7 @@ def check_outcome(outcome: type[Outcome] | Outcome, /, **settings: Any) -> None:
         labels = fitted.labels(cohort)
         _check_labels(fitted, cohort, labels)
     with check(fitted, "missing outcomes"):
-        gapped = cohort.attributes.copy()
-        gapped.iloc[1] = np.nan
-        with refusal("labels must raise KmmError for a sample whose outcome is missing, and not guess it."):
-            fitted.labels(replace(cohort, attributes=gapped))
+        _check_missing(fitted, cohort)
     scores = np.random.default_rng(0).normal(size=(len(labels), fitted.width))
     with check(fitted, "shapes"):
         fitted.fit(labels)
@@ -71,6 +72,8 @@ def check_outcome(outcome: type[Outcome] | Outcome, /, **settings: Any) -> None:
         require_private([settled, fitted.state], [RARE_WORD], [RARE_NUMBER])
     with check(fitted, "calibration"):
         _check_calibration(fitted, labels)
+    with check(fitted, "objectives"):
+        _check_objectives(fitted, labels.take(np.arange(300)), scores[:300])
     with check(fitted, "the loss in Keras"):
         _check_keras_loss(fitted, labels, scores)
 
@@ -81,10 +84,21 @@ def _check_labels(outcome: Outcome, cohort: Cohort, labels: Labels) -> None:
     numbered = isinstance(event, np.ndarray) and event.shape == (len(cohort),) and event.dtype.kind in "iu"
     require(numbered and event.min() >= 0, "Labels.event must be an array with an integer from 0 for each sample.")
     # New data may come in another order, and lack a class.
-    for rows in (np.arange(len(cohort))[::-1], np.flatnonzero(event != event.min())):
+    for rows in (np.arange(len(cohort))[::-1], np.flatnonzero(event != event.min()) if event.any() else np.arange(9)):
         require(
             same(outcome.labels(cohort.take(rows)).event, event[rows]),
             "a sample's label depends on the other samples. Return the classes from settle, and number them by that.",
+        )
+
+
+def _check_missing(outcome: Outcome, cohort: Cohort) -> None:
+    gapped = cohort.attributes.copy()
+    gapped.iloc[1] = np.nan
+    with suppress(KmmError):
+        views = outcome.views(outcome.labels(replace(cohort, attributes=gapped))).values()
+        require(
+            all(view.labels.known is not None and not view.labels.known[1] for view in views),
+            "labels must raise KmmError for a sample whose outcome is missing, or its views mark it as not known.",
         )
 
 
@@ -122,7 +136,8 @@ def _check_shapes(outcome: Outcome, labels: Labels, scores: np.ndarray) -> None:
 def _check_extremes(outcome: Outcome, labels: Labels, scores: np.ndarray) -> None:
     for name, view in outcome.views(labels).items():
         risks = view.risks(outcome.predict(10 * scores))
-        require(((risks >= 0) & (risks <= 1 + 1e-6)).all(), f"the risk of the view {name!r} is not from 0 to 1.")
+        possible = (risks >= 0) & (risks <= 1 + 1e-6) if view.labels.amount is None else np.isfinite(risks)
+        require(possible.all(), f"the view {name!r} has a risk that is not from 0 to 1, or an infinite amount.")
     losses = outcome.loss(outcome.targets(labels), (10 * scores).clip(-15, 15).astype(np.float32), np)
     require(np.isfinite(losses).all(), "the loss is NaN or infinite for a score between -15 and 15.")
 
@@ -144,9 +159,14 @@ def _check_calibration(outcome: Outcome, labels: Labels) -> None:
     scores = np.zeros((len(labels), outcome.width))
     for members in groups.values():
         scores[members] = _best_score(outcome, targets[members])
-    predictions = outcome.predict(outcome.calibrate(labels, scores)(scores))
+    scores = outcome.calibrate(labels, scores)(scores)
+    outcome.finish(labels, scores)
+    predictions = outcome.predict(scores)
     for name, view in outcome.views(labels).items():
         for group, members in groups.items():
+            if view.labels.amount is not None:
+                _check_interval(view, predictions, members)
+                continue
             observed = Observed(view.labels.take(np.flatnonzero(members)))
             true_risk, risk = observed.mean(observed.event).value, view.risks(predictions)[members].mean()
             require(
@@ -154,6 +174,23 @@ def _check_calibration(outcome: Outcome, labels: Labels) -> None:
                 f"patients at {group} risk get {risk:.2f} for {name or 'the event'}, which {true_risk:.2f} of them "
                 "had. The loss must favour scores that predict well, and log_likelihood must be a true likelihood.",
             )
+
+
+def _check_interval(view: View, predictions: Predictions, members: np.ndarray) -> None:
+    if view.interval is not None:
+        low, high = (predictions[column] for column in view.interval)
+        covered = np.mean((low <= view.labels.amount) & (view.labels.amount <= high), where=members)
+        require(abs(covered - 0.9) < _LARGEST_ERROR, f"its 90% interval holds {covered:.0%} of one group's amounts.")
+
+
+def _check_objectives(outcome: Outcome, labels: Labels, scores: np.ndarray) -> None:
+    objectives = outcome.objectives(labels)
+    require(sum(objective.width for objective in objectives) == outcome.width, "their widths must add up to width.")
+    for objective, own in shares_of(objectives, scores):
+        slopes, step = objective.loss(own)[1], 1e-4 * np.random.default_rng(1).normal(size=own.shape)
+        change = (objective.loss(own + step)[0] - objective.loss(own - step)[0]) / 2
+        require(np.isclose(change, np.sum(slopes * step), rtol=0.01), "an objective's slopes are not its loss's.")
+        require(np.all(objective.curvatures(own, slopes) > -1e-9), "an objective has a negative curvature.")
 
 
 def _best_score(outcome: Outcome, targets: np.ndarray) -> np.ndarray:

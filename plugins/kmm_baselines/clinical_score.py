@@ -8,6 +8,7 @@ import numpy as np
 import kmm
 from kmm.toolkit.settings import Split
 from kmm_baselines.ridge import Ridge, linear_scores
+from kmm_baselines.stages import without_departures
 
 # Enough to keep the slope finite when the score separates the classes.
 _PENALTY = np.array([0.01])
@@ -58,17 +59,19 @@ class ClinicalScore(kmm.Baseline):
     ) -> list[np.ndarray]:
         values, known = self._values(cohort), self._known(cohort)
         self.state = {"mean": float(known.mean()), "spread": float(known.std() or 1)}
-        self.state["scale"] = self.scale or self._evident_scale(known)
+        one_event = labels.amount is None and not outcome.class_columns
+        self.state["scale"] = (self.scale or self._evident_scale(known)) if one_event else "points"
         scaled, fits, scores = self._scaled(values), [], []
         for train, validation in splits:
-            ridge = Ridge([scaled[train]], labels.take(train))
+            objective = outcome.objectives(labels.take(train))[0]
+            ridge = Ridge([scaled[train]], without_departures(objective, objective.start), len(train))
             fits.append(ridge.fit(_PENALTY, ridge.start, tolerance=1e-4))
-            scores.append(linear_scores([scaled[validation]], fits[-1], len(validation)))
+            scores.append(linear_scores([scaled[validation]], fits[-1], len(validation))[:, 0])
         self.state["coefficients"] = np.mean(fits, axis=0)
         return scores
 
     def score(self, cohort: kmm.Cohort) -> np.ndarray:
-        return linear_scores([self._scaled(self._values(cohort))], self.state["coefficients"], len(cohort))
+        return linear_scores([self._scaled(self._values(cohort))], self.state["coefficients"], len(cohort))[:, 0]
 
     def published_risks(self, cohort: kmm.Cohort) -> np.ndarray | None:
         return self._risks(cohort, self.state.get("scale", "points"))  # Without a saved scale, every score was mapped.

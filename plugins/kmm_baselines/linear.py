@@ -1,97 +1,23 @@
-"""Penalised logistic and Cox regression."""
+"""Penalised logistic, Cox and linear regression."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import kmm
 from kmm.toolkit.settings import Split
-from kmm_baselines.likelihoods import likelihood
-from kmm_baselines.ridge import Ridge, linear_scores
-from kmm_baselines.splines import CURVES, learn_curves, with_curves
-
-# With a strength of 1, each input's part of the score has the variance 1 under the prior that the penalty stands for.
-_STRENGTHS = np.geomspace(100, 1e-4, 13)
-_PATIENCE = 2
-# So strong that the curves stay straight.
-_STRAIGHT = 1e6
-_INPUT_FACTOR, _INPUT_STEPS = 5.0, 4
-# A gain in log-likelihood below this is not worth a step that sets one input apart.
-_WORTHWHILE = 0.5
-# Akaike's price for the one more strength that curves need.
-_WORTH_BENDING = 1.0
+from kmm_baselines.penalties import Search
+from kmm_baselines.ridge import linear_scores
+from kmm_baselines.splines import learn_curves, with_curves
+from kmm_baselines.stages import objectives_by_split
 
 
-class _Trial(NamedTuple):
-    loss: float
-    strengths: np.ndarray
-    coefficients: list[np.ndarray]
-    scores: list[np.ndarray]
-
-
-class _Search:
-    """Looks for the strength of each input's penalty that gives the least loss on all splits' validation rows."""
-
-    def __init__(self, blocks: Sequence[kmm.FeatureBlock], labels: kmm.Labels, splits: Sequence[Split]) -> None:
-        matrices = [block.one_hot() for block in blocks]
-        self.ridges = [Ridge([matrix[rows] for matrix in matrices], labels.take(rows)) for rows, _ in splits]
-        self.checks = [([m[rows] for m in matrices], likelihood(labels.take(rows)), len(rows)) for _, rows in splits]
-        names, inputs = np.unique([block.input for block in blocks], return_inverse=True)
-        self.inputs = np.repeat(inputs, [matrix.shape[1] for matrix in matrices])
-        self.variances = np.bincount(self.inputs, self.ridges[0].variance, len(names)).clip(min=0.1)
-        self.is_curves = names == CURVES
-
-    def best(self) -> _Trial:
-        """Weaken all inputs' penalties together, then the curves' from a straight fit, then move each input's alone."""
-        best = self._weaken(~self.is_curves, None)
-        if self.is_curves.any():
-            curved = self._weaken(self.is_curves, best)
-            best = curved if curved.loss < best.loss - _WORTH_BENDING else best
-        for one in np.eye(len(self.is_curves))[~self.is_curves] if (~self.is_curves).sum() > 1 else ():
-            moved = self._follow(best, _INPUT_FACTOR**one)
-            best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
-        return best
-
-    def _weaken(self, moving: np.ndarray, start: _Trial | None) -> _Trial:
-        """Lower the marked strengths while that helps. The others stay as in `start`, or keep the curves straight."""
-        path: list[_Trial] = []
-        for strength in _STRENGTHS:
-            strengths = np.where(moving, strength, start.strengths if start else _STRAIGHT)
-            path.append(self._try(strengths, path[-1] if path else start))
-            best = min(path, key=lambda trial: trial.loss)
-            if all(trial is not best for trial in path[-_PATIENCE:]):
-                break
-        return best
-
-    def _follow(self, best: _Trial, factors: np.ndarray) -> _Trial:
-        for _ in range(_INPUT_STEPS):
-            trial = self._try(best.strengths * factors, best)
-            if trial.loss > best.loss - _WORTHWHILE:
-                break
-            best = trial
-        return best
-
-    def _try(self, strengths: np.ndarray, near: _Trial | None) -> _Trial:
-        penalties = (strengths * self.variances)[self.inputs]
-        starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
-        trial, total = _Trial(0.0, strengths, [], []), 0.0
-        for ridge, start, (matrices, loss, samples) in zip(self.ridges, starts, self.checks, strict=True):
-            trial.coefficients.append(ridge.fit(penalties, start))
-            trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))
-            total += loss(trial.scores[-1])[0]
-        return trial._replace(loss=total)
-
-
-class _Linear(kmm.Learner):
+class _Regression(kmm.Learner):
     steadiness = 3.0
 
     def __init__(self, splines: bool = True) -> None:
         self.splines = splines
-
-    def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
-        return outcome.width == 1 and (labels.time is None) == isinstance(self, Logistic)
 
     def fit(
         self, features: kmm.Features, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
@@ -99,21 +25,28 @@ class _Linear(kmm.Learner):
         # The optimiser's products are small, so BLAS's threads only spin, and on a busy machine stall for minutes.
         with threadpool_limits(1, "blas"):
             curves = learn_curves(features.blocks()) if self.splines else []
-            best = _Search(with_curves(features.blocks(), curves), labels, splits).best()
-        self.state = {"curves": curves, "coefficients": np.mean(best.coefficients, axis=0)}
-        return [scores[:, None] for scores in best.scores]
+            blocks = with_curves(features.blocks(), curves)
+            matrices, inputs = [block.one_hot() for block in blocks], [block.input for block in blocks]
+            trials = [
+                Search(matrices, inputs, splits, training, validation).best()
+                for training, validation in objectives_by_split(outcome, labels, splits)
+            ]
+        coefficients = np.hstack([np.mean(trial.coefficients, axis=0) for trial in trials])
+        self.state = {"curves": curves, "coefficients": coefficients}
+        return [np.hstack(parts) for parts in zip(*(trial.scores for trial in trials), strict=True)]
 
     def score(self, features: kmm.Features) -> np.ndarray:
         matrices = [block.one_hot() for block in with_curves(features.blocks(), self.state["curves"])]
-        return linear_scores(matrices, self.state["coefficients"], len(features))[:, None]
+        return linear_scores(matrices, self.state["coefficients"], len(features))
 
 
 @kmm.register("logistic")
-class Logistic(_Linear):
+class Logistic(_Regression):
     """Ridge logistic regression with splines, each input's penalty chosen on the validation patients.
 
     A table gives its newest row and a summary of earlier ones, text its TF-IDF weights, and events and vectors their
-    mean and their last.
+    mean and their last. Several classes get a multinomial regression, and several labels one regression each. Ordered
+    classes get proportional odds, from which the fit departs where that helps.
 
     Args:
         splines: Let each of a table's numbers with ten or more values bend, as a restricted cubic spline with four
@@ -127,10 +60,15 @@ class Logistic(_Linear):
 
     title = "Logistic regression"
 
+    def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
+        return labels.time is None and labels.amount is None
+
 
 @kmm.register("cox")
-class Cox(_Linear):
+class Cox(_Regression):
     """Ridge Cox regression up to the horizon, with Efron's rule for ties, and the features and tuning of `logistic`.
+
+    A competing event gets a regression of its own. With several horizons, effects change over time where that helps.
 
     Args:
         splines: As for `logistic`.
@@ -143,3 +81,26 @@ class Cox(_Linear):
     """
 
     title = "Cox regression"
+
+    def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
+        return labels.time is not None
+
+
+@kmm.register("linear")
+class Linear(_Regression):
+    """Ridge regression of an amount, on the outcome's own scale and loss, with the features and tuning of `logistic`.
+
+    Args:
+        splines: As for `logistic`.
+
+    Example:
+        >>> import kmm
+        >>> outcome = {"kind": "regression", "column": "days"}
+        >>> kmm.Recipe(outcome=outcome, inputs={"clinical": kmm.Table(columns=["age"])}, learners=[Linear()]).learners
+        (Component('linear'),)
+    """
+
+    title = "Linear regression"
+
+    def suits(self, outcome: kmm.Outcome, labels: kmm.Labels) -> bool:
+        return labels.amount is not None

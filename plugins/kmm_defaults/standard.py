@@ -47,7 +47,7 @@ class Standard(Defaults):
     }
 
     def choose(self, recipe: kmm.Recipe, cohort: kmm.Cohort, labels: kmm.Labels) -> Mapping[str, Any]:
-        baselines: list[Any] = ["logistic", "cox", "lightgbm"]
+        baselines: list[Any] = ["logistic", "cox", "linear", "lightgbm"]
         baselines += [{"clinical_score": {"column": column, "title": title}} for title, column in cohort.scores.items()]
         concatenated = recipe.fusion is None or recipe.fusion.name == "concat"
         # Wide vectors drown a table or a bag of words. Shortened, they would be drowned by a deep encoder's tokens.

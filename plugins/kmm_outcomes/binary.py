@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 import kmm
-from kmm_outcomes.events import Spelling, read_events
+from kmm_outcomes.events import Spelling, event_title, read_events
+from kmm_outcomes.likelihood import softplus
 
 
 @kmm.register("binary")
@@ -31,6 +32,10 @@ class Binary(kmm.Outcome):
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
+    @property
+    def title(self) -> str:
+        return event_title(self.column, self.positive)
+
     def labels(self, cohort: kmm.Cohort) -> kmm.Labels:
         return read_events(cohort, self.column, self.positive)
 
@@ -38,8 +43,7 @@ class Binary(kmm.Outcome):
         return labels.event[:, None].astype(np.float32)
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        softplus = np.logaddexp(0, scores) if ops is np else ops.softplus(scores)
-        return softplus - targets * scores
+        return softplus(scores, ops) - targets * scores
 
     def log_likelihood(self, labels: kmm.Labels, scores: np.ndarray) -> float:
         return float(np.sum(labels.event * scores[:, 0] - np.logaddexp(0, scores[:, 0])))

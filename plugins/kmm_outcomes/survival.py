@@ -1,112 +1,187 @@
-"""Time to an event, with censoring."""
+"""Time to an event, with censoring, competing events and delayed entry."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from scipy.linalg import block_diag
 
 import kmm
+from kmm.toolkit.outcomes import LARGEST_SCORE, Calibration, Objective, calibrate_by
 from kmm.toolkit.settings import Positive
-from kmm_outcomes.events import Spelling, read_events
+from kmm_outcomes.cells import categories
+from kmm_outcomes.events import Spelling, event_title, listed
+from kmm_outcomes.follow_up import read_entry, read_status, read_times
+from kmm_outcomes.likelihood import ByObjectives
+from kmm_outcomes.periods import Periods
 
-_INTERVALS = 20
-_LEAST_HAZARD = 1e-6
-_LARGEST_SCORE = 30.0
+_MOST_HORIZONS = 30
 
 
 @kmm.register("survival")
-class Survival(kmm.Outcome):
-    """Proportional hazards up to a horizon, reported as the risk by then. Scores are log hazard ratios.
+class Survival(ByObjectives):
+    """The risk of an event by one horizon or several, from follow-up that may have ended early.
 
-    Follow-up is censored at the horizon, so what happens later has no say. The baseline hazard is fitted to the
-    scores, as Breslow's is. Given that baseline, the likelihood is a sum over samples, so it does not depend on how
-    they are batched or spread over devices.
+    Hazards are proportional between one horizon and the next, and an effect may change from each period to the next.
+    So risks never fall with time, and what happens after the last horizon has no say. A competing event has hazards of
+    its own, and the risk is then the cumulative incidence.
 
     Args:
-        column: The column that says whether follow-up ended in the event.
+        column: The column that says how follow-up ended.
         time: The column with the length of follow-up.
-        horizon: The time by which risk is reported, in the same unit.
+        horizon: The time by which risk is reported, in the same unit. With a list, `risk` is by the first, and each
+            also has its own column, such as `risk_365`.
         positive: The value, or values, that mean the event. Not needed for 0/1, yes/no or true/false.
+        competing: The values that mean an event which rules this one out, such as death. It is needed if the column
+            has further values. Those that it does not list count as censored, so `[]` censors them all.
+        entry: For delayed entry, the column with the time after which each sample was followed, from the same start.
 
     Example:
         >>> import kmm
-        >>> outcome = {"kind": "survival", "column": "died", "time": "days", "horizon": 365}
+        >>> outcome = {"kind": "survival", "column": "died", "time": "days", "horizon": [365, 90]}
         >>> recipe = kmm.Recipe.load("recipe.yaml").override({"outcome": outcome, "learners": ["cox"]})
         >>> list(kmm.run(recipe, out="runs/one-year").model.predict("patients.csv"))
-        ['id', 'risk', 'flags']
+        ['id', 'risk', 'risk_365', 'risk_90', 'flags']
     """
 
-    depends_on_scores = True
-    takes_class_weight = False
+    depends_on_scores = first_view_leads = first_score_ranks = True
 
-    def __init__(self, column: str, time: str, horizon: Positive, positive: Spelling = None) -> None:
-        self.column, self.time, self.horizon, self.positive = column, time, horizon, positive
+    def __init__(
+        self,
+        column: str,
+        time: str,
+        horizon: Positive | tuple[Positive, ...],
+        positive: Spelling = None,
+        competing: Spelling = None,
+        entry: str | None = None,
+    ) -> None:
+        self.column, self.time, self.horizon = column, time, horizon
+        self.positive, self.competing, self.entry = positive, competing, entry
+        self._listed = isinstance(horizon, tuple | list)
+        self._horizons = {f"{one:.10g}": float(one) for one in np.ravel(horizon)}
+        if not 0 < np.size(horizon) == len(self._horizons) <= _MOST_HORIZONS:
+            raise kmm.KmmError(f"outcome.horizon must list from 1 to {_MOST_HORIZONS} times, each once.")
+        self._periods = Periods(list(self._horizons.values()))
+        self._causes = ("hazard", "competing_hazard") if listed(competing) else ("hazard",)
+        self.state = {}
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.column, self.time
+        return (self.column, self.time, *filter(None, [self.entry]))
+
+    @property
+    def width(self) -> int:
+        return len(self._causes) * len(self._periods.patterns)
+
+    @property
+    def title(self) -> str:
+        return event_title(self.column, self.positive)
+
+    def settle(self, cohort: kmm.Cohort) -> Mapping[str, Any]:
+        occurs = categories(cohort, self.column, listed(self.competing)).isin(categories(cohort, self.column))
+        if not occurs.all():
+            absent = listed(self.competing)[occurs.argmin()]
+            raise kmm.KmmError(f"outcome.competing: nobody has the value {absent!r} in {self.column!r}. Check it.")
+        return {}
 
     def labels(self, cohort: kmm.Cohort) -> kmm.Labels:
-        column = cohort.attributes[self.time]
-        if column.dtype.kind == "M":
-            raise kmm.KmmError(f"outcome.time: {self.time!r} holds dates. Give the length of follow-up as a number.")
-        time = pd.to_numeric(column, errors="coerce").to_numpy(float)
-        if len(bad := np.flatnonzero(~(np.isfinite(time) & (time >= 0)))):
+        time = read_times(cohort, self.time, "time", "follow-up")
+        first, last = next(iter(self._horizons.values())), max(self._horizons.values())
+        if time.max() < last:
             raise kmm.KmmError(
-                f"{cohort.place(bad[0], self.time)}: follow-up is missing, negative or not a number "
-                f"({len(bad)} in all). Correct or remove those rows."
-            )
-        if time.max() < self.horizon:
-            raise kmm.KmmError(
-                f"outcome.horizon is {self.horizon:g}, but nobody was followed beyond {time.max():g}. "
+                f"outcome.horizon is {last:g}, but nobody was followed beyond {time.max():g}. "
                 f"Give an earlier horizon, in the unit of {self.time!r}."
             )
-        labels = replace(read_events(cohort, self.column, self.positive), time=time, horizon=self.horizon)
-        if labels.event.any() and not labels.until_horizon().event.any():
+        # A model that was fitted without being asked about further values has censored them, and goes on doing so.
+        competing = () if self.state and not self.state.get("asks") else self.competing
+        labels = read_status(cohort, self.column, self.positive, competing)
+        if labels.event.any() and not labels.event[time <= first].any():
             raise kmm.KmmError(
-                f"outcome.horizon is {self.horizon:g}, but nobody had the event by then. "
+                f"outcome.horizon is {first:g}, but nobody had the event by then. "
                 f"Give a later horizon, in the unit of {self.time!r}."
             )
-        return labels
+        entry = None if self.entry is None else read_entry(cohort, self.entry, time)
+        return replace(labels, time=time, horizon=last, entry=entry)
 
     def fit(self, labels: kmm.Labels) -> None:
-        """Keep the cohort's own cumulative hazard. Its value at the horizon is what a score of 0 stands for."""
-        steps = _Steps.of(labels.until_horizon(), np.zeros(len(labels)))
-        # Regular knots, so that the saved curve holds no patient's own time.
-        knots = np.linspace(0, self.horizon, _INTERVALS + 1)
-        self.state = {"knots": knots, "hazard": steps.hazard_by(knots), "stops_at_horizon": True}
+        """Keep the cohort's own cumulative hazards. Their rise in each period is what a score of 0 stands for."""
+        self.state = {"knots": self._periods.knots, "stops_at_horizon": True, "asks": True}
+        for cause, own, scores in self._by_cause(labels, np.zeros((len(labels), self.width))):
+            self.state[cause] = np.r_[0, self._periods.breslow(own, scores).cumsum()]
 
-    def targets(self, labels: kmm.Labels) -> np.ndarray:
-        """Return the event by the horizon, a Poisson model's exposure, and an offset to the event's log hazard."""
-        labels = labels.until_horizon()
-        return np.stack([labels.event, self._hazard(labels.time), np.zeros(len(labels))], axis=1).astype(np.float32)
-
-    def targets_given(self, labels: kmm.Labels, scored: kmm.Labels, scores: np.ndarray) -> np.ndarray:
+    def finish(self, labels: kmm.Labels, scores: np.ndarray) -> None:
         """Those at high risk leave first, so the cohort's curve flattens sooner than any one patient's.
 
-        The baseline's shape is therefore fitted anew. Its height at the horizon stays, so the scores carry the level.
+        The shape within each period, which decides which cause comes first, is therefore fitted anew.
         """
-        labels, scored = labels.until_horizon(), scored.until_horizon()
-        if not scored.event.any():
-            return self.targets(labels)
-        steps = _Steps.of(scored, scores[:, 0])
-        scale = self._hazard(self.horizon) / steps.rises.sum()
+        for cause, own, own_scores in self._by_cause(labels, scores):
+            steps, fitted = self._steps(cause), self._periods.breslow(own, own_scores)
+            for period in np.flatnonzero(fitted.any(axis=1)):
+                steps[period] = fitted[period] * steps[period].sum() / fitted[period].sum()
+            self.state = self.state | {cause: np.r_[0, steps.cumsum()]}
+
+    def targets(self, labels: kmm.Labels) -> np.ndarray:
+        return self.targets_given(labels, labels, np.zeros((len(labels), self.width))).astype(np.float32)
+
+    def targets_given(self, labels: kmm.Labels, scored: kmm.Labels, scores: np.ndarray) -> np.ndarray:
+        """Return a Poisson model's events and exposures, for each cause and period, and an offset to its likelihood.
+
+        The baseline's shape is fitted to the scores, and its height is kept, so the scores carry the level. Given the
+        baseline, the likelihood is a sum over samples, however they are batched or spread over devices.
+        """
         assert labels.time is not None
-        hazard = steps.hazard_by(labels.time)
-        exposure = np.where(labels.event, (steps.hazard_by(labels.time, "left") + hazard) / 2, hazard)
-        usual_score = steps.usual_scores[np.searchsorted(steps.times, labels.time).clip(max=len(steps.times) - 1)]
-        return np.stack([labels.event, scale * exposure, np.log(scale) - usual_score], axis=1)
+        events, exposures, offset = [], [], np.zeros(len(labels))
+        for (cause, fitted, own_scores), own in zip(self._by_cause(scored, scores), self._each(labels), strict=True):
+            periods, heights = self._periods.objective(fitted).periods, self._steps(cause).sum(axis=1)
+            for period, ratios, height in zip(periods, self._periods.log_ratios(own_scores), heights, strict=True):
+                if not len(period.times):  # then nothing is known of this period's baseline
+                    events.append(np.zeros(len(labels)))
+                    exposures.append(np.zeros(len(labels)))
+                    continue
+                scale = height / period.baseline(ratios, period.times[-1])
+                events.append(period.events_of(own))
+                exposures.append(scale * period.exposure(ratios, own))
+                offset += events[-1] * (np.log(scale) - period.usual_scores(ratios, labels.time))
+        return np.column_stack([*events, *exposures, offset])
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        return _poisson_loss(targets, scores, ops)
+        patterns = block_diag(*[self._periods.patterns] * len(self._causes)).astype(np.float32)
+        ratios, count = ops.matmul(scores, patterns), patterns.shape[1]
+        events, exposures, offset = targets[:, :count], targets[:, count:-1], targets[:, -1:]
+        losses = exposures * ops.exp(ops.minimum(ratios, LARGEST_SCORE)) - events * ratios
+        return ops.sum(losses, axis=1, keepdims=True) - offset
 
-    def log_likelihood(self, labels: kmm.Labels, scores: np.ndarray) -> float:
-        """With the baseline fitted to the scores, its best slope is Cox's and its best level Breslow's."""
-        return -float(_poisson_loss(self.targets_given(labels, labels, scores), scores, np).sum())
+    def objectives(self, labels: kmm.Labels) -> list[Objective]:
+        return [self._periods.objective(own) for own in self._each(labels)]
+
+    def calibrate(self, labels: kmm.Labels, scores: np.ndarray) -> Calibration:
+        """The slopes are Cox's, and the levels Breslow's."""
+        line, shifts = calibrate_by(self.objectives(labels), scores), []
+        for cause, own, own_scores in self._by_cause(labels, line(scores)):
+            weights = np.sqrt([period.events.sum() for period in self._periods.objective(own).periods])
+            ratios = self._periods.breslow(own, own_scores).sum(axis=1) / self._steps(cause).sum(axis=1)
+            wanted = np.log(np.where(weights > 0, ratios, 1))
+            shifts.append(np.linalg.lstsq((self._periods.patterns * weights).T, wanted * weights)[0])
+        return line._replace(intercept=line.intercept + np.hstack(shifts))
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
-        return -np.expm1(-self._hazard(self.horizon) * np.exp(np.minimum(scores, _LARGEST_SCORE)))
+        return self.predict(scores[:, None])["risk"]
+
+    def predict(self, scores: np.ndarray) -> dict[str, np.ndarray]:
+        risks = self._periods.risks(
+            [self._steps(cause) for cause in self._causes], np.hsplit(scores, len(self._causes))
+        )
+        named = {f"risk_{name}": risks[horizon] for name, horizon in self._horizons.items()}
+        return {"risk": next(iter(named.values())), **(named if self._listed else {})}
+
+    def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
+        if len(self._horizons) == 1:
+            return super().views(labels)
+        return {
+            name: kmm.View(replace(labels, horizon=horizon), (f"risk_{name}",), self.title)
+            for name, horizon in self._horizons.items()
+        }
 
     def caution(self) -> str | None:
         if self.state.get("stops_at_horizon"):
@@ -116,40 +191,14 @@ class Survival(kmm.Outcome):
             "by follow-up beyond the horizon. It gives the risks that it gave then, and should be retrained."
         )
 
-    def _hazard(self, time: Any) -> Any:
-        return np.maximum(np.interp(time, self.state["knots"], self.state["hazard"]), _LEAST_HAZARD)
+    def _steps(self, cause: str) -> np.ndarray:
+        return self._periods.steps(self.state["knots"], self.state[cause])
 
+    def _each(self, labels: kmm.Labels) -> list[kmm.Labels]:
+        """The labels with each cause in turn as the event."""
+        if labels.competing is None:
+            return [labels]
+        return [labels, replace(labels, event=labels.competing.astype(np.int8), competing=labels.event > 0)]
 
-def _poisson_loss(targets: Any, scores: Any, ops: Any) -> Any:
-    event, exposure, offset = targets[:, :1], targets[:, 1:2], targets[:, 2:]
-    return exposure * ops.exp(ops.minimum(scores, _LARGEST_SCORE)) - event * (scores + offset)
-
-
-class _Steps(NamedTuple):
-    """A baseline cumulative hazard. An event counts as half at risk at its own time, which allows for ties.
-
-    Attributes:
-        times: Each time at which someone's follow-up ended.
-        rises: The rise in the hazard at each.
-        usual_scores: The log of the mean hazard ratio of those still at risk at each.
-    """
-
-    times: np.ndarray
-    rises: np.ndarray
-    usual_scores: np.ndarray
-
-    @classmethod
-    def of(cls, labels: kmm.Labels, scores: np.ndarray) -> "_Steps":
-        assert labels.time is not None
-        times, moment = np.unique(labels.time, return_inverse=True)
-
-        def at_risk(weights: np.ndarray) -> np.ndarray:
-            return np.bincount(moment, weights)[::-1].cumsum()[::-1] - np.bincount(moment, weights * labels.event) / 2
-
-        total_ratio = at_risk(np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)))
-        usual_scores = np.log(total_ratio / at_risk(np.ones(len(labels))))
-        return cls(times, np.bincount(moment, labels.event) / total_ratio, usual_scores)
-
-    def hazard_by(self, time: np.ndarray, side: Literal["left", "right"] = "right") -> np.ndarray:
-        """The hazard up to each time; with `left`, without the rise at that very time."""
-        return np.r_[0, self.rises.cumsum()][np.searchsorted(self.times, time, side)]
+    def _by_cause(self, labels: kmm.Labels, scores: np.ndarray) -> list[tuple[str, kmm.Labels, np.ndarray]]:
+        return list(zip(self._causes, self._each(labels), np.hsplit(scores, len(self._causes)), strict=True))

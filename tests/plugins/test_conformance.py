@@ -1,6 +1,5 @@
 from importlib.metadata import entry_points
 from importlib.util import find_spec
-from itertools import product
 
 import pandas as pd
 import pytest
@@ -39,22 +38,41 @@ def built_in(*roles):
     return [name for name in BUILT_IN if name not in PRETRAINED and lookup(name).role in roles]
 
 
-OUTCOMES = {"binary": {"column": "event"}, "survival": {"column": "status", "time": "time", "horizon": 5}}
+OUTCOMES = {
+    "binary": {"column": "event"},
+    "survival": {"column": "status", "time": "time", "horizon": 5},
+    "multiclass": {"column": "grade"},
+    "ordinal": {"column": "grade", "order": ["mild", "moderate", "severe"]},
+    "multilabel": {"columns": ["event", "status"]},
+    "regression": {"column": "amount"},
+}
+COMPETING = {"column": "cause", "time": "time", "horizon": [5, 2, 8], "competing": [2]}
 LEARNER_SETTINGS = {"clinical_score": {"column": "score"}}
-UNSUITED = {("logistic", "survival"), ("cox", "binary")}
+# Other learners are checked on a yes-or-no outcome and on time to event.
+KINDS = {
+    "logistic": ["binary", "multiclass", "ordinal", "multilabel"],
+    "cox": ["survival", "competing"],
+    "linear": ["regression"],
+    "lightgbm": [*OUTCOMES, "competing"],
+    "clinical_score": ["binary", "survival", "competing", "ordinal", "regression"],
+}
 
 
 @pytest.mark.portable
-@pytest.mark.parametrize("name", built_in("outcome"))
-def test_built_in_outcome_conforms(name):
-    kmm.testing.check_outcome(lookup(name), **OUTCOMES[name])
+@pytest.mark.parametrize(
+    ("name", "settings"), [*((name, OUTCOMES[name]) for name in built_in("outcome")), ("survival", COMPETING)]
+)
+def test_built_in_outcome_conforms(name, settings):
+    kmm.testing.check_outcome(lookup(name), **settings)
 
 
 @pytest.mark.parametrize(
-    ("name", "kind"), [pair for pair in product(built_in("learner", "baseline"), OUTCOMES) if pair not in UNSUITED]
+    ("name", "kind"),
+    [(name, kind) for name in built_in("learner", "baseline") for kind in KINDS.get(name, ["binary", "survival"])],
 )
 def test_built_in_learner_conforms(name, kind):
-    kmm.testing.check_learner(lookup(name), {"kind": kind, **OUTCOMES[kind]}, **LEARNER_SETTINGS.get(name, {}))
+    outcome = {"kind": "survival", **COMPETING} if kind == "competing" else {"kind": kind, **OUTCOMES[kind]}
+    kmm.testing.check_learner(lookup(name), outcome, **LEARNER_SETTINGS.get(name, {}))
 
 
 @pytest.mark.parametrize("name", [name for name in built_in("preparer") if name != "word_pieces"])

@@ -9,6 +9,7 @@ import kmm
 from kmm_baselines.ridge import Ridge
 
 ROWS, PENALTY = 300, 4.0
+ANY_EVENT = kmm.Outcome()
 
 
 @pytest.fixture
@@ -17,9 +18,9 @@ def features():
     return (values - values.mean(axis=0)) / values.std(axis=0, ddof=1) + [3, 0, -1, 0]
 
 
-def solve(features, labels):
-    ridge = Ridge([features[:, :2], sparse.csr_array(features[:, 2:])], labels)
-    return ridge.fit(np.full(4, PENALTY), ridge.start, tolerance=1e-6)
+def solve(features, labels, outcome=ANY_EVENT):
+    ridge = Ridge([features[:, :2], sparse.csr_array(features[:, 2:])], outcome.objectives(labels)[0], ROWS)
+    return ridge.fit(np.full((4, 1), PENALTY), ridge.start, tolerance=1e-6).squeeze()
 
 
 def test_logistic_equals_scikit_learn(features):

@@ -91,7 +91,7 @@ def test_a_focal_loss_gives_the_true_risks(register, outcome):
     risks = model.predict(patients)["risk"]
     assert risks.mean() == pytest.approx(patients["risk"].mean(), rel=0.1)
     assert np.polyfit(logit(patients["risk"]), logit(risks), 1)[0] == pytest.approx(1, abs=0.15)
-    uncalibrated = expit(model.blend.network.raw_scores(PreparedFeatures(model.preparation, test)))
+    uncalibrated = expit(model.blend.network.raw_scores(PreparedFeatures(model.preparation, test), 1))
     assert uncalibrated.mean() > 2 * patients["risk"].mean()
 
 

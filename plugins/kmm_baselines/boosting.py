@@ -1,0 +1,151 @@
+"""One split's LightGBM fits of one objective."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import kmm
+from kmm.toolkit.outcomes import LogOdds, Objective
+from kmm.toolkit.settings import FEW_PATIENTS, Split, State
+from kmm_baselines.moments import moments
+
+_SHARED = {
+    "learning_rate": 0.06,
+    "lambda_l2": 10.0,
+    "cat_smooth": 50.0,
+    "cat_l2": 50.0,
+    "max_cat_threshold": 4,
+    "min_data_in_bin": FEW_PATIENTS,
+    "feature_pre_filter": False,
+    "deterministic": True,
+    "seed": 0,
+    "verbosity": -1,
+}
+_CANDIDATES = (
+    {"num_leaves": 4, "learning_rate": 0.12},
+    {"num_leaves": 24, "extra_trees": True},
+    {"num_leaves": 16},
+)
+# Hundreds of weak features need many more splits, each of which costs more.
+_WIDE = 400
+_WIDE_CANDIDATES = (
+    {"num_leaves": 5, "learning_rate": 0.2, "feature_fraction": 0.25},
+    {"num_leaves": 16, "learning_rate": 0.12, "feature_fraction": 0.15, "extra_trees": True},
+)
+_MOST_ROUNDS, _PATIENCE = 1500, 40
+_MOST_DENSE, _MOST_SPARSE = 500, 1500
+_BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
+CELLS_FOR_THREADS = 20_000_000
+
+
+def fit_shapes(
+    blocks: Sequence[kmm.FeatureBlock], split: Split, training: Objective, checking: Objective, simplest: bool
+) -> tuple[State, np.ndarray]:
+    """Return the trees of each shape, or of the `simplest` alone, and their `(shapes, samples, width)` scores."""
+    import lightgbm
+
+    train, validation = split
+    alike = np.tile(training.start, (len(train), 1))
+    slopes = training.loss(alike)[1]
+    columns = [_screen(block, train, slopes) for block in blocks]
+    matrix = matrix_of(blocks, columns, max(train.max(), validation.max(initial=0)) + 1)
+    candidates: Sequence[dict[str, Any]] = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
+    candidates = candidates[:1] if simplest else candidates
+    state: State = {"columns": columns, "intercept": training.start, "trees": [None] * len(candidates)}
+    if not (blocks and len(validation) and np.ptp(slopes, axis=0).any()):
+        return state, scores_of(state, matrix[validation])
+
+    kinds = np.repeat([block.kind for block in blocks], list(map(len, columns)))
+    # LightGBM counts a leaf's samples by their curvature, which is 0 for those whose label is not known.
+    informative = np.mean(training.curvatures(alike, slopes).any(axis=1))
+    shared = _SHARED | {
+        # A tree that sees too few features cannot find their interactions.
+        "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
+        "min_data_in_leaf": int(max(np.clip(np.sqrt(len(train)) / 3, 10, 100), FEW_PATIENTS / informative)),
+        "min_data_per_group": int(np.clip(len(train) / 20, 2 * FEW_PATIENTS, 200)),
+        "max_bin_by_feature": [_BINS[kind] for kind in kinds],
+        "num_threads": _threads(matrix),
+        "force_row_wise" if sparse.issparse(matrix) else "force_col_wise": True,
+    }
+    native = all(isinstance(own, LogOdds) and own.weights.all() for own in (training, checking))
+
+    def dataset(rows: np.ndarray, objective: Any, reference: Any = None) -> Any:
+        return lightgbm.Dataset(
+            matrix[rows],
+            objective.event[:, 0] if native else np.zeros(len(rows)),
+            reference=reference,
+            init_score=np.repeat(training.start, len(rows)),  # class by class
+            categorical_feature=np.flatnonzero(kinds == "categories").tolist(),
+            params=shared,
+        )
+
+    def derivatives(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        scores = scores.reshape(len(train), -1)
+        slopes = training.loss(scores)[1]
+        return slopes.squeeze(), training.curvatures(scores, slopes).squeeze()
+
+    def metric(scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        return "loss", checking.loss(scores.reshape(len(validation), -1))[0], False
+
+    own = {"objective": derivatives, "metric": "None", "num_class": training.width}
+    fitting = dataset(train, training)
+    checked = dataset(validation, checking, fitting)
+    for shape, candidate in enumerate(candidates):
+        settings = shared | ({"objective": "binary"} if native else own) | candidate
+        if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
+            settings["feature_fraction_bynode"] = settings.pop("feature_fraction")
+        stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        booster = lightgbm.train(
+            settings, fitting, _MOST_ROUNDS, [checked], feval=None if native else metric, callbacks=[stopping]
+        )
+        state["trees"][shape] = _text(booster)
+    return state, scores_of(state, matrix[validation])
+
+
+def scores_of(fit: State, matrix: Any) -> np.ndarray:
+    """Return the `(shapes, samples, width)` scores of one split's trees."""
+    scores = np.tile(fit["intercept"], (len(fit["trees"]), matrix.shape[0], 1))
+    for own, trees in zip(scores, fit["trees"], strict=True):
+        if trees and len(own):
+            own += _booster(trees).predict(matrix, raw_score=True, num_threads=_threads(matrix)).reshape(own.shape)
+    return scores
+
+
+def matrix_of(blocks: Sequence[kmm.FeatureBlock], columns: Sequence[np.ndarray], samples: int) -> Any:
+    parts = [block.matrix[:, kept] for block, kept in zip(blocks, columns, strict=True)]
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr", dtype=np.float32)
+    return np.hstack([np.zeros((samples, 0)), *parts], dtype=np.float32)
+
+
+def _screen(block: kmm.FeatureBlock, train: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
+    most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
+    if block.kind not in ("many", "terms") or block.matrix.shape[1] <= most:
+        return np.arange(block.matrix.shape[1])
+    matrix = block.matrix[train]
+    _, variance = moments(matrix)
+    strength = np.sum((slopes.T.astype(np.float32) @ matrix) ** 2, axis=0) / np.where(variance > 0, variance, np.inf)
+    return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
+def _threads(matrix: Any) -> int:
+    """On small data, threads mostly wait for each other. 0 means one for each core."""
+    return 0 if matrix.size > CELLS_FOR_THREADS else 1
+
+
+def _text(booster: Any) -> str:
+    """Return the trees without each feature's lowest and highest value, which are single patients' own."""
+    trees = booster.model_to_string().partition("\nfeature_importances:")[0]
+    return re.sub("(?m)^feature_infos=.*", "feature_infos=" + " ".join(["none"] * booster.num_feature()), trees)
+
+
+@lru_cache(maxsize=256)
+def _booster(text: str) -> Any:
+    import lightgbm
+
+    return lightgbm.Booster(model_str=text)

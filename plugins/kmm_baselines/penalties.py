@@ -1,0 +1,112 @@
+"""Choosing a regression's penalties on the validation rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kmm.toolkit.outcomes import Objective
+from kmm.toolkit.settings import Split
+from kmm_baselines.ridge import Ridge, linear_scores
+from kmm_baselines.splines import CURVES
+
+# With a strength of 1, each input's part of the score has the variance 1 under the prior that the penalty stands for.
+_STRENGTHS = np.geomspace(100, 1e-4, 13)
+_PATIENCE = 2
+# So strong that the curves stay straight, and the departures flat.
+_OFF = 1e6
+_INPUT_FACTOR, _INPUT_STEPS = 5.0, 4
+# A gain in log-likelihood below this is not worth a step that sets one input apart.
+_WORTHWHILE = 0.5
+# Akaike's price for the one more strength that curves need, and so do departures.
+_WORTH_FREEING = 1.0
+
+
+class Trial(NamedTuple):
+    """Each split's fit and validation scores under these strengths: one for each input, and last the departures'."""
+
+    loss: float
+    strengths: np.ndarray
+    coefficients: list[np.ndarray]
+    scores: list[np.ndarray]
+
+
+class Search:
+    """Looks for the strength of each input's penalty that gives the least loss on all splits' validation rows.
+
+    Args:
+        matrices, inputs: The features, and the name of the input that each matrix belongs to.
+        splits: The rows of each fit.
+        training, validation: Each split's objective on those rows.
+    """
+
+    def __init__(
+        self,
+        matrices: Sequence[Any],
+        inputs: Sequence[str],
+        splits: Sequence[Split],
+        training: Sequence[Objective],
+        validation: Sequence[Objective],
+    ) -> None:
+        self.ridges = [
+            Ridge([matrix[rows] for matrix in matrices], objective, len(rows))
+            for (rows, _), objective in zip(splits, training, strict=True)
+        ]
+        self.checks = [
+            ([matrix[rows] for matrix in matrices], objective, len(rows))
+            for (_, rows), objective in zip(splits, validation, strict=True)
+        ]
+        names, numbers = np.unique(inputs, return_inverse=True)
+        self.inputs = np.repeat(numbers, [matrix.shape[1] for matrix in matrices])
+        self.variances = np.bincount(self.inputs, self.ridges[0].variance, len(names)).clip(min=0.1)
+        self.is_curves, self.is_input = np.r_[names == CURVES, False], np.r_[names != CURVES, False]
+        self.is_departure = np.arange(training[0].width)[::-1] < training[0].departures
+
+    def best(self) -> Trial:
+        """Weaken all inputs' penalties together, then the curves' and the departures', then move each input's alone."""
+        best = self._weaken(self.is_input, None)
+        if self.is_curves.any():
+            best = self._free(self.is_curves, best)
+        if self.is_departure.any():
+            best = self._free(~self.is_input & ~self.is_curves, best)
+        for one in np.eye(len(self.is_input))[self.is_input] if self.is_input.sum() > 1 else ():
+            moved = self._follow(best, _INPUT_FACTOR**one)
+            best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
+        return best
+
+    def _free(self, moving: np.ndarray, best: Trial) -> Trial:
+        freed = self._weaken(moving, best)
+        return freed if freed.loss < best.loss - _WORTH_FREEING else best
+
+    def _weaken(self, moving: np.ndarray, start: Trial | None) -> Trial:
+        """Lower the marked strengths while that helps. The others stay as in `start`, or off."""
+        path: list[Trial] = []
+        for strength in _STRENGTHS:
+            strengths = np.where(moving, strength, start.strengths if start else _OFF)
+            path.append(self._try(strengths, path[-1] if path else start))
+            best = min(path, key=lambda trial: trial.loss)
+            if all(trial is not best for trial in path[-_PATIENCE:]):
+                break
+        return best
+
+    def _follow(self, best: Trial, factors: np.ndarray) -> Trial:
+        for _ in range(_INPUT_STEPS):
+            trial = self._try(best.strengths * factors, best)
+            if trial.loss > best.loss - _WORTHWHILE:
+                break
+            best = trial
+        return best
+
+    def _try(self, strengths: np.ndarray, near: Trial | None) -> Trial:
+        main = strengths[:-1, None]
+        # An effect that turns may cancel out in the main score, so departures go by their own strength. Curves that
+        # stay straight there stay so here.
+        departing = np.maximum(strengths[-1], main * self.is_curves[:-1, None])
+        penalties = (np.where(self.is_departure, departing, main) * self.variances[:, None])[self.inputs]
+        starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
+        trial, total = Trial(0.0, strengths, [], []), 0.0
+        for ridge, start, (matrices, objective, samples) in zip(self.ridges, starts, self.checks, strict=True):
+            trial.coefficients.append(ridge.fit(penalties, start))
+            trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))
+            total += objective.loss(trial.scores[-1])[0]
+        return trial._replace(loss=total)
