@@ -150,7 +150,7 @@ class _Trial:
             require(np.isfinite(scores).all(), f"a sample without {' and '.join(lacking)} gets NaN or infinity.")
 
     def _check_learning(self, validated: np.ndarray, scores: np.ndarray, rows: np.ndarray) -> None:
-        auroc = self._auroc(self.cohort, rows, scores)
+        auroc = max(self._aurocs(self.cohort, rows, scores))
         require(auroc > 0.7, f"its AUROC is {auroc:.2f} on a plain signal. A higher score must mean a higher risk.")
         labels = self.labels.take(rows)
         calibration = self.outcome.calibrate(labels, validated)
@@ -172,14 +172,14 @@ class _Trial:
             copy(self.unfitted), self._features(cohort), labels, self.outcome, splits
         ).validation_scores
         require(
-            self._auroc(cohort, large, scores[large]) < 0.65,
+            np.mean(self._aurocs(cohort, large, scores[large])) < 0.65,
             "they come from a fit that saw those rows. Score each split's validation rows by that split's own fit.",
         )
 
-    def _auroc(self, cohort: Cohort, rows: np.ndarray, scores: np.ndarray) -> float:
-        """The highest among the outcome's views."""
+    def _aurocs(self, cohort: Cohort, rows: np.ndarray, scores: np.ndarray) -> list[float]:
+        """One for each of the outcome's views."""
         views = self.outcome.views(self.outcome.labels(cohort).take(rows)).values()
-        return max(roc_auc_score(_high(view.labels), view.risks(self.outcome.predict(scores))) for view in views)
+        return [roc_auc_score(_high(view.labels), view.risks(self.outcome.predict(scores))) for view in views]
 
 
 def _high(labels: Labels) -> np.ndarray:
