@@ -53,7 +53,7 @@ def records(kind, samples):
     return kmm.Records.of(kind, items.to_frame("text" if kind == "text" else "path"), owners, len(samples))
 
 
-def check_fine_tuning(encoder, data, expected, path):
+def check_fine_tuning(encoder, data, expected, path, rate=0.01):
     """Check that `encoder` starts from the `expected` vectors, ignores padding, learns, and can be saved and loaded."""
     from kmm.toolkit.layers import keras, ops
 
@@ -64,7 +64,7 @@ def check_fine_tuning(encoder, data, expected, path):
     mask, values = batch["mask"], batch[preparer.gives]
     inputs = [keras.Input((None, *values.shape[2:]), dtype=values.dtype.name), keras.Input((None,), dtype="bool")]
     model = keras.Model(inputs, encoder.bind("tuned", prepared.sizes)(inputs[0], mask=inputs[1])[0])
-    model.compile(keras.optimizers.SGD(0.01), "mse", run_eagerly=keras.backend.backend() != "jax")
+    model.compile(keras.optimizers.SGD(rate), "mse", run_eagerly=keras.backend.backend() != "jax")
 
     def tokens(model):
         return model.predict_on_batch([values, mask])

@@ -84,6 +84,7 @@ class Prepared(Ragged):
         counts: What was dropped, filled or cut short, such as `{"words cut from long texts": 12}`.
         extras: Per-step arrays that the graph adds for an encoder's `needs`.
         shared: Arrays that belong to no sample. Every batch gets them whole, behind a first axis of 1.
+        widths: From a `ragged` preparer, how much of the last axis of `arrays` each step uses. The rest is padding.
 
     Example:
         >>> import kmm
@@ -99,6 +100,7 @@ class Prepared(Ragged):
     counts: Mapping[str, int] = field(default_factory=dict)
     extras: Mapping[str, Array] = field(default_factory=dict)
     shared: Mapping[str, np.ndarray] = field(default_factory=dict)
+    widths: np.ndarray | None = None
 
     def batch(self, samples: np.ndarray, length: int) -> dict[str, np.ndarray]:
         """Return these samples' arrays padded to `length`, which none of them may exceed, and their `mask`."""

@@ -15,7 +15,7 @@ from kmm.recipe.creation import create
 from kmm.recipe.inputs import KINDS
 from kmm.recipe.recipe import Recipe
 from kmm.roles.defaults import Defaults
-from kmm.roles.encoding import EncodingStep, Extractor
+from kmm.roles.encoding import EncodingStep, Extractor, is_fine_tuned
 from kmm.roles.preparer import Preparer
 
 
@@ -47,7 +47,7 @@ def complete_for_rows(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) 
     steps, encode = [Component.of(step) for step in prepare], [Component.of(step) for step in encode]
     frozen = None
     if encode and kind != "vectors" and isinstance(head := create(encode[0], EncodingStep), Extractor):
-        if head.trainable:
+        if is_fine_tuned(head):
             raise KmmError(f"only the network can fine-tune {encode[0].name}. Freeze it, or add network to learners.")
         frozen = encode[0]
     if not steps and (bridge := lookup("defaults", Defaults).row_bridges.get("vectors" if frozen else kind)):
@@ -68,13 +68,13 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any], to_tokens
 
     if isinstance(head, Extractor):
         if kind == "vectors":  # its work was done elsewhere
-            if head.trainable:
+            if is_fine_tuned(head):
                 raise KmmError(f"{encode[0].name} cannot be fine-tuned on precomputed vectors.")
             return complete(kind, prepare, encode[1:])
         pretrained = encode[0]
-        if not head.trainable:
+        if not is_fine_tuned(head):
             if head.reads != kind:
-                raise KmmError(f"{encode[0].name} reads {head.reads}, but this input's kind is {kind}.")
+                raise KmmError(f"{encode[0].name} reads {head.reads or 'nothing'}, but this input's kind is {kind}.")
             frozen, form = encode.pop(0), "vectors"
             head = create(encode[0], EncodingStep) if encode else None
 
@@ -105,6 +105,8 @@ def complete(kind: str, prepare: Iterable[Any], encode: Iterable[Any], to_tokens
                 f"{step.name} cannot follow {previous.name}: its neighbours' values are computed before training, so "
                 "nothing trained may come in front of it. It has its own linear projection; put it first."
             )
+        if isinstance(encoder, Extractor):
+            raise KmmError(f"{step.name} takes raw {encoder.reads}, so it must come first, not after {previous.name}.")
         if encoder.accepts != "tokens":
             origin = "raw " if encoder.accepts in KINDS else ""
             raise KmmError(

@@ -10,10 +10,9 @@ from kmm.cohorts.cohort import Cohort
 from kmm.features.chain import chains_of
 from kmm.features.needs import forms_taken
 from kmm.features.vector_store import extract
-from kmm.recipe.component import Component
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
-from kmm.roles.encoding import Extractor
+from kmm.roles.encoding import Extractor, described
 
 # The name, hash and corpus of each input's published weights.
 Checkpoints = Mapping[str, Mapping[str, str]]
@@ -35,20 +34,19 @@ class Extraction:
         for name, chain in chains_of(recipe).items():
             if chain.pretrained is None:
                 continue
-            frozen = Component(chain.pretrained.name, **{**chain.pretrained.settings, "trainable": False})
-            self._published[name] = create(frozen, Extractor)
+            self._published[name] = create(chain.pretrained, Extractor)
             self.fine_tunes = self.fine_tunes or not chain.frozen
             if chain.frozen or (beside_network and recipe.inputs[name].kind == "image"):
                 self._encoders[name] = self._published[name]
 
     def checkpoints(self) -> dict[str, dict[str, str]]:
         """The name, hash and corpus of each input's published weights."""
-        return {name: encoder.checkpoint() for name, encoder in self._published.items()}
+        return {name: described(encoder) for name, encoder in self._published.items()}
 
     def require(self, checkpoints: Checkpoints) -> None:
         """Refuse published files other than those that a model was trained on.
 
-        A fine-tuned encoder brings its own weights, but reads its configuration and vocabulary from those files.
+        A fine-tuned encoder brings only the weights that were trained, and reads all else from those files.
         """
         for name, encoder in self._published.items():
             if encoder.checkpoint()["sha256"] != checkpoints[name]["sha256"]:
@@ -59,10 +57,12 @@ class Extraction:
                 )
 
     def check(self, cohort: Cohort) -> None:
-        """Refuse the first image that cannot be read."""
+        """Refuse the first image that cannot be read, and a frozen encoder that fails on one note or image."""
         for name, encoder in self._published.items():
             if cohort.inputs[name].kind == "image":
                 encoder.check(cohort.inputs[name].frame["path"].unique().tolist())
+        for name, encoder in self._encoders.items():
+            extract(encoder, cohort.take(cohort.inputs[name].owners[:1]).inputs[name], cache=False)
 
     def __call__(self, cohort: Cohort, cache: bool) -> Cohort:
         if not self._encoders:

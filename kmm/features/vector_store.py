@@ -27,6 +27,8 @@ _ENTRY = np.dtype([("key", "S64"), ("start", "<i8"), ("count", "<i8")])
 # The work in one block, in characters of text: a minute or two on a CPU, which is the most that a killed run loses.
 _BLOCK = 400_000
 _MANY_BYTES = 64 << 20
+# Where the weights lie, and how they would be fine-tuned, changes no vector.
+_NOT_IN_A_KEY = ("weights", "trainable")
 
 
 class _Kind(NamedTuple):
@@ -212,7 +214,7 @@ class _Cached(_Store):
 
     def __init__(self, encoder: Extractor) -> None:
         super().__init__(encoder.width)
-        settings = {name: value for name, value in encoder.all_settings().items() if name != "weights"}
+        settings = {name: value for name, value in encoder.all_settings().items() if name not in _NOT_IN_A_KEY}
         key = [encoder.plugin_name, encoder.checkpoint()["sha256"], settings, self.width]
         self._folder = cached_folder("features", key, lambda folder: (folder / "vectors").touch(), [type(encoder)])
         self._file, self._row_bytes = self._folder / "vectors", 4 * self.width

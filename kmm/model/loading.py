@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from kmm.model.resolution import check_backend
 from kmm.model.sourcing import as_saved
 from kmm.model.storing import read_graph, read_model
 from kmm.network import backend as backends
+from kmm.network.hub import pinned
 from kmm.recipe.creation import restore
 from kmm.recipe.locations import WEIGHTS
 from kmm.recipe.recipe import Recipe
@@ -110,10 +112,12 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
 
 def _recipe(state: State, weights: Mapping[str, str | Path]) -> Recipe:
     recipe = as_saved(Recipe.from_dict(state["recipe"]))
+    for name, checkpoint in state["checkpoints"].items():
+        recipe = _with_weights(recipe, name, partial(pinned, checkpoint=checkpoint))
     for name, folder in weights.items():
         if name not in state["checkpoints"]:
             raise KmmError(f"the input {name!r} has no pretrained weights. {suggest(name, state['checkpoints'])}")
-        recipe = _with_weights(recipe, name, str(Path(folder).absolute()))
+        recipe = _with_weights(recipe, name, partial(_moved_to, folder))
     return recipe
 
 
@@ -128,10 +132,14 @@ def _blend(state: State, recipe: Recipe) -> Blend:
     return Blend(members, Calibration(*state["calibration"]), state["usual_inputs"], alone)
 
 
-def _with_weights(recipe: Recipe, name: str, folder: str) -> Recipe:
-    """Point the input's pretrained encoder, and any preparer that reads the same files, at `folder`."""
+def _moved_to(folder: str | Path, weights: str) -> str:
+    return str(Path(folder).absolute())
+
+
+def _with_weights(recipe: Recipe, name: str, change: Callable[[str], str]) -> Recipe:
+    """Change the `weights` of the input's pretrained encoder, and of any preparer that reads the same files."""
     changes = {
-        f"inputs.{name}.{role}.{step.name}.{WEIGHTS}": folder
+        f"inputs.{name}.{role}.{step.name}.{WEIGHTS}": change(step.settings[WEIGHTS])
         for role in ("prepare", "encode")
         for step in getattr(recipe.inputs[name], role)
         if WEIGHTS in step.settings

@@ -56,6 +56,11 @@ class Batcher:
         rungs = {name: _rung(lengths[rows], ladder) for name, lengths in self._lengths.items()}
         self._edges = {name: _edges(rungs[name], shapes if name == ragged else 1) for name in inputs if static}
         self._groups = rungs[ragged] if padding[ragged] > 4 else np.zeros(len(rows))
+        self._widths = {
+            name: _widths(inputs[name], rows, static) for name in self.names if inputs[name].widths is not None
+        }
+        for widths in self._widths.values():
+            self._groups = self._groups * (2 * widths.max()) + _rung(widths[rows], ladder)
 
     def plan(self, rng: np.random.Generator | None = None) -> list[np.ndarray]:
         """Return each batch's samples: shuffled within each group of like length and between batches, given `rng`."""
@@ -78,11 +83,25 @@ class Batcher:
             length = int(self._lengths[name][rows].max())
             if self._static:
                 length = int(self._edges[name][np.searchsorted(self._edges[name], length)])
-            batch |= {input_key(name, array): values for array, values in prepared.batch(rows, length).items()}
+            arrays = prepared.batch(rows, length)
+            if name in self._widths:
+                arrays |= {array: arrays[array][..., : self._widths[name][rows].max()] for array in prepared.arrays}
+            batch |= {input_key(name, array): values for array, values in arrays.items()}
         return batch
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         return ((rows, self.arrays(self.padded(rows))) for rows in self.plan())
+
+
+def _widths(prepared: Prepared, rows: np.ndarray, static: bool) -> np.ndarray:
+    """Return the width that each sample needs. If `static`, those of `rows` are rounded up to one of a few."""
+    assert prepared.widths is not None
+    widths = np.ones(len(prepared), np.int64)
+    np.maximum.at(widths, np.repeat(np.arange(len(prepared)), prepared.lengths), prepared.widths)
+    if static:
+        edges = _edges(_rung(widths[rows], _LADDER), 3)
+        widths[rows] = edges[np.searchsorted(edges, widths[rows])]
+    return widths
 
 
 def _rung(lengths: np.ndarray, ladder: np.ndarray) -> np.ndarray:

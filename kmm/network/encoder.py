@@ -80,15 +80,10 @@ class Encoder(_Layer, EncodingStep):
 
 
 class Pretrained(Encoder, Extractor):
-    """An encoder with published weights, whose `trainable` setting says where it runs.
+    """An `Extractor` that is also a layer, so that it can be fine-tuned. Its `trainable` setting says where it runs.
 
-    Frozen, it runs outside the network through `extract`, once for each note or film, and the result is cached.
-    Trainable, it is an ordinary encoder that loads its weights in `build`. Implement `width`, `checkpoint` and
-    `extract`, which raise `KmmError` for weights or items that they cannot read.
-
-    Attributes:
-        reads: The kind of input that `extract` takes: `text` or `image`.
-        limit: The most vectors that a sample keeps, counted from its newest record; `None` keeps all.
+    Frozen, it runs outside the network through `extract`. Trainable, it is an ordinary encoder that loads its weights
+    in `build`, and must load the same ones every time: a saved model holds only those that are trainable.
 
     Example:
         >>> import kmm, numpy as np
@@ -103,6 +98,9 @@ class Pretrained(Encoder, Extractor):
         >>> [vectors.tolist() for vectors in Lengths().extract(["no effusion"])]
         [[[11.0]]]
     """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"trainable": False, **kwargs})
 
 
 class Fusion(_Layer):

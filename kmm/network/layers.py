@@ -69,6 +69,19 @@ def product(tokens: Any, matrix: Any, bias: Any = None) -> Any:
     return rows if bias is None else ops.squeeze(ops.add(ops.expand_dims(rows, 0), bias), 0)
 
 
+def gelu(values: Any) -> Any:
+    """Return the exact GELU, by the error function. On TensorFlow, Keras's own takes as long as a dense layer.
+
+    Args:
+        values: Any tensor.
+
+    Example:
+        >>> round(float(gelu(ops.array(1.0))), 4)
+        0.8413
+    """
+    return values * (0.5 + 0.5 * ops.erf(values * 0.5**0.5))
+
+
 class Dense(keras.layers.Dense):
     """A dense layer on tokens, computed as one flat product.
 

@@ -25,6 +25,7 @@ from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe
 from kmm.roles.encoding import EncodingStep
 from kmm.roles.outcome import Outcome
+from kmm.roles.preparer import Preparer
 
 Inputs = dict[str, Prepared]
 Layout = dict[str, dict[str, Any]]
@@ -59,13 +60,15 @@ def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
     """Return a model from a dictionary of padded arrays to scores of shape `(batch, the outcome's width)`."""
     inputs, tokens, masks = {}, {}, {}
 
-    def entry(name: str, array: str, shape: Sequence[int], dtype: str) -> Any:
+    def entry(name: str, array: str, shape: Sequence[int | None], dtype: str) -> Any:
         key = input_key(name, array)
         inputs[key] = keras.Input((None, *shape), dtype=dtype, name=key)
         return inputs[key]
 
     for name, chain in chains_of(recipe).items():
-        arrays = [entry(name, *spec) for spec in layout[name]["arrays"]]
+        ragged = bool(chain.prepare) and lookup(chain.prepare[-1].name, Preparer).ragged
+        specs = layout[name]["arrays"]
+        arrays = [entry(name, array, [*shape[:-1], None] if ragged else shape, dtype) for array, shape, dtype in specs]
         named = {array: entry(name, array, shape, dtype) for array, shape, dtype in layout[name]["named"]}
         mask = entry(name, "mask", (), "bool")
         for number, step in enumerate(chain.encode):

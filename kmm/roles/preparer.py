@@ -19,6 +19,7 @@ class Preparer(Plugin):
     Attributes:
         takes: The form that `fit` and `transform` are given.
         gives: The form that `transform` returns.
+        ragged: Whether it gives `widths`, so that each batch is cut to its widest step.
         state: All that `fit` learned, as JSON values and numeric arrays. It is saved in the model.
 
     Example:
@@ -34,6 +35,7 @@ class Preparer(Plugin):
     role = "preparer"
     takes: ClassVar[str]
     gives: ClassVar[str]
+    ragged: ClassVar[bool] = False
     state: State
 
     def fit(self, data: Any, patients: np.ndarray) -> None:

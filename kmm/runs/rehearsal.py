@@ -42,7 +42,7 @@ def _is_constant(records: Records) -> bool:
 def rehearse(recipe: Recipe, cohort: Cohort, training: np.ndarray) -> None:
     """Find a resolved recipe's weights, open its images, prepare a few of the `training` rows and build its network.
 
-    Frozen encoders are not run, so the inputs that pass through one are left out of the last two steps.
+    Frozen encoders are run on one sample only, so the inputs that pass through one are left out of the last two steps.
     """
     extraction = Extraction(recipe)
     extraction.checkpoints()

@@ -1,3 +1,4 @@
+from .extractors import check_extractor as check_extractor
 from .layers import check_encoder as check_encoder
 from .layers import check_fusion as check_fusion
 from .learners import check_learner as check_learner

@@ -11,6 +11,7 @@ from kmm.cohorts.prepared import Prepared
 from kmm.network.encoder import Encoder, Fusion, Pretrained, keras
 from kmm.testing import examples
 from kmm.testing.assertions import check, fresh, require
+from kmm.testing.extractors import check_extractor
 
 __all__ = ["check_encoder", "check_fusion"]
 
@@ -22,7 +23,7 @@ def check_encoder(encoder: type[Encoder] | Encoder, /, **settings: Any) -> None:
     """Check an encoder's shapes, absent input, independence from the batch, masks, padding, gradients and saving.
 
     The examples follow from what it declares: `accepts`, `preparers` and `needs`. It need not be registered. Of a
-    frozen pretrained encoder, `extract` is checked instead.
+    frozen pretrained encoder, `check_extractor` is run instead.
 
     Args:
         encoder: The class, or an instance whose settings are copied.
@@ -38,7 +39,7 @@ def check_encoder(encoder: type[Encoder] | Encoder, /, **settings: Any) -> None:
     layer = fresh(encoder, Encoder, settings)
     with tempfile.TemporaryDirectory() as name:
         if isinstance(layer, Pretrained) and not layer.trainable:
-            _check_extract(layer, Path(name))
+            check_extractor(layer)
             return
         with check(layer, "declarations"):
             prepared = examples.prepared_for(layer, Path(name))
@@ -70,17 +71,6 @@ def _require_same(actual: list[np.ndarray], expected: list[np.ndarray], problem:
     tolerance = share * max(np.abs(sample).max(initial=1e-6) for sample in expected)
     pairs = zip(actual, expected, strict=True)
     require(all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance) for a, b in pairs), problem)
-
-
-def _check_extract(encoder: Pretrained, folder: Path) -> None:
-    with check(encoder, "shapes"):
-        items = examples.records(encoder.reads, folder).frame.iloc[:4, 0].tolist()
-        together = list(encoder.extract(items))
-        fits = [v.ndim == 2 and v.dtype == np.float32 and v.shape[1] == together[0].shape[1] for v in together]
-        require(len(fits) == len(items) and all(fits), "extract must yield a float32 (vectors, width) for each item.")
-    with check(encoder, "independence from the batch"):
-        alone = [vectors for item in items for vectors in encoder.extract([item])]
-        _require_same(alone, together, "an item's vectors depend on the other items.")
 
 
 class _Trial:

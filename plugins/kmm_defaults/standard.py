@@ -81,8 +81,8 @@ def _beyond_pooling(spec: Any) -> list[Any]:
 
 def _trains(spec: Any) -> bool:
     """Whether the recipe names an encoder with weights to train for this input."""
-    encoders = [create(step, kmm.Encoder) for step in _beyond_pooling(spec)]
-    return any(not isinstance(encoder, kmm.Pretrained) or encoder.trainable for encoder in encoders)
+    encoders = [create(step, "encoder") for step in _beyond_pooling(spec)]
+    return any(isinstance(encoder, kmm.Encoder) and encoder.trainable for encoder in encoders)
 
 
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:

@@ -2,8 +2,10 @@ from .bag import Bag as Bag
 from .bert import Bert as Bert
 from .cnn import CNN as CNN
 from .embedding import Embedding as Embedding
+from .language_model import LanguageModel as LanguageModel
 from .ngrams import Ngrams as Ngrams
 from .recurrent import LSTM as LSTM
 from .recurrent import BiLSTM as BiLSTM
+from .text_pieces import TextPieces as TextPieces
 from .word_pieces import WordPieces as WordPieces
 from .words import Words as Words

@@ -1,20 +1,15 @@
-"""Text as the chunks that a trainable BERT reads."""
-
-import numpy as np
-import pandas as pd
+"""Text as the chunks that a trainable `bert` reads."""
 
 import kmm
-from kmm.toolkit.files import Lazy
-from kmm.toolkit.pretrained import keep_newest
 from kmm.toolkit.settings import Size
-from kmm_text.bert_files import DEFAULT, BertFiles, Length, padded
-
-_TEXTS_AT_ONCE = 1024
+from kmm_text.bert_files import DEFAULT, BertFiles
+from kmm_text.language_files import Length
+from kmm_text.text_pieces import TextPieces
 
 
 @kmm.register("word_pieces")
-class WordPieces(kmm.Preparer):
-    """Cuts notes into chunks of a published vocabulary's word pieces, one step for each chunk, padded with -1.
+class WordPieces(TextPieces):
+    """As `text_pieces`, from a BERT's vocab.txt.
 
     `bert` adds it with its own settings when it is trainable. It learns nothing from the notes.
 
@@ -31,39 +26,7 @@ class WordPieces(kmm.Preparer):
         {'kind': 'text', 'prepare': [{'word_pieces': {'chunks': 10}}], 'column': ['note']}
     """
 
-    takes, gives = "text", "pieces"
-
     def __init__(
         self, weights: str = DEFAULT, lowercase: bool | None = None, chunks: Size = 25, length: Length = 512
     ) -> None:
-        self.weights, self.chunks, self.length = weights, chunks, length
-        self._files = BertFiles(weights, lowercase, length)
-
-    def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
-        self.state = self._rules()
-
-    def transform(self, data: kmm.Records) -> kmm.Prepared:
-        if not self.state.items() <= self._rules().items():
-            raise kmm.KmmError(
-                f"The vocabulary of {self.weights} has changed since training, or its tokenizer_config.json has. "
-                "Restore the old files."
-            )
-        codes, texts = pd.factorize(data.frame["text"])
-        chunks: list[np.ndarray] = []
-        spans = []
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            for note in self._files.chunks(texts[start : start + _TEXTS_AT_ONCE].tolist()):
-                spans.append((len(chunks), len(note)))
-                chunks += note[: self.chunks]
-
-        def lazily(rows: np.ndarray) -> Lazy:
-            shape = (len(rows), self.length)
-            return Lazy(shape, np.dtype(np.int32), lambda steps: padded([chunks[n] for n in rows[steps]], self.length))
-
-        starts, counts = np.array(spans, np.int64).reshape(-1, 2)[codes].T
-        kept = keep_newest(data, lazily(np.arange(len(chunks))), starts, counts, self.chunks)
-        return kmm.Prepared(kept.offsets, {"pieces": lazily(kept.frame["row"].to_numpy())}, self.state, kept.counts)
-
-    def _rules(self) -> dict[str, str | bool]:
-        """All that the published files decide about a text's word pieces."""
-        return {"spelling": self._files.spelling, "strip_accents": self._files.strip_accents}
+        self.chunks, self._files = chunks, BertFiles(weights, lowercase, length)

@@ -1,6 +1,8 @@
 import json
 import shutil
+import sys
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import huggingface_hub
 import msgpack
@@ -9,8 +11,10 @@ import pytest
 from safetensors.numpy import save_file
 
 import kmm
-from kmm.network import checkpoints
+from kmm.network import tensors
 from kmm.network.checkpoints import Checkpoint
+from kmm.network.hub import pinned
+from kmm.toolkit.settings import Component, create
 
 WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -18,20 +22,23 @@ WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3)
 @pytest.fixture(autouse=True)
 def hub(tmp_path, monkeypatch):
     """A stand-in for the Hub, which is unreachable until a test gives it `files`."""
-    hub = SimpleNamespace(files=None, asked=[])
+    hub = SimpleNamespace(files=None, asked=[], main="a" * 40, contents={}, refusal=None)
     repository = tmp_path / "hub" / "models--some--model"
 
-    def model_info(name, timeout):
-        hub.asked.append(name)
+    def model_info(name, revision, timeout):
         if hub.files is None:
+            hub.asked.append(name)
             raise TimeoutError
-        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file) for file in hub.files])
+        siblings = [SimpleNamespace(rfilename=file) for file in hub.files]
+        return SimpleNamespace(sha=hub.main if revision == "main" else revision, siblings=siblings)
 
-    def download(name, file):
+    def download(name, file, revision):
+        if hub.refusal:
+            raise hub.refusal
         hub.asked.append(file)
-        for path, text in ((repository / "refs/main", "abc"), (repository / "snapshots/abc" / file, "{}")):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+        path = repository / "snapshots" / revision / file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(hub.contents.get(file, json.dumps({"commit": revision})))
         return path
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
@@ -49,7 +56,62 @@ def test_downloads_only_what_it_needs_and_never_asks_again(hub):
     for _ in range(2):
         found = Checkpoint.find("some/model", ["config.json", "vocab.txt"], ["tokenizer_config.json"])
         assert found.weights.name == "flax_model.msgpack"
-    assert hub.asked == ["some/model", "config.json", "vocab.txt", "flax_model.msgpack"]
+        hub.files = None
+    assert hub.asked == ["config.json", "vocab.txt", "flax_model.msgpack"]
+
+
+def test_a_recorded_checkpoint_fetches_its_own_files_after_the_model_has_changed(hub, tmp_path):
+    hub.files = ["config.json", "flax_model.msgpack"]
+    recorded = Checkpoint.find("some/model", optional=["config.json", "tokenizer.json"]).describe()
+    assert (recorded["revision"], recorded["files"]) == ("a" * 40, "flax_model.msgpack,config.json")
+    shutil.rmtree(tmp_path / "hub")
+    hub.main, hub.files, hub.asked = "b" * 40, [*hub.files, "model.safetensors", "tokenizer.json"], []
+    again = Checkpoint.find(pinned("some/model", recorded), optional=["config.json", "tokenizer.json"])
+    assert again.describe() == recorded
+    assert hub.asked == ["config.json", "flax_model.msgpack"]
+    assert Checkpoint.find("some/model").describe()["revision"] == "b" * 40
+    assert Checkpoint.find("some/model@" + "c" * 40).describe()["revision"] == "c" * 40
+    assert pinned("/elsewhere", recorded) == "/elsewhere"
+
+
+@pytest.mark.parametrize(
+    ("encoder", "config", "message"),
+    [
+        ("bert", {"model_type": "roberta"}, "Write language_model in place of bert"),
+        ("language_model", {"model_type": "new", "auto_map": {"AutoModel": "own.Model"}}, "code from its own files"),
+        ("language_model", {"model_type": "modernbert"}, r"pip install \"\.\[transformers\]\""),
+        ("language_model", {"architecture": "resnet18"}, "Give it to vision_model"),
+        ({"language_model": {"trainable": True}}, {"model_type": "modernbert"}, "Leave trainable out"),
+    ],
+)
+def test_a_model_is_refused_before_its_weights_are_downloaded(hub, monkeypatch, encoder, config, message):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    hub.files, hub.contents = ["config.json", "model.safetensors"], {"config.json": json.dumps(config)}
+    step = Component.of(encoder)
+    with pytest.raises(kmm.KmmError, match=message):
+        create(Component(step.name, weights="some/model", **step.settings)).checkpoint()
+    assert hub.asked == ["config.json"]
+
+
+def test_a_gated_model_says_how_to_get_access(hub):
+    hub.files = ["config.json", "model.safetensors"]
+    hub.refusal = huggingface_hub.errors.GatedRepoError("401", response=MagicMock())
+    with pytest.raises(kmm.KmmError, match=r"is gated.*hf auth login"):
+        Checkpoint.find("some/model", ["config.json"])
+
+
+def test_shards_are_read_and_hashed(tmp_path):
+    shards = {"dense.weight": "one.safetensors", "dense.bias": "two.safetensors"}
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    save_file({"dense.weight": WEIGHT}, tmp_path / "one.safetensors")
+    with pytest.raises(kmm.KmmError, match=r"lacks two\.safetensors"):
+        read(tmp_path)
+    hashes = set()
+    for bias in WEIGHT:
+        save_file({"dense.bias": bias}, tmp_path / "two.safetensors")
+        assert read(tmp_path)["dense.bias"].tolist() == bias.tolist()
+        hashes.add(Checkpoint.find(str(tmp_path)).sha256)
+    assert len(hashes) == 2
 
 
 def test_the_offline_way_in_the_message_works(hub, tmp_path, monkeypatch):
@@ -76,7 +138,7 @@ def test_flax_weights_get_pytorchs_names_and_layout_and_are_converted_once(tmp_p
     (tmp_path / "flax_model.msgpack").write_bytes(msgpack.packb(tree))
     for _ in range(2):
         assert read(tmp_path)["dense.weight"].tolist() == read(tmp_path)["words.weight"].tolist() == WEIGHT.tolist()
-        monkeypatch.setattr(checkpoints, "_read_flax", None)
+        monkeypatch.setattr(tensors, "_read_flax", None)
 
 
 def test_pytorch_files_give_tensors_and_nothing_else(tmp_path, monkeypatch):
@@ -90,7 +152,7 @@ def test_pytorch_files_give_tensors_and_nothing_else(tmp_path, monkeypatch):
     torch.save({"dense.weight": torch.tensor(WEIGHT), "options": SimpleNamespace()}, tmp_path / "pytorch_model.bin")
     with pytest.raises(kmm.KmmError, match="something other than weights"):
         read(tmp_path)
-    monkeypatch.setattr(checkpoints, "_has_torch", lambda: False)
+    monkeypatch.setattr(tensors, "has_torch", lambda: False)
     with pytest.raises(kmm.KmmError, match="pip install torch"):
         read(tmp_path)
 

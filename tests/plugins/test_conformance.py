@@ -10,7 +10,9 @@ from invented_cohorts import finish, start, visits
 from kmm.base.registry import lookup
 from kmm.toolkit.layers import keras
 
-PRETRAINED = {"bert": {"weights": "google/bert_uncased_L-2_H-128_A-2"}, "densenet": {"size": 32}}
+SMALL_BERT = {"weights": "google/bert_uncased_L-2_H-128_A-2", "length": 16}
+PRETRAINED = {"bert": SMALL_BERT, "language_model": SMALL_BERT | {"pooling": "mean"}, "densenet": {"size": 32}}
+PIECES = ("word_pieces", "text_pieces")
 SMALL = {"width": 16}
 CHECKS = {"encoder": kmm.testing.check_encoder, "fusion": kmm.testing.check_fusion}
 BUILT_IN = [entry.name for entry in entry_points(group="kmm.plugins") if entry.dist.name == "kmm"]
@@ -75,7 +77,7 @@ def test_built_in_learner_conforms(name, kind):
     kmm.testing.check_learner(lookup(name), outcome, **LEARNER_SETTINGS.get(name, {}))
 
 
-@pytest.mark.parametrize("name", [name for name in built_in("preparer") if name != "word_pieces"])
+@pytest.mark.parametrize("name", [name for name in built_in("preparer") if name not in PIECES])
 def test_built_in_preparer_conforms(name):
     kmm.testing.check_preparer(lookup(name))
 
@@ -85,8 +87,9 @@ def test_several_imputations_conform():
 
 
 @pytest.mark.download
-def test_word_pieces_conform():
-    kmm.testing.check_preparer(lookup("word_pieces"), **PRETRAINED["bert"])
+@pytest.mark.parametrize("name", PIECES)
+def test_pieces_conform(name):
+    kmm.testing.check_preparer(lookup(name), **SMALL_BERT)
 
 
 TASKS = {"first_event": {"codes": ["stroke", "death"], "days": 90, "landmarks": [0, 30]}}

@@ -72,7 +72,7 @@ def test_pytorch_weights_under_old_names_with_a_limit_on_chunks(tiny, tmp_path):
 def test_cached_notes_need_no_network(tiny, monkeypatch):
     notes = records("text", [NOTES[:1]])
     first = extract(Bert(str(tiny[1])), notes)
-    monkeypatch.setattr("kmm_text.bert.BertNetwork", None)
+    monkeypatch.setattr("kmm_text.language_model.LanguageNetwork", None)
     second = extract(Bert(str(tiny[1])), notes)
     assert np.array_equal(first.matrix[first.frame["row"]], second.matrix[second.frame["row"]])
 

@@ -1,0 +1,140 @@
+"""Any published language model as an encoder of notes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+import kmm
+from kmm.toolkit.layers import keras, masked, ops
+from kmm.toolkit.pretrained import FrozenModel, Trainable, train_only
+from kmm.toolkit.settings import Component, Size
+from kmm_text import bert_files
+from kmm_text.language_files import DEFAULT, PADDING, LanguageFiles, Length, Pooling, padded
+from kmm_text.language_network import LanguageNetwork
+from kmm_text.on_transformers import OnTransformers
+
+_GENERAL = "English Wikipedia and BookCorpus"
+_CORPORA = {
+    DEFAULT: f"A billion pairs of sentences from the web and from papers, after {_GENERAL}",
+    bert_files.DEFAULT: f"MIMIC-III notes, after PubMed, PMC, {_GENERAL}",
+    "google-bert/bert-base-cased": _GENERAL,
+    "google-bert/bert-base-uncased": _GENERAL,
+    "google/bert_uncased_L-2_H-128_A-2": _GENERAL,
+    "distilbert/distilbert-base-uncased": _GENERAL,
+    "FacebookAI/roberta-base": f"English news, stories and web pages, with {_GENERAL}",
+    "FacebookAI/xlm-roberta-base": "Web pages in 100 languages",
+}
+# A chunk is padded to the next of these lengths, so that few shapes are compiled.
+_LENGTHS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 2048, 4096, 8192)
+_PIECES_IN_A_BATCH = 2048
+
+
+@kmm.register("language_model")
+class LanguageModel(kmm.Pretrained):
+    """A published language model. Each chunk of a note gives one token, pooled as the model's own files say.
+
+    The BERT, RoBERTa, XLM-RoBERTa and DistilBERT families run on Keras. Others, such as ModernBERT, run frozen on
+    transformers, if that is installed.
+
+    Args:
+        weights: A name on the Hugging Face Hub, which may end in `@REVISION`, or a folder.
+        pooling: How a chunk's last hidden states become one vector. By default, as a sentence model does it, and
+            otherwise the state at [CLS].
+        lowercase: Lower-case the text. By default, the model's files decide.
+        chunks: The most chunks that a sample keeps: the first ones of its newest notes.
+        length: The most word pieces in a chunk, [CLS] and [SEP] included. By default, the model's own.
+        trainable: Fine-tune it inside the network, instead of computing each note's vectors once: `true`,
+            `{last_layers: N}` or `{lora: RANK}`.
+
+    Example:
+        >>> import kmm
+        >>> from kmm_text import LanguageModel
+        >>> kmm.Text(column="note", encode=[LanguageModel(trainable={"lora": 8})]).to_plain()["encode"]
+        [{'language_model': {'trainable': {'lora': 8}}}]
+    """
+
+    reads, accepts = "text", "pieces"
+    _files_class: ClassVar[type[LanguageFiles]] = LanguageFiles
+    _preparer: ClassVar[str] = "text_pieces"
+
+    def __init__(
+        self,
+        weights: str = DEFAULT,
+        pooling: Pooling | None = None,
+        lowercase: bool | None = None,
+        chunks: Size = 25,
+        length: Length | None = None,
+        trainable: Trainable = False,
+    ) -> None:
+        super().__init__(trainable=trainable is not False)
+        self.limit = chunks
+        self._files = self._files_class(weights, lowercase, length, pooling)
+        self._on_keras, self._on_transformers = FrozenModel(self._model), OnTransformers(self._files)
+
+    @property
+    def width(self) -> int:
+        return self._files.width
+
+    def checkpoint(self) -> dict[str, str]:
+        self._check()
+        return self._files.checkpoint.describe(_CORPORA)
+
+    def preparers(self) -> Sequence[Component]:
+        settings = self.given_settings().items()
+        return [
+            Component(self._preparer, **{key: value for key, value in settings if key not in ("pooling", "trainable")})
+        ]
+
+    def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
+        self._check()
+        notes = self._files.chunks(items)
+        vectors = [np.zeros((len(note), self.width), np.float32) for note in notes]
+        alike = defaultdict(list)
+        for note, rows in zip(notes, vectors, strict=True):
+            for chunk, row in zip(note[: self.limit], rows, strict=False):
+                length = next(length for length in _LENGTHS if length >= len(chunk))
+                alike[min(length, self._files.length)].append((chunk, row))
+        model = self._on_keras if self._files.converter else self._on_transformers
+        for length, waiting in alike.items():
+            chunks, rows = zip(*waiting, strict=True)
+            outputs = model.outputs(padded(chunks, length), _PIECES_IN_A_BATCH // length)
+            for row, vector in zip(rows, outputs, strict=True):
+                row[:] = vector
+        yield from vectors
+
+    def build(self, input_shape: Any) -> None:
+        self._check()
+        spelling = self._files.rules["spelling"]
+        if self.sizes.get("spelling", spelling) != spelling:
+            raise kmm.KmmError(
+                f"{self._preparer} and {self.plugin_name} differ in weights or lowercase. For a saved model, restore "
+                f"the tokenizer's files that it was trained with. In a recipe, leave {self._preparer} out of prepare."
+            )
+        self.network = LanguageNetwork(self._files, dtype=self.dtype_policy)
+        blocks = self.network.blocks
+        part = self.all_settings()["trainable"]
+        train_only(part, self.network, [[block] for block in blocks], [block.attention for block in blocks])
+
+    def call(self, pieces: Any, mask: Any, training: bool | None = None) -> tuple[Any, Any]:
+        pieces = ops.where(ops.expand_dims(mask, -1), pieces, PADDING)
+        batch, steps, length = ops.shape(pieces)
+        vectors = self.network(ops.reshape(pieces, (-1, length)), training=training)
+        return masked(ops.reshape(vectors, (batch, steps, self.width)), mask), mask
+
+    def compute_output_spec(self, pieces: Any, mask: Any, training: bool | None = None) -> tuple[Any, Any]:
+        steps = pieces.shape[:2]
+        return keras.KerasTensor((*steps, self.width), self.compute_dtype), keras.KerasTensor(steps, "bool")
+
+    def _check(self) -> None:
+        if self.trainable and type(self._files) is LanguageFiles and not self._files.converter:
+            raise kmm.KmmError(
+                f"{self._files.checkpoint.name} cannot be fine-tuned: in its config.json, {self._files.oddities()[0]}. "
+                "Leave trainable out, or choose a BERT, RoBERTa, XLM-RoBERTa or DistilBERT."
+            )
+        self._files.check()
+
+    def _model(self) -> Any:
+        pieces = keras.Input((None,), dtype="int32")
+        return keras.Model(pieces, LanguageNetwork(self._files, dtype="float32")(pieces))
