@@ -96,7 +96,10 @@ def test_declarations_are_checked():
 
 def test_a_frozen_encoder_that_reads_its_batch_is_caught():
     class Centred(kmm.Pretrained):
-        reads = "text"
+        reads, width = "text", 1
+
+        def checkpoint(self):
+            return {"name": "centred", "sha256": "0", "corpus": "none"}
 
         def __init__(self):
             super().__init__(trainable=False)

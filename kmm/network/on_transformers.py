@@ -102,16 +102,16 @@ def transformers_model(checkpoint: Checkpoint) -> tuple[Any, bool]:
     transformers.logging.set_verbosity_error()  # it lists the head that it has no use for
     try:
         # Given the tensors and no folder, it reads no file that the checkpoint's hash does not cover.
-        model, found = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+        model, loading = transformers.MODEL_MAPPING[type(config)].from_pretrained(
             None, config=config, state_dict=state, dtype=torch.float32, output_loading_info=True
         )
     except (KeyError, RuntimeError, ValueError) as error:
         raise KmmError(f"transformers cannot load {checkpoint.name} ({error}). {_ELSEWHERE}") from error
     finally:
         transformers.logging.set_verbosity(verbosity)
-    if missing := sorted(name for name in found["missing_keys"] if "pooler" not in name):
+    if missing := sorted(name for name in loading["missing_keys"] if "pooler" not in name):
         raise KmmError(f"{checkpoint.weights} lacks the tensor {missing[0]}. Copy the model again.")
-    return model.eval(), not found["missing_keys"]
+    return model.eval(), not loading["missing_keys"]
 
 
 def _without_kernels(config: dict[str, Any]) -> dict[str, Any]:
