@@ -46,6 +46,5 @@ def _pieces(records: kmm.Records) -> np.ndarray:
 
 
 def _pretrained_rate(encoder: kmm.Pretrained) -> float:
-    """Adam moves a layer's output in proportion to its width. LoRA's few weights, half of them zeros, need more."""
-    rate = min(max(0.03 / encoder.width, 3e-5), 3e-4)
-    return 10 * rate if getattr(encoder, "lora", None) else rate
+    """Adam moves a layer's output in proportion to its width."""
+    return min(max(0.03 / encoder.width, 3e-5), 3e-4)

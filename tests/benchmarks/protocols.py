@@ -36,6 +36,15 @@ def openi():
     return table, kmm.Recipe(data={"id": "uid"}, outcome=outcome, inputs={"report": report}, **SPLIT)
 
 
+def tcga_reports():
+    columns = ["cancer", "age", "gender", "race", "pathologic_stage", "clinical_stage"]
+    columns += ["histological_type", "histological_grade"]
+    inputs = {"clinical": kmm.Table(columns=columns), "report": kmm.Text(column="report")}
+    outcome = {"kind": "survival", "column": "OS", "time": "OS.time", "horizon": 1096}
+    recipe = kmm.Recipe(data={"id": "patient"}, outcome=outcome, inputs=inputs, evaluate={"folds": 3})
+    return text_table("tcga-reports/data.csv.gz"), recipe
+
+
 def clinical_tables():
     """Yield the name, table and recipe of each binary set, with three folds."""
     for entry in json.loads((real_data() / "clinical-tables/index.json").read_bytes()):
