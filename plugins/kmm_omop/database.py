@@ -12,6 +12,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import kmm
 from kmm.toolkit.files import TEXT, file_digest
@@ -71,7 +72,8 @@ class Database:
                 place, sql = os.path.commonpath(files), _scan(name, files)
             with self._explained(place):
                 columns = self._connection.execute(f"DESCRIBE FROM {sql}").fetchall()
-            self._opened[name] = Table(name, place, sql, {column: kind for column, kind, *_ in columns})
+                zones = _zones(files[0]) if sql.startswith("read_parquet") else {}
+            self._opened[name] = Table(name, place, sql, {column: kind for column, kind, *_ in columns}, zones)
         return self._opened[name]
 
     def register(self, name: str, frame: pd.DataFrame) -> None:
@@ -134,7 +136,13 @@ class Database:
             yield
         except duckdb.OutOfMemoryException:
             raise kmm.KmmError(f"Reading {place} takes too much memory. Export the records of fewer persons.") from None
-        except (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException, OSError) as error:
+        except (
+            duckdb.IOException,
+            duckdb.InvalidInputException,
+            duckdb.ConversionException,
+            pa.ArrowInvalid,
+            OSError,
+        ) as error:
             raise kmm.KmmError(self._explanation(place, str(error))) from None
 
     def _explanation(self, place: str, message: str) -> str:
@@ -161,6 +169,10 @@ class Database:
 def as_frame(rows: pa.Table) -> pd.DataFrame:
     """Whole numbers stay whole beside a gap, since ids have more digits than a float."""
     return rows.to_pandas(types_mapper={pa.string(): TEXT, pa.int64(): pd.Int64Dtype()}.get)
+
+
+def _zones(path: Path) -> dict[str, str]:
+    return {field.name: zone for field in pq.read_schema(path) if (zone := getattr(field.type, "tz", None))}
 
 
 def _scan(name: str, files: list[Path]) -> str:

@@ -143,6 +143,7 @@ class Omop(kmm.Source):
             files=files,
             settled=settled if request.purpose == "train" else {},
             code_names=names,
+            time_unit="days",
         )
 
 

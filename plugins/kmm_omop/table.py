@@ -9,6 +9,7 @@ from kmm_omop.cdm import NAMES_IN_5_3
 # What R, SQL Server and PostgreSQL write in an empty cell.
 _EMPTY = r"('', 'NA', 'NULL', 'null', '\N')"
 _EXACT_IN_A_DOUBLE = 2**53
+_USUAL = {"BIGINT": "NOT LIKE '%.%'", "DOUBLE": "IS NOT NULL", "TIMESTAMP": "LIKE '____-__-__%'"}
 BAD_CELL = "kmm-bad-cell"
 
 
@@ -36,10 +37,11 @@ class Table:
         place: Where it lies, for messages.
         sql: What follows FROM.
         types: The DuckDB type of each column, by its name as the file spells it.
+        zones: The time zone of each column that names one, likewise.
     """
 
-    def __init__(self, name: str, place: str, sql: str, types: Mapping[str, str]) -> None:
-        self.name, self.place, self.sql, self._types = name, place, sql, types
+    def __init__(self, name: str, place: str, sql: str, types: Mapping[str, str], zones: Mapping[str, str]) -> None:
+        self.name, self.place, self.sql, self._types, self._zones = name, place, sql, types, zones
         self._spelling = {column.strip().lower(): column for column in types}
         self.checks: list[Check] = []
 
@@ -49,14 +51,15 @@ class Table:
     def key(self, field: str) -> str:
         """An identifier that every row must have."""
         whole = self._whole(field, required=True)
-        return self._checked(whole, Check(field, f"{whole} IS NULL", "a whole number, with all its digits"))
+        check = Check(field, f"{whole} IS NULL", "a whole number, with all its digits")
+        return self._quickly(field, "BIGINT", self._checked(whole, check))
 
     def link(self, field: str) -> str:
         """Another table's key. One that cannot be read leads nowhere, as an unknown one does."""
-        return self._whole(field)
+        return self._quickly(field, "BIGINT", self._whole(field))
 
     def integer(self, field: str, required: bool = False) -> str:
-        return self._parsed(field, self._whole(field, required), "a whole number")
+        return self._quickly(field, "BIGINT", self._parsed(field, self._whole(field, required), "a whole number"))
 
     def concept(self, field: str, required: bool = False) -> str:
         """A concept's id, or NULL for the concept 0, which stands for none."""
@@ -68,6 +71,7 @@ class Table:
             thousands = rf"regexp_full_match({cell}, '-?[1-9]\d{{0,2}},\d{{3}}')"
             cell = f"CASE WHEN NOT {thousands} THEN replace({cell}, ',', '.') END"
         number = self._parsed(field, f"TRY_CAST({cell} AS DOUBLE)", "a number such as 1234.5")
+        number = self._quickly(field, "DOUBLE", number)
         return f"CASE WHEN abs({number}) < 1e38 THEN {number}::FLOAT END"
 
     def text(self, field: str, required: bool = False) -> str:
@@ -82,13 +86,25 @@ class Table:
 
     def _stamp(self, field: str, required: bool = False) -> str:
         cell = self._cell(field, required)
+        # Only by the local clock is a date without a time of day at midnight.
+        if zone := self._zones.get(self._column(field) or ""):
+            named = f"timezone({literal(zone)}, {cell})"
+            return f"({cell}::TIMESTAMP + {literal(zone.lstrip('+'))}::INTERVAL)" if zone[0] in "+-" else named
         if self._type(field).startswith(("DATE", "TIMESTAMP")):
             return f"{cell}::TIMESTAMP"
         text = f"{cell}::VARCHAR"
         # Left to itself, DuckDB would take the 01 of 01/02/03 for the year.
         stamp = rf"""CASE WHEN regexp_matches({text}, '^\d{{4}}[-/]') THEN TRY_CAST({text} AS TIMESTAMP)
             WHEN length({text}) = 8 THEN try_strptime({text}, '%Y%m%d') END"""
-        return self._parsed(field, stamp, "a date with the year first, such as 2024-01-31 or 2024-01-31 14:30:00")
+        wanted = "a date with the year first, such as 2024-01-31 or 2024-01-31 14:30:00"
+        return self._quickly(field, "TIMESTAMP", self._parsed(field, stamp, wanted))
+
+    def _quickly(self, field: str, kind: str, carefully: str) -> str:
+        """Read a text that is written in the usual way with one cast, and only the others `carefully`."""
+        if self._type(field) != "VARCHAR":
+            return carefully
+        cell = identifier(self._column(field) or "")
+        return f"coalesce(CASE WHEN {cell} {_USUAL[kind]} THEN TRY_CAST({cell} AS {kind}) END, {carefully})"
 
     def _whole(self, field: str, required: bool = False) -> str:
         cell, kind = self._cell(field, required), self._type(field)

@@ -120,6 +120,7 @@ class Meds(kmm.Source):
             late=dict(reading.late),
             statements=(*samples.statements, _AVAILABLE, *([_FOR_TASKS] if self.task else [])),
             files=opener.digests,
+            time_unit="days" if self.task else None,
         )
 
     def _samples(self, request: Request, root: Path, shards: list[Path], opener: TableOpener) -> Samples:

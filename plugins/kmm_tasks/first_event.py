@@ -56,7 +56,7 @@ class FirstEvent(kmm.Task):
 
     def label(self, samples: pd.DataFrame, history: History, wanted: Collection[str]) -> Labelled:
         now = samples["time"]
-        death = samples["death"].fillna(samples["end"].where(samples["died"]))
+        death = _earliest(samples["death"], samples["end"].where(samples["died"]))
         first = self._first(samples, history, death)
         closed = _earliest(first, death)
         until = could_be_followed_until(samples, history, closed)

@@ -1,9 +1,9 @@
 """How the time and memory of building an OMOP cohort grow with the number of measurements.
 
-    python tests/benchmarks/omop.py [MILLIONS ...]
+    python tests/benchmarks/omop.py [--csv] [MILLIONS ...]
 
-The invented database is Parquet, with 500 measurements for each stay and in no order. Every one was taken before its
-stay's discharge, and none is cut, so that all of them are held in the cohort.
+The invented database is Parquet or CSV, with 500 measurements for each stay and in no order. Every one was taken
+before its stay's discharge, and none is cut, so that all of them are held in the cohort.
 """
 
 import json
@@ -21,7 +21,7 @@ RECIPE = {
 }
 
 
-def generate(folder, rows):
+def generate(folder, rows, form):
     import duckdb
 
     persons = rows // PER_STAY
@@ -49,7 +49,7 @@ def generate(folder, rows):
     connection = duckdb.connect()
     connection.execute("SET enable_progress_bar = false")
     for name, select in tables.items():
-        connection.execute(f"COPY ({select}) TO $path (FORMAT parquet)", {"path": f"{folder}/{name}.parquet"})
+        connection.execute(f"COPY ({select}) TO $path (FORMAT {form})", {"path": f"{folder}/{name}.{form}"})
 
 
 def build(folder):
@@ -59,10 +59,10 @@ def build(folder):
     print(json.dumps({"samples": len(cohort), "records": len(cohort.inputs["ehr"].frame)}))
 
 
-def main(millions):
+def main(millions, form):
     for size in millions:
         with tempfile.TemporaryDirectory() as folder:
-            measure([sys.executable, __file__, "generate", folder, int(size * 1e6)])
+            measure([sys.executable, __file__, "generate", folder, int(size * 1e6), form])
             built = measure([sys.executable, __file__, "build", folder], KMM_CACHE=str(Path(folder, "cache")))
         samples, records = built.result["samples"], built.result["records"]
         print(f"{size:g} million rows, {samples:,} samples with {records:,} records: {built}", flush=True)
@@ -70,9 +70,10 @@ def main(millions):
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["generate", folder, rows]:
-            generate(folder, int(rows))
+        case ["generate", folder, rows, form]:
+            generate(folder, int(rows), form)
         case ["build", folder]:
             build(folder)
-        case sizes:
-            main([float(size) for size in sizes] or [1, 10, 100])
+        case words:
+            sizes = [float(word) for word in words if word != "--csv"]
+            main(sizes or [1, 10, 100], "csv" if "--csv" in words else "parquet")
