@@ -36,6 +36,8 @@ from .runs.assembly import assemble as assemble
 from .runs.checking import cohort as cohort
 from .runs.checking import validate as validate
 from .runs.estimator import Classifier as Classifier
+from .runs.estimator import Regressor as Regressor
+from .runs.estimator import SurvivalEstimator as SurvivalEstimator
 from .runs.explanation import explain as explain
 from .runs.external import evaluate as evaluate
 from .runs.folder import Run as Run
