@@ -21,8 +21,12 @@ def init_command(options: Namespace) -> object:
         options.file,
         options.outcome,
         options.patient,
+        kind=options.kind,
         positive=options.positive,
+        order=options.order,
+        competing=options.competing,
         follow_up=options.follow_up,
+        entry=options.entry,
         encoding=options.encoding,
     )
 

@@ -3,34 +3,45 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kmm.runs.starter.choices import Answers, choose
+from kmm.runs.starter.answers import NONE, Answers
+from kmm.runs.starter.choices import choose
 from kmm.runs.starter.recipe_text import recipe_text
+
+Values = str | int | Sequence[str | int] | None
 
 
 def init(
     file: str | Path,
-    outcome: str,
+    outcome: str | Sequence[str],
     patient: str | None = None,
     *,
-    positive: str | int | Sequence[str | int] | None = None,
+    kind: str | None = None,
+    positive: Values = None,
+    order: Values = None,
+    competing: Values = None,
     follow_up: str | None = None,
+    entry: str | None = None,
     encoding: str | None = None,
 ) -> str:
     """Return a commented recipe that trains on a table as it stands, with the reason for each column's use.
 
     Args:
         file: The table, with one row per sample.
-        outcome: Its column that says whether the event happened.
+        outcome: Its column to predict, or several yes-or-no columns.
         patient: Its column of patients, or `"none"` if it has none.
+        kind: `binary`, `survival`, `multiclass`, `ordinal`, `multilabel` or `regression`.
         positive: The value, or values, of the outcome that mean the event.
+        order: The outcome's levels, from the lowest to the highest.
+        competing: The value, or values, of the outcome that rule the event out, or `"none"`.
         follow_up: Its column with the time to the event or to the end of follow-up, or `"none"` if it has none.
+        entry: Its column with the time of a delayed entry, or `"none"` if it has none.
         encoding: The encoding of a text file that is neither UTF-8 nor UTF-16, such as `cp1251`.
 
     Returns:
         The recipe as YAML text.
 
     Raises:
-        KmmError: With a question for each of `patient`, `positive` and `follow_up` that the table leaves open.
+        KmmError: With a question for each of these that the table leaves open.
 
     Example:
         >>> import kmm
@@ -38,8 +49,21 @@ def init(
         >>> recipe.outcome["kind"], recipe.inputs["clinical"].numbers
         ('survival', ('age', 'creatinine'))
     """
-    if positive is None:
-        positive = ()
-    values = positive if isinstance(positive, Sequence) and not isinstance(positive, str) else [positive]
-    answers = Answers(outcome, tuple(map(str, values)), follow_up, patient, encoding)
+    answers = Answers(
+        outcomes=_texts(outcome),
+        kind=kind,
+        positive=_texts(positive),
+        order=_texts(order),
+        competing=_texts(NONE if competing in ([], ()) else competing),
+        follow_up=follow_up,
+        entry=entry,
+        patient=patient,
+        encoding=encoding,
+    )
     return recipe_text(choose(Path(file).expanduser().absolute(), answers))
+
+
+def _texts(values: Values) -> tuple[str, ...]:
+    if values is None:
+        return ()
+    return tuple(map(str, values if isinstance(values, Sequence) and not isinstance(values, str) else [values]))

@@ -1,7 +1,7 @@
 """Which values of the outcome mean that the event happened."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -15,7 +15,6 @@ from kmm.files.grid import STRING
 from kmm.runs.starter.vocabulary import DID_NOT_HAPPEN, HAPPENED, NEGATION, UNKNOWN, is_only, words
 
 _MOST_LISTED = 12
-_MOST_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -31,62 +30,78 @@ class Event:
     yes_or_no: bool = False
 
 
-def choose_event(column: Column, given: Sequence[str]) -> Event | str:
-    """Return the event, or the question that settles it. How common a value is never decides.
+def choose_event(column: Column, given: Sequence[str]) -> Event | None:
+    """Return the event, unless it has to be asked for. How common a value is never decides.
 
     Raises:
-        KmmError: If the column is no outcome that kmm can predict, or lacks a value that is `given`.
+        KmmError: If the column lacks a value that is `given`.
     """
-    counts = column.categories().value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    place, values = f"{column.origin.name}, column {column.name!r}", set(counts.index)
-    if len(values) < 2 or values <= YES or values <= NO:
-        raise KmmError(f"{place} has fewer than two classes, so there is nothing to predict. Name another outcome.")
-    measured = column.kind == "numbers" and len(values) > _MOST_CLASSES
-    if measured or (len(values) > 2 and counts.iloc[0] < max(2, counts.sum() / 20)):
-        raise KmmError(
-            f"{place} has {len(values):,} different values. kmm predicts whether or when an event happens, not an "
-            "amount. Name a column that says whether it happened, or add one."
-        )
     if given:
-        return _as_given(given, counts, place, column.value_labels)
+        return _as_given(column, given)
+    values = set(row_counts(column).index)
     if evident := _evident(values):
         return Event(evident, "the values say which is the event", yes_or_no=values <= YES | NO)
-    others = "The other value" if len(values) == 2 else "Repeat the flag for several. The other values"
-    return (
-        f"{place}: which value is the event? {_listed(counts)} Answer with --positive VALUE. {others} will count "
-        "as no event, or as censored if there is a follow-up time"
-        + ("." if len(values) == 2 else "; rows with a value that means unknown will be excluded.")
-    )
+    return None
 
 
-def _listed(counts: pd.Series) -> str:
+def place(column: Column) -> str:
+    return f"{column.origin.name}, column {column.name!r}"
+
+
+def row_counts(column: Column) -> pd.Series:
+    """Return the rows with each label of an outcome, the commonest first.
+
+    Raises:
+        KmmError: If there is nothing to predict.
+    """
+    counts = column.categories().value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    if len(counts) < 2 or set(counts.index) <= YES or set(counts.index) <= NO:
+        raise KmmError(
+            f"{place(column)} has fewer than two classes, so there is nothing to predict. Name another outcome."
+        )
+    return counts
+
+
+def is_unknown(label: str) -> bool:
+    """Whether a label, among more than two, stands for an outcome that is not known."""
+    return is_only(label, UNKNOWN) or bool(re.fullmatch(r"-9+|99+", label))
+
+
+def labels_named(column: Column, given: Iterable[str], flag: str | None = None) -> list[str]:
+    """Return the labels that these values or codes mean. Those that answer a `flag` must be in the column."""
+    counts = row_counts(column)
+    label_of = dict(zip(_spelled(column.value_labels), _spelled(column.value_labels.values()), strict=True))
+    labels = [value if value in counts.index else label_of.get(value, value) for value in _spelled(given)]
+    if flag and (absent := sorted(set(labels) - set(counts.index))):
+        raise KmmError(f"{flag}: {place(column)} has no value {absent[0]!r}. {listed(counts)}")
+    return labels
+
+
+def listed(counts: pd.Series) -> str:
     """A rare value among many may be a patient's text, so it is only counted."""
     few = len(counts) <= 5
     shown = counts[[count >= FEW_PATIENTS or (few and len(value) <= 12) for value, count in counts.items()]]
-    listed = [f"{value[:40]!r} ({count:,})" for value, count in shown.head(_MOST_LISTED).items()]
-    if rest := len(counts) - len(listed):
-        listed.append(f"{rest:,} rarer")
-    return f"Rows by value: {', '.join(listed)}."
+    parts = [f"{value[:40]!r} ({count:,})" for value, count in shown.head(_MOST_LISTED).items()]
+    if rest := len(counts) - len(parts):
+        parts.append(f"{rest:,} rarer")
+    return f"Rows by value: {', '.join(parts)}."
 
 
-def _as_given(given: Sequence[str], counts: pd.Series, place: str, value_labels: Mapping[str, str]) -> Event:
-    values = set(counts.index)
-    label_of = dict(zip(_spelled(value_labels), _spelled(value_labels.values()), strict=True))
-    positive = {value if value in values else label_of.get(value, value) for value in _spelled(given)}
+def _as_given(column: Column, given: Sequence[str]) -> Event:
+    counts = row_counts(column)
+    values, positive = set(counts.index), set(labels_named(column, given))
     for spellings in (YES, NO):
         if positive <= spellings and values <= YES | NO and _evident(values):
             positive = values & spellings
-    if absent := sorted(positive - values):
-        raise KmmError(f"--positive: {place} has no value {absent[0]!r}. {_listed(counts)}")
-    others = values - positive
+    others = values - set(labels_named(column, positive, "--positive"))
     unknown = {value for value in others if is_only(value, UNKNOWN)}
     if positive <= YES | NO and _evident(values & (YES | NO)):
         # Beside a clean yes and no, a word or a 9 is a slip or an unknown, where a 2 may be another class.
         unknown |= {value for value in others - YES - NO if re.fullmatch(r"-\d+|9+|\D.*", value)}
     elif len(values) > 2:
-        unknown |= {value for value in others if re.fullmatch(r"-9+|99+", value)}
+        unknown |= {value for value in others if is_unknown(value)}
     if not others - unknown:
-        raise KmmError(f"--positive: every known value of {place} would be the event. {_listed(counts)}")
+        raise KmmError(f"--positive: every known value of {place(column)} would be the event. {listed(counts)}")
     why = "named with --positive"
     if len(others - unknown) > 1:
         why += f"; the other {len(others - unknown):,} values all count as not having this event"
@@ -100,7 +115,7 @@ def _spelled(values: Iterable[str]) -> list[str]:
 
 def _evident(values: set[str]) -> tuple[str, ...]:
     """Return the values that mean the event, if every value says whether it does."""
-    meanings = {value: _meaning(value) for value in values}
+    meanings = {value: meaning(value) for value in values}
     if len(values) == 2:
         for plain, negated in (sorted(values), sorted(values, reverse=True)):
             if is_only(negated, NEGATION + re.escape(words(plain))) and meanings[plain] is not False:
@@ -112,7 +127,7 @@ def _evident(values: set[str]) -> tuple[str, ...]:
     return positive if len(positive) == 1 or set(positive) <= YES else ()
 
 
-def _meaning(value: str) -> bool | None:
+def meaning(value: str) -> bool | None:
     """Whether a label such as `dead`, `0_no` or `1:recurred` means the event. None if it does not say."""
     if value in YES | NO:
         return value in YES

@@ -63,7 +63,8 @@ def without_hindsight(
 def _decisive(findings: Mapping[str, list[Finding]], rows: LabelledRows) -> list[Finding]:
     """Return the findings that an honest predictor does not explain. It may well rule out one class among several."""
     decisive = {name: [finding for finding in own if finding.decisive] for name, own in findings.items()}
-    if rows.labels.event.max() > 1 and 2 * sum(map(bool, decisive.values())) <= len(decisive):
+    of_classes = rows.labels.event.max() > 1 and rows.labels.values is None
+    if of_classes and 2 * sum(map(bool, decisive.values())) <= len(decisive):
         return []
     return naming_events(decisive)
 

@@ -51,6 +51,8 @@ def _data(choices: Choices, sample_id: str | None) -> Iterator[str]:
     yield f"  samples: {_quoted(str(choices.path))}"
     if choices.encoding:
         yield f"  encoding: {_quoted(choices.encoding)}"
+    if choices.time_unit:
+        yield _because(f"  time_unit: {choices.time_unit}", "the name of the follow-up time says so")
     if sample_id:
         yield _because(f"  id: {_quoted(sample_id)}", choices.guesses[sample_id].why)
     if choices.patient:
@@ -64,26 +66,26 @@ def _data(choices: Choices, sample_id: str | None) -> Iterator[str]:
         yield "  exclude:"
         for name, values in choices.exclude.items():
             yield f"    {_quoted(name)}: [{', '.join('null' if value is None else _label(value) for value in values)}]"
-    if coded := {name: guess.missing for name, guess in choices.guesses.items() if guess.missing}:
+    coded = {name: [spell(float(code)) for code in guess.missing] for name, guess in choices.guesses.items()}
+    coded |= {name: list(map(_label, labels)) for name, labels in choices.target.missing.items()}
+    if coded := {name: codes for name, codes in coded.items() if codes}:
         yield from _comment("These stand apart from their column, like codes for missing. Remove any that is real.", 1)
         yield "  missing:"
         for name, codes in coded.items():
-            yield f"    {_quoted(name)}: [{', '.join(spell(float(code)) for code in codes)}]"
+            yield f"    {_quoted(name)}: [{', '.join(codes)}]"
 
 
 def _outcome(choices: Choices) -> Iterator[str]:
-    event = choices.event
-    if choices.follow_up:
-        yield "  kind: survival"
-    yield f"  column: {_quoted(choices.outcome)}"
-    if event.yes_or_no:
-        yield f"  # The event is {event.positive[0]}: {event.why}."
-    else:
-        listed = ", ".join(map(_label, event.positive))
-        yield _because(f"  positive: {listed if len(event.positive) == 1 else f'[{listed}]'}", event.why)
-    if choices.follow_up:
-        yield _because(f"  time: {_quoted(choices.follow_up.name)}", choices.follow_up.why)
-        yield _because(f"  horizon: {spell(float(choices.horizon or 0))}", "a round time that enough patients reach")
+    for key, (value, why) in choices.target.settings.items():
+        if value is None:
+            yield f"  # {why}"
+            continue
+        spelled = _quoted if key in ("column", "columns", "time", "entry") else _label
+        if isinstance(value, tuple):
+            line = f"  {key}: [{', '.join(map(spelled, value))}]"
+        else:
+            line = f"  {key}: {spelled(value) if isinstance(value, str) else spell(value)}"
+        yield _because(line, why) if why else line
 
 
 def _inputs(guesses: Mapping[str, Guess]) -> Iterator[str]:

@@ -97,6 +97,18 @@ DID_NOT_HAPPEN = (
     r"생존|no|false|none|nee|nein|non|nao|nie|nej|hay\u0131r|нет|否|无|いいえ|なし|아니오|neg|negati(ve?|ef|f|v[oa])|"
     r"отрицательн\w+|阴性|陰性|absent|control|benign|normal"
 )
+CENSORED = (
+    r"alive|living|censored|lost|ltfu|withdr[ae]wn?|emigrated|moved|(event|disease) free|end of (study|follow ?up)"
+)
+ENTRY = r"entry|enter(ed)?|t?start|t ?0|time ?0|truncation|enrol+ment|inclusion"
+DIAGNOSIS = r"icd\w*|drg|diagnos\w+|dx"
+# Words that hint at an order among classes.
+GRADED = (
+    r"mild|moderate|severe|minimal|minor|major|critical|low|medium|intermediate|high|poor|fair|good|excellent|better|"
+    r"worse|improved|partial|complete|never|rarely|sometimes|often|always|small|large|short|long|early|late|urgent|"
+    r"normal|borderline|suspect|stage|grade|level|class|(i{1,3}|i?v|vi{1,3})[abc]?|licht|matig|ernstig|leicht|mittel|"
+    r"schwer|niedrig|hoch|legere?|moderee?|leve|moderad[oa]|grave|bajo|alto|легк\w+|средн\w+|тяжел\w+|轻|中度|重"
+)
 NEGATION = r"(no|not|non|without|geen|niet|keine?|nicht|pas de|sans|sin|sem|не|нет|без|无|未|非) ?"
 UNKNOWN = (
     r"unknown|unk|invalid|indeterminate|inconclusive|equivocal|pending|missing|not (known|done|available)|onbekend|"

@@ -42,9 +42,11 @@ def start(tmp_path):
         text = kmm.init(tmp_path / "export.csv", outcome, **options)
         recipe = yaml.safe_load(text)
         settings = dict(recipe["outcome"])
-        target = create({settings.pop("kind", "binary"): settings})
+        kind = settings.pop("kind", "binary")
+        target = create({kind: settings})
         inputs = {name: KINDS[spec["kind"]](**spec) for name, spec in recipe["inputs"].items()}
         cohort = create({"tables": recipe["data"]}).read(Request(tmp_path / "other", inputs, outcome=target.columns))
+        target = create({kind: settings | target.settle(cohort)})
         return Started(" ".join(text.replace("#", "").split()), recipe, target.labels(cohort))
 
     return run

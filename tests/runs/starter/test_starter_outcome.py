@@ -59,7 +59,7 @@ def test_the_answer_is_followed_and_unknown_outcomes_are_excluded(start, frame, 
     ("values", "options", "message"),
     [
         (0, {}, "two classes"),
-        (np.arange(ROWS) / 7, {}, "200 different"),
+        (np.arange(ROWS) / 7, {"positive": 1}, "200 different"),
         ([1, 2] * 100, {"positive": 3}, "no value '3'"),
         ([1, 2] * 100, {"positive": [1, 2]}, "every known value"),
         ([0, 1] * 100, {"follow_up": "died"}, "column of their own"),

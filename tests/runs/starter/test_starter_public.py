@@ -90,9 +90,13 @@ def test_a_published_table(real_data, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "outcome", "message"), [("crash2", "fate", "--positive"), ("warfarin", "dose_mg_week", "not an amount")]
+    ("file", "outcome", "answers", "wanted"),
+    [
+        ("clinical-tables/crash2.csv.gz", "fate", {}, {"kind": "multiclass"}),
+        ("clinical-tables/warfarin.csv.gz", "dose_mg_week", {}, {"kind": "regression"}),
+        ("clinical-tables/pbc.csv.gz", "status", {"positive": 2}, {"competing": [1], "time": "time"}),
+        ("ktas/data.csv.gz", "KTAS_expert", {"kind": "ordinal"}, {"order": [1, 2, 3, 4, 5]}),
+    ],
 )
-def test_an_outcome_that_is_not_yes_or_no_gets_one_message(real_data, name, outcome, message):
-    with pytest.raises(kmm.KmmError, match=message) as error:
-        kmm.init(real_data / "clinical-tables" / f"{name}.csv.gz", outcome)
-    assert len(error.value.problems) == 1
+def test_a_published_outcome_of_another_kind(real_data, file, outcome, answers, wanted):
+    assert wanted.items() <= yaml.safe_load(kmm.init(real_data / file, outcome, **answers))["outcome"].items()
