@@ -38,6 +38,7 @@ def validate_command(options: Namespace) -> object:
         return "The recipe is valid. Give --data to check and audit the data too."
     read = findings.attrs
     lines = [f"The recipe and its data are valid, with {read['samples']:,} samples."]
+    lines += [f"Outcome: {read['outcome']}", f"{read['samples']:,} samples, {read['events']}."]
     for title, counts in (("Excluded:", read["excluded"]), ("Converted or left out in reading:", read["counts"])):
         if counts:
             lines += [title, *(f"{count:>9,}  {what}" for what, count in counts.items())]
@@ -110,13 +111,15 @@ def _largest_effects(title: str, table: pd.DataFrame) -> str:
 
 
 def cohort_command(options: Namespace) -> object:
+    from kmm.runs.checking import each_variant, judging_of
     from kmm.runs.tally import events_in_words
 
     recipe = _recipe(options)
     cohort = kmm.cohort(recipe, options.data, options.out)
     lines = [f"{count:>8} excluded: {reason}" for reason, count in cohort.flow if count]
     kind = "simulated samples" if cohort.simulated else "samples"
-    total = f"{len(cohort)} {kind} of {cohort.samples['patient'].nunique()} patients, {events_in_words(recipe, cohort)}"
+    events = events_in_words(judging_of(next(iter(each_variant(recipe).values())), cohort))
+    total = f"{len(cohort)} {kind} of {cohort.samples['patient'].nunique()} patients, {events}"
     return "\n".join([*lines, total, f"Written to {options.out}"])
 
 

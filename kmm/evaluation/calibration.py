@@ -36,13 +36,7 @@ def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
     observed, risks = _labelled(observed, risks)
     if not len(observed):
         return pd.DataFrame(columns=["samples", "patients", "predicted", *Estimate().as_columns("observed")])
-    count = int(np.clip(observed.patient_count // _PATIENTS_PER_BIN, 1, 10))
-    bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks)
-    # Tied risks can leave a bin with a handful of patients, who then join the nearest.
-    for number in np.unique(bins):
-        others = bins[~(inside := bins == number)]
-        if len(others) and count_patients(observed.patients[inside]) < FEW_PATIENTS:
-            bins[inside] = others[np.lexsort([others, np.abs(others - number)])[0]]
+    bins = equal_bins(observed, risks)
     rows = []
     for number in np.unique(bins):
         part = observed.take(members := np.flatnonzero(bins == number))
@@ -51,6 +45,18 @@ def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
         predicted = np.average(risks[members], weights=weights if weights.any() else None)
         rows.append(sizes | {"predicted": predicted} | part.share(part.event).as_columns("observed"))
     return pd.DataFrame(rows)
+
+
+def equal_bins(observed: Observed, risks: np.ndarray) -> np.ndarray:
+    """Return each sample's bin, of up to ten that follow the risks and are equal in size."""
+    count = int(np.clip(observed.patient_count // _PATIENTS_PER_BIN, 1, 10))
+    bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks)
+    # Tied risks can leave a bin with a handful of patients, who then join the nearest.
+    for number in np.unique(bins):
+        others = bins[~(inside := bins == number)]
+        if len(others) and count_patients(observed.patients[inside]) < FEW_PATIENTS:
+            bins[inside] = others[np.lexsort([others, np.abs(others - number)])[0]]
+    return bins
 
 
 def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -57,6 +57,14 @@ class Statistic:
         low, high = np.clip([self.value - self.margin, self.value + self.margin], least, most)
         return Estimate(self.value, float(low), float(high))
 
+    def skewed_interval(self, least: float = -math.inf) -> Estimate:
+        """The interval of a mean of skewed values, by Hall's (1992) cubic transformation of Student's ratio."""
+        error = self.margin / Z
+        if not error > 0 or abs(skew := np.power(self.influence / error, 3).sum()) < 1e-6:
+            return self.interval(least)
+        low, high = self.value - error * 3 / skew * (np.cbrt(1 + skew * (np.array([Z, -Z]) - skew / 6)) - 1)
+        return Estimate(self.value, max(float(low), least), float(high))
+
     def logit_interval(self) -> Estimate:
         """The interval of a value between 0 and 1, worked out on the log-odds so that it stays there."""
         if not 0 < self.value < 1:

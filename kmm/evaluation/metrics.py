@@ -16,6 +16,9 @@ from kmm.evaluation.threshold import threshold_metrics
 
 RANKINGS = ("c_index", "c_index_all_follow_up", "auroc")
 
+# The criteria in which lower is better.
+ERRORS = ("rmse", "mae")
+
 
 def measure(
     observed: Observed, risks: np.ndarray, thresholds: np.ndarray | None = None, seed: int | None = None

@@ -4,61 +4,90 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from kmm.base.privacy import FEW_PATIENTS
-from kmm.evaluation import sites
+from kmm.evaluation.classes import ordinal_c, weighted_kappa
 from kmm.evaluation.discrimination import auprc, auroc, harrell_c
 from kmm.evaluation.estimate import Estimate, Statistic
 from kmm.evaluation.groups import count_patients
-from kmm.evaluation.headline import Headline
-from kmm.evaluation.held_out import HeldOut
+from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.observed import Observed, happened
+from kmm.evaluation.sites import summarise_rankings
 from kmm.evaluation.view import Predictions, View
+from kmm.evaluation.whole import Whole
 
-_Metric = Callable[[Observed, np.ndarray], Statistic]
-_RANKINGS: dict[str, _Metric] = {"c_index": harrell_c, "auroc": auroc}
 _LEAST_CHANCE = float(np.finfo(float).eps)
 
 
 def large_enough(views: Mapping[str, View], patients: np.ndarray) -> list[str]:
-    """Name the views that may be shown: enough patients had the event, and enough did not."""
-    events = {name: happened(view.labels) for name, view in views.items()}
-    return [
-        name
-        for name, event in events.items()
-        if min(count_patients(patients[event]), count_patients(patients[~event])) >= FEW_PATIENTS
-    ]
+    """Name the views that may be shown: enough patients had the event, and enough are known not to have."""
+    return [name for name, view in views.items() if _rarer_side(view, patients) >= FEW_PATIENTS]
 
 
-def shared_ranking(views: Sequence[HeldOut]) -> str:
-    """The metric that models are compared by: Harrell's C if every view is a time to event, and else AUROC."""
-    return "c_index" if views and all(view.labels.time is not None for view in views) else "auroc"
+@dataclass(frozen=True, eq=False)
+class SeveralViews(Whole):
+    """An outcome that is judged by the macro mean over its views or, if they are cuts of one scale, by its order.
 
+    Attributes:
+        classes: If each sample is in one class, each class's name with the column of its probability.
+        ordered: Whether the classes go from the lowest to the highest.
+    """
 
-def judge_views(views: Sequence[HeldOut]) -> Headline:
-    """Return the macro means: each view in which a metric is defined counts equally. All hold the same samples."""
-    rankings = dict.fromkeys([shared_ranking(views), "auroc"])
-    pooled = {name: _macro_mean(_RANKINGS[name], views).interval(0, 1) for name in rankings}
-    pooled["auprc"] = _macro_mean(auprc, views).logit_interval()
-    if not views or not views[0].sites:
-        return Headline(pooled, {})
-    by_site = _by_site(views)
-    summaries = {name: sites.summarise_rankings(_site_points(_RANKINGS[name], by_site)) for name in rankings}
-    return Headline(pooled, summaries)
+    classes: Mapping[str, str] = field(default_factory=dict)
+    ordered: bool = False
 
+    @property
+    def criterion(self) -> str:
+        in_time = all(view.labels.time is not None for view in self.views.values())
+        return "c_index" if self.ordered or in_time else "auroc"
 
-def lead_over_views(views: Sequence[HeldOut], others: Sequence[np.ndarray]) -> Estimate:
-    """Return the macro mean of AUROC, or Harrell's C, minus that of the `others`, which are risks for each view."""
-    metric = _RANKINGS[shared_ranking(views)]
-    theirs = [replace(view, risks=risks) for view, risks in zip(views, others, strict=True)]
-    if not views or not views[0].sites:
-        return (_macro_mean(metric, views) - _macro_mean(metric, theirs)).interval(-1, 1)
-    pairs = zip(_by_site(views), _by_site(theirs), strict=True)
-    differences = [_macro_mean(metric, own) - _macro_mean(metric, other) for own, other in pairs]
-    return sites.summarise_differences(differences).average
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """Each sample's probability of each class."""
+        return np.column_stack([self.predictions[column] for column in self.classes.values()])
+
+    def statistic(self) -> Statistic:
+        if self.ordered:
+            return ordinal_c(self.labels.event, self.chances, self.patients)
+        return self._macro_mean(harrell_c if self.criterion == "c_index" else auroc)
+
+    def measure(self) -> dict[str, Estimate]:
+        metrics = self.measure_group()
+        metrics["auprc"] = self._macro_mean(auprc).logit_interval()
+        metrics["log_loss"] = log_loss(list(self.views.values()), self.predictions, self.patients)
+        if self.classes:
+            right = self.chances.argmax(axis=1) == self.labels.event
+            metrics["accuracy"] = Observed(self.labels, self.patients).share(right)
+        if self.ordered:
+            metrics["weighted_kappa"] = weighted_kappa(self.labels.event, self.chances, self.patients).interval(-1, 1)
+        return metrics
+
+    def measure_group(self) -> dict[str, Estimate]:
+        """Return the metrics that rank, which do not reveal how many patients had each event."""
+        metrics = {self.criterion: self.statistic().interval(0, 1)}
+        return metrics if "auroc" in metrics else metrics | {"auroc": self._macro_mean(auroc).interval(0, 1)}
+
+    def measurable(self) -> Self:
+        return replace(self, shown=large_enough({name: self.views[name] for name in self.shown}, self.patients))
+
+    def summarise(self, sites: Sequence[Self]) -> dict[str, PooledEstimate]:
+        by_site = [(site.measure_group(), Observed(site.views[site.shown[0]].labels)) for site in sites]
+        return {
+            name: summarise_rankings((metrics[name], observed) for metrics, observed in by_site)
+            for name in dict.fromkeys([self.criterion, "auroc"])
+        }
+
+    def _macro_mean(self, metric: Callable[[Observed, np.ndarray], Statistic]) -> Statistic:
+        """Each patient's influences are averaged too, so the interval allows for the views sharing their patients."""
+        views = [self.views[name] for name in self.shown]
+        statistics = [metric(Observed(view.labels, self.patients), view.risks(self.predictions)) for view in views]
+        defined = [statistic for statistic in statistics if not math.isnan(statistic.value)]
+        return sum(defined, Statistic(0.0, 0.0)) / len(defined) if defined else Statistic()
 
 
 def log_loss(views: Sequence[View], predictions: Predictions, patients: np.ndarray) -> Estimate:
@@ -72,7 +101,8 @@ def log_loss(views: Sequence[View], predictions: Predictions, patients: np.ndarr
     total = Statistic(0.0, 0.0)
     for view in views:
         observed, risks = Observed(view.labels, patients), view.risks(predictions)
-        total += observed.mean(_surprise(np.where(observed.event, risks, 1 - risks)))
+        if observed.known.any():
+            total += observed.mean(_surprise(np.where(observed.event, risks, 1 - risks)))
     return total.interval(0)
 
 
@@ -82,7 +112,7 @@ def _surprise(chances: np.ndarray) -> np.ndarray:
 
 def _chances_of_own_class(views: Sequence[View], predictions: Predictions) -> np.ndarray | None:
     """A sample's class is the column that belongs to just those views whose event it had. Without classes, `None`."""
-    if any(view.labels.time is not None for view in views):
+    if any(view.labels.time is not None or view.labels.known is not None for view in views):
         return None
     events = np.column_stack([happened(view.labels) for view in views])
     viewed = [column for column in predictions if any(column in view.columns for view in views)]
@@ -96,18 +126,6 @@ def _chances_of_own_class(views: Sequence[View], predictions: Predictions) -> np
     return None
 
 
-def _macro_mean(metric: _Metric, views: Sequence[HeldOut]) -> Statistic:
-    """Each patient's influences are averaged too, so the interval allows for the views sharing their patients."""
-    statistics = [metric(view.observed, view.risks) for view in views]
-    defined = [statistic for statistic in statistics if not math.isnan(statistic.value)]
-    return sum(defined, Statistic(0.0, 0.0)) / len(defined) if defined else Statistic()
-
-
-def _by_site(views: Sequence[HeldOut]) -> list[list[HeldOut]]:
-    """For each site that is large enough, its samples in those views that have enough events there."""
-    parts = [[view.take(rows) for view in views] for rows, _ in sites.each_site(views[0])]
-    return [[view for view in part if sites.enough_events(Observed(view.labels))] for part in parts]
-
-
-def _site_points(metric: _Metric, by_site: Sequence[Sequence[HeldOut]]) -> list[tuple[Estimate, Observed]]:
-    return [(_macro_mean(metric, part).interval(0, 1), Observed(part[0].labels)) for part in by_site if part]
+def _rarer_side(view: View, patients: np.ndarray) -> int:
+    event, known = happened(view.labels), True if view.labels.known is None else view.labels.known
+    return min(count_patients(patients[event]), count_patients(patients[~event & known]))

@@ -6,8 +6,8 @@ Pooling would compare patients of different sites with each other, and let one s
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,19 @@ FEW_EVENTS = 5
 
 # A count of zero has no logarithm, so it is taken as a half, whose logarithm has this standard error.
 _ERROR_OF_A_HALF = math.sqrt(2)
+
+
+class Folded(Protocol):
+    """Held-out samples, with the attributes that `HeldOut` describes."""
+
+    @property
+    def patients(self) -> np.ndarray: ...
+
+    @property
+    def folds(self) -> np.ndarray: ...
+
+    @property
+    def sites(self) -> Sequence[str]: ...
 
 
 class _Point(NamedTuple):
@@ -62,10 +75,10 @@ def summarise_difference(held_out: HeldOut, other: np.ndarray) -> PooledEstimate
     )
 
 
-def summarise_differences(differences: Iterable[Statistic]) -> PooledEstimate:
-    """Summarise a paired difference in AUROC, or Harrell's C, from each site's own."""
+def summarise_differences(differences: Iterable[Statistic], limit: float = 1) -> PooledEstimate:
+    """Summarise a paired difference from each site's own. It cannot be further from zero than `limit`."""
     points = [_Point(difference.value, difference.margin / Z) for difference in differences]
-    return _combine(points).transformed(lambda values: np.clip(values, -1, 1))
+    return _combine(points).transformed(lambda values: np.clip(values, -limit, limit))
 
 
 def summarise_rankings(rankings: Iterable[tuple[Estimate, Observed]]) -> PooledEstimate:
@@ -73,13 +86,13 @@ def summarise_rankings(rankings: Iterable[tuple[Estimate, Observed]]) -> PooledE
     return _combine([_ranking_point(estimate, site) for estimate, site in rankings]).transformed(expit)
 
 
-def name_sites(folds: pd.DataFrame, held_out: HeldOut) -> pd.DataFrame:
+def name_sites(folds: pd.DataFrame, held_out: Folded) -> pd.DataFrame:
     """Add `site` to a table with a row for each fold, and leave out the rows of the sites that are too small."""
     shown = folds[~folds["fold"].isin(small_sites(held_out))]
     return shown.assign(site=[held_out.sites[fold] for fold in shown["fold"]])[["site", *folds]]
 
 
-def small_sites(held_out: HeldOut) -> list[int]:
+def small_sites(held_out: Folded) -> list[int]:
     """The folds that are sites of so few patients that nothing about them is shown or summarised."""
     folds = range(len(held_out.sites))
     return [fold for fold in folds if count_patients(held_out.patients[held_out.folds == fold]) < FEW_PATIENTS]

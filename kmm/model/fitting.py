@@ -112,7 +112,7 @@ class Fitter:
         blended = blend.scores(raw_scores, blend.lacking(features)[side.validation_rows])
         outcome.finish(labels, blended)
         predictions = outcome.predict(blended)
-        views = outcome.views(labels)
+        views = {name: view for name, view in outcome.views(labels).items() if view.labels.amount is None}
         model = Model(
             recipe=recipe,
             outcome=outcome,

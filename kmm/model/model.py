@@ -54,7 +54,7 @@ class Model:
         outcome: The fitted outcome, which turns scores into predictions.
         preparation: The fitted preparers and graph.
         blend: The fitted learners, with their weights and calibrations.
-        thresholds: For each of the outcome's views, the risk from which a sample counts as positive.
+        thresholds: For each view of an event, the risk from which a sample counts as positive.
         profile: A summary of the training inputs, to measure shift and to explain.
         expectations: The levels and scales that new data are checked against.
         checkpoints: The name, hash and corpus of each input's published weights.
@@ -177,6 +177,8 @@ class Model:
     @property
     def threshold(self) -> float:
         """The risk from which a sample counts as positive, chosen on validation patients; with several, the first."""
+        if not self.thresholds:
+            raise KmmError("This model predicts an amount, so it has no threshold.")
         return next(iter(self.thresholds.values()))
 
     @property

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
 from kmm.report.answer import Answer
-from kmm.report.wording import TITLES, counted, estimate_in, listed, number, phrase
+from kmm.report.performance import Measured
+from kmm.report.wording import cell, counted, estimate_in, listed, number, phrase
 
 _COMPARATORS = {
     PUBLISHED: "It is a published risk, judged as it stands",
@@ -28,23 +27,20 @@ def made_of(learners: Mapping[str, float]) -> str:
     return f"The model is a blend of {listed(names)}, with mean weights of {listed(weights)}."
 
 
-def beside_baselines(baselines: pd.DataFrame, ranking: str, learners: Mapping[str, float]) -> Answer:
+def beside_baselines(performance: Measured, learners: Mapping[str, float]) -> Answer:
     """Answer from the table of baselines, which for a blend has a row for each of its own learners too."""
     question = "Does it beat a simple model?" if NETWORK_ALONE in learners else "Does it beat other models?"
-    rows = {row["model"]: row for row in baselines.to_dict("records")}
+    rows = {row["model"]: row for row in performance.baselines.to_dict("records")}
     alone = rows.pop(NETWORK_ALONE, None) if NETWORK_ALONE in learners else None
     if not rows:
         return Answer(question, "unknown", "Unknown: no baseline was fitted.")
     leads = {name: estimate_in(row, "difference") for name, row in rows.items()}
     summary = _standing(_subject(learners), leads)
-    details = [_detail(row, ranking, name in learners) for name, row in rows.items()]
+    details = [_detail(row, performance, name in learners) for name, row in rows.items()]
     if alone:
         own_leads = {name: estimate_in(row, "network_difference") for name, row in rows.items()}
         summary += " " + _standing("The network alone", own_leads)
-        details.append(
-            f"{NETWORK_ALONE}: {TITLES[ranking]} {number(alone[ranking])}. "
-            f"Blending adds {phrase(estimate_in(alone, 'difference'), 'difference')}."
-        )
+        details.append(f"{NETWORK_ALONE}: {_result(alone, performance)}. Blending adds {_lead(alone, performance)}.")
     if all(lead.low > 0 for lead in leads.values()):
         return Answer(question, "good", summary, details)
     return Answer(question, "bad" if any(lead.high < 0 for lead in leads.values()) else "doubtful", summary, details)
@@ -57,10 +53,17 @@ def _subject(learners: Mapping[str, float]) -> str:
     return "The network" if title == NETWORK_ALONE else f"This model ({title})"
 
 
-def _detail(row: Mapping[str, Any], ranking: str, is_learner: bool) -> str:
+def _result(row: Mapping[str, Any], performance: Measured) -> str:
+    return f"{performance.titles[performance.ranking]} {cell(row, performance.ranking)[0]}"
+
+
+def _lead(row: Mapping[str, Any], performance: Measured) -> str:
+    return phrase(estimate_in(row, "difference"), f"{performance.ranking}_difference")
+
+
+def _detail(row: Mapping[str, Any], performance: Measured, is_learner: bool) -> str:
     name = f"{row['model']}, one of this model's learners" if is_learner else row["model"]
-    lead = phrase(estimate_in(row, "difference"), "difference")
-    sentences = [f"{name}: {TITLES[ranking]} {number(row[ranking])}.", f"This model's lead is {lead}."]
+    sentences = [f"{name}: {_result(row, performance)}.", f"This model's lead is {_lead(row, performance)}."]
     if row["comparator"]:
         reading = _COMPARATORS[row["comparator"]]
         if "observed_expected" in row:

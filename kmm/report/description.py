@@ -12,7 +12,7 @@ from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.records import Records
 from kmm.evaluation.groups import QUARTILES, count_patients, decimals, divide, is_measurement, printable, suppress
 from kmm.evaluation.observed import happened
-from kmm.report.evidence import Evidence
+from kmm.report.evidence import Background, Evidence
 from kmm.report.wording import SUPPRESSED, number
 
 _RECORDS = {"text": "Texts", "image": "Images", "vectors": "Vectors"}
@@ -21,10 +21,12 @@ _RECORDS = {"text": "Texts", "image": "Images", "vectors": "Vectors"}
 _PATIENTS_FOR_QUARTILES = 2 * FEW_PATIENTS
 
 
-def table_one(evidence: Evidence) -> pd.DataFrame:
-    """Describe every sample of the cohort, by outcome."""
-    cohort, event = evidence.cohort, happened(evidence.labels)
-    sides = {"all": np.ones(len(event), bool), "no_event": ~event, "event": event}
+def table_one(evidence: Background) -> pd.DataFrame:
+    """Describe every sample of the cohort and, for one event, those with and without it."""
+    cohort = evidence.cohort
+    sides = {"all": np.ones(len(cohort), bool)}
+    if isinstance(evidence, Evidence):
+        sides |= {"no_event": ~happened(evidence.labels), "event": happened(evidence.labels)}
     rows = [
         {"input": "Cohort", "variable": "Samples"} | {side: f"{members.sum():,}" for side, members in sides.items()},
         {"input": "Cohort", "variable": "Patients"}
@@ -37,6 +39,8 @@ def table_one(evidence: Evidence) -> pd.DataFrame:
 
     if evidence.labels.time is not None:
         add("Cohort", pd.Series(evidence.labels.time, name="Follow-up"), measured=True)
+    if evidence.labels.amount is not None:
+        add("Cohort", pd.Series(evidence.labels.amount, name="Outcome"), measured=True)
     listed = set()
     for name, records in cohort.inputs.items():
         if records.kind != "table":
@@ -52,7 +56,7 @@ def table_one(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["input", "variable", "level", *sides]).fillna("")
 
 
-def missingness(evidence: Evidence) -> pd.DataFrame:
+def missingness(evidence: Background) -> pd.DataFrame:
     """Count the samples that lack each input, where `variable` is empty, and each variable of a table."""
     patients, rows = evidence.cohort.patients, []
     for name, records in evidence.cohort.inputs.items():
@@ -70,14 +74,14 @@ def missingness(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["input", "variable", "missing", "complete"])
 
 
-def flow(evidence: Evidence) -> pd.DataFrame:
+def flow(evidence: Background) -> pd.DataFrame:
     """List the samples that each rule excluded, and those left after it."""
     steps = [("Read", 0), *evidence.cohort.flow]
     table = pd.DataFrame(steps, columns=["step", "excluded"])
     return table.assign(remaining=len(evidence.cohort) + table["excluded"].sum() - table["excluded"].cumsum())
 
 
-def counts(evidence: Evidence) -> pd.DataFrame:
+def counts(evidence: Background) -> pd.DataFrame:
     """List all that was dropped, filled, cut short or withheld."""
     late = {f"{name}: dated after the prediction time": count for name, count in evidence.cohort.late.items()}
     stages = {
@@ -119,9 +123,11 @@ def _quartiles(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.
     yield line
 
 
-def _categories(column: pd.Series, sides: Mapping[str, np.ndarray], evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _categories(column: pd.Series, sides: Mapping[str, np.ndarray], evidence: Background) -> Iterator[dict[str, Any]]:
     groups = divide(column, evidence.cohort.patients)
-    _, hidden = suppress(groups, sides["event"], evidence.cohort.patients, evidence.other_classes)
+    hidden = np.zeros(len(groups.names), bool)
+    if isinstance(evidence, Evidence):
+        _, hidden = suppress(groups, sides["event"], evidence.cohort.patients, evidence.other_classes)
     sizes = {side: np.bincount(groups.codes[members], minlength=len(groups.names)) for side, members in sides.items()}
     for code, name in enumerate(groups.names):
         yield {"level": name} | {

@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -24,6 +24,8 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)))
 
 FULL_WIDTH = 7.2
+SQUARE = 3.55, 3.4
+REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.7}
 
 _STYLE = {
     "axes.edgecolor": GREY,

@@ -11,26 +11,28 @@ import pandas as pd
 
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.held_out import HeldOut
+from kmm.evaluation.sites import Folded
+from kmm.evaluation.view import Predictions
+from kmm.evaluation.whole import Whole
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """Patient-level material. The report shows only aggregates of it.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Background:
+    """Patient-level material that every kind of report has. A report shows only aggregates of it.
 
     Attributes:
         recipe: The resolved recipe as YAML.
         cohort: Every sample, with `labels` to match.
         rows: The cohort's rows that `held_out` describes.
         learners: What the model is made of: each learner's title, and its mean weight over the folds.
-        view: The view's name, if the outcome has several.
-        other_classes: The samples of each other class whose small counts this view's would give away by subtraction.
+        outcome: What is predicted, in words.
         design: Sentences on how samples were held out and what was fitted where.
-        sides: Columns `fold`, `side` (train, validation or test), `samples`, `patients`, `events`.
+        sides: Columns `fold`, `side` (train, validation or test), `samples`, `patients` and, for one event, `events`.
         audit: The audit's findings: columns `check`, `input`, `finding`. Empty when it found nothing.
         counts: What the preparers dropped, filled or cut short among the held-out samples.
         curves: Columns `fold`, `bag`, `epoch`, `train`, `validation`: the losses. Empty for an outside cohort.
-        importance: Columns `input`, `variable` (empty for a whole input), `drop`, `low`, `high`: the fall in AUROC, or
-            in Harrell's C, when its values are exchanged between held-out samples.
+        importance: Columns `input`, `variable` (empty for a whole input), `drop`, `low`, `high`: how much worse the
+            metric that models are compared by is when its values are exchanged between held-out samples.
         shift: For an outside cohort, columns `input`, `variable`, `development`, `here` (means, or shares),
             `difference` (standardised), `missing_development`, `missing_here`.
         checkpoints: For each pretrained encoder, its `input`, `name`, `sha256` and `corpus`.
@@ -42,10 +44,9 @@ class Evidence:
     cohort: Cohort
     labels: Labels
     rows: np.ndarray
-    held_out: HeldOut
+    held_out: Folded
     learners: Mapping[str, float]
-    view: str = ""
-    other_classes: Sequence[np.ndarray] = ()
+    outcome: str = ""
     design: Sequence[str] = ()
     sides: pd.DataFrame = field(default_factory=pd.DataFrame)
     audit: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -58,3 +59,42 @@ class Evidence:
     checkpoints: Sequence[Mapping[str, str]] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
+
+    def subset_rows(self, name: str) -> np.ndarray:
+        """The places, among the held-out samples, of those with 1 in this column."""
+        column = self.cohort.attributes[name].take(self.rows)
+        return np.flatnonzero(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) == 1)
+
+    @property
+    def subgroup_columns(self) -> pd.DataFrame:
+        """The held-out samples' values in the columns that subgroups are made from."""
+        return self.cohort.attributes[list(dict.fromkeys(self.subgroups))].take(self.rows)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evidence(Background):
+    """The evidence on one event's risks. A sample whose event is unknown is no part of it.
+
+    Attributes:
+        view: The view's name, if this report lies beneath another.
+        other_classes: The samples of each other class whose small counts this view's would give away by subtraction.
+    """
+
+    held_out: HeldOut
+    view: str = ""
+    other_classes: Sequence[np.ndarray] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WholeEvidence(Background):
+    """The evidence on an amount, or on several views together.
+
+    Attributes:
+        baselines, comparators: As in `HeldOut`, with all of each baseline's columns.
+        views: The evidence on each of several views that may be shown, by name.
+    """
+
+    held_out: Whole
+    baselines: Mapping[str, Predictions] = field(default_factory=dict)
+    comparators: Mapping[str, str] = field(default_factory=dict)
+    views: Mapping[str, Evidence] = field(default_factory=dict)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from kmm.evaluation.groups import count_patients
-from kmm.evaluation.observed import happened
 from kmm.report.drawing import FULL_WIDTH, GREY, shorten
-from kmm.report.evidence import Evidence
+from kmm.report.evidence import Background, Evidence
+from kmm.report.outcome_words import event_counts
 from kmm.report.wording import counted
 
 _LINE, _PADDING, _GAP = 0.16, 0.08, 0.3
@@ -20,7 +20,7 @@ _BOX_WIDTH = 2.1
 _SIDES = {"train": "Training", "validation": "Validation"}
 
 
-def flow_diagram(evidence: Evidence) -> Figure:
+def flow_diagram(evidence: Background) -> Figure:
     """Draw the boxes from the top down, in inches."""
     cohort, held_out = evidence.cohort, evidence.held_out
     excluded = sum(step.samples for step in cohort.flow)
@@ -42,20 +42,15 @@ def flow_diagram(evidence: Evidence) -> Figure:
         top = 0.15 + read_height + _GAP / 2
         pen.box(5.3, top, f"Excluded: {excluded:,}", reasons, width=3.7, fill="white")
         pen.arrow([centre, 3.45], [top + reasons_height / 2] * 2)
-    pen.box(
-        centre,
-        cohort_top,
-        "Cohort",
-        _sizes(len(cohort), count_patients(cohort.patients), happened(evidence.labels).sum()),
-    )
+    pen.box(centre, cohort_top, "Cohort", _describe(evidence, np.arange(len(cohort))))
 
     folds, boxes = len(np.unique(held_out.folds)), {}
     if folds == 1 and len(evidence.sides):
         for row in evidence.sides[evidence.sides["fold"] == held_out.folds[0]].to_dict("records"):
             if row["side"] in _SIDES:
-                boxes[_SIDES[row["side"]]] = _sizes(row["samples"], row["patients"], row["events"])
-    sizes = _sizes(len(held_out.risks), count_patients(held_out.patients), happened(held_out.labels).sum())
-    boxes["Held out" if folds == 1 else f"Held out, over {folds} folds"] = sizes
+                events = [counted(row["events"], "event")] if "events" in row else []
+                boxes[_SIDES[row["side"]]] = _sizes(row["samples"], row["patients"], events)
+    boxes["Held out" if folds == 1 else f"Held out, over {folds} folds"] = _describe(evidence, evidence.rows)
     places = np.linspace(1.1, FULL_WIDTH - 1.1, len(boxes)) if len(boxes) > 1 else [centre]
     fork = last_top - 0.75 * _GAP
     for place, (title, lines) in zip(places, boxes.items(), strict=True):
@@ -64,8 +59,14 @@ def flow_diagram(evidence: Evidence) -> Figure:
     return figure
 
 
-def _sizes(samples: int, patients: int, events: int) -> list[str]:
-    return [f"{counted(samples, 'sample')}, {counted(patients, 'patient')}", counted(events, "event")]
+def _describe(evidence: Background, rows: np.ndarray) -> list[str]:
+    events = event_counts(evidence.labels.take(rows)) if isinstance(evidence, Evidence) else []
+    return _sizes(len(rows), count_patients(evidence.cohort.patients[rows]), events)
+
+
+def _sizes(samples: int, patients: int, events: list[str]) -> list[str]:
+    sizes = [counted(samples, "sample"), counted(patients, "patient")]
+    return [", ".join(sizes), ", ".join(events)] if events else sizes
 
 
 class _Pen:

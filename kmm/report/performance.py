@@ -13,67 +13,36 @@ from kmm.evaluation.calibration import calibration_bins
 from kmm.evaluation.decision import net_benefit
 from kmm.evaluation.discrimination import curves, ranking_name
 from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.headline import Headline, judge, lead_over
+from kmm.evaluation.headline import judge, lead_over
 from kmm.evaluation.held_out import FLAG_ALL, MODEL, NETWORK_ALONE
+from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.sites import name_sites
 from kmm.evaluation.subgroups import by_fold, by_subgroup
 from kmm.report.evidence import Evidence
-from kmm.report.wording import estimate_in
+from kmm.report.wording import estimate_in, titles
 
 
-def subset_rows(evidence: Evidence, name: str) -> np.ndarray:
-    """The places, among the held-out samples, of those with 1 in this column."""
-    column = evidence.cohort.attributes[name].take(evidence.rows)
-    return np.flatnonzero(pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) == 1)
-
-
-def metrics_as_json(estimates: Mapping[str, Estimate], results: Headline) -> dict[str, dict[str, Any]]:
-    """Spell each estimate for metrics.json. One that `results` summarises over sites gains its prediction interval."""
-    content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in estimates.items()}
-    for name, summary in results.summaries.items():
-        new_site = summary.new_site.as_json()
-        content[name] |= {
-            "prediction_low": new_site["low"],
-            "prediction_high": new_site["high"],
-            "pooled": results.pooled[name].as_json(),
-        }
-    return content
-
-
-class Performance:
-    """The results, as estimates and as tables.
+class Measured:
+    """The results that every kind of outcome has, as estimates and as tables.
 
     Attributes:
         ranking: The metric that models are compared by.
-        models: The risks of the model, under `MODEL`, and of each baseline that has one for every sample.
+        titles: What the report calls each metric.
         metrics: The headline. With sites, `summaries` holds the summaries among them, and `pooled` what they replace.
-        prevalence: The share with the event, by Kaplan-Meier for time to event.
         subsets: For each subset, the metrics that rank.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.held_out = held_out = evidence.held_out
-        self.seed = evidence.seed
-        self.observed = observed = Observed(held_out.labels, held_out.patients)
-        self.ranking = ranking_name(held_out.labels)
-        models = {MODEL: held_out.risks, **held_out.baselines}
-        self.models = {name: np.asarray(risks, float) for name, risks in models.items() if not np.isnan(risks).any()}
-        self.prevalence = observed.mean(observed.event).value
-        results = judge(held_out, self.seed)
-        self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries
-        attributes = evidence.cohort.attributes
-        self.subsets = {name: self._subset(subset_rows(evidence, name)) for name in evidence.subsets}
-        columns = attributes[list(dict.fromkeys(evidence.subgroups))].take(evidence.rows)
-        other_classes = [members[evidence.rows] for members in evidence.other_classes]
-        self.subgroups = by_subgroup(observed, held_out, columns, other_classes)
-        folds = by_fold(observed, held_out)
-        self.folds = name_sites(folds, held_out) if held_out.sites else folds
-        self.baselines = pd.DataFrame([self._baseline(name) for name in held_out.baselines])
-        self.calibration = calibration_bins(observed, self.models[MODEL])
-        self.curves = self._curves() if observed.both_classes else pd.DataFrame()
-        self.decisions = self._decisions() if observed.both_classes else pd.DataFrame()
+    ranking: str
+    titles: Mapping[str, str]
+    metrics: dict[str, Estimate]
+    pooled: dict[str, Estimate]
+    summaries: dict[str, PooledEstimate]
+    subsets: dict[str, dict[str, Estimate]]
+    subgroups: pd.DataFrame
+    folds: pd.DataFrame
+    baselines: pd.DataFrame
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -83,10 +52,15 @@ class Performance:
 
     def as_json(self) -> dict[str, dict[str, Any]]:
         """The content of metrics.json."""
-        content = metrics_as_json(self.estimates, Headline(self.pooled, self.summaries))
-        for name in self.summaries:
-            sites = self.folds.to_dict("records")
-            content[name]["sites"] = {row["site"]: estimate_in(row, name).as_json() for row in sites}
+        content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in self.estimates.items()}
+        for name, summary in self.summaries.items():
+            new_site = summary.new_site.as_json()
+            content[name] |= {
+                "prediction_low": new_site["low"],
+                "prediction_high": new_site["high"],
+                "pooled": self.pooled[name].as_json(),
+                "sites": {row["site"]: estimate_in(row, name).as_json() for row in self.folds.to_dict("records")},
+            }
         return content
 
     @property
@@ -97,6 +71,36 @@ class Performance:
             | as_columns({"summary": summary.average, "prediction": summary.new_site, "pooled": self.pooled[name]})
             for name, summary in self.summaries.items()
         )
+
+
+class Performance(Measured):
+    """The results on one event's risks.
+
+    Attributes:
+        models: The risks of the model, under `MODEL`, and of each baseline that has one for every sample.
+        prevalence: The share with the event; for time to event, the observed risk by the horizon.
+    """
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.held_out = held_out = evidence.held_out
+        self.seed = evidence.seed
+        self.observed = observed = Observed(held_out.labels, held_out.patients)
+        self.ranking = ranking_name(held_out.labels)
+        self.titles = titles(competing=held_out.labels.competing is not None)
+        models = {MODEL: held_out.risks, **held_out.baselines}
+        self.models = {name: np.asarray(risks, float) for name, risks in models.items() if not np.isnan(risks).any()}
+        self.prevalence = observed.mean(observed.event).value
+        results = judge(held_out, self.seed)
+        self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries
+        self.subsets = {name: self._subset(evidence.subset_rows(name)) for name in evidence.subsets}
+        other_classes = [members[evidence.rows] for members in evidence.other_classes]
+        self.subgroups = by_subgroup(observed, held_out, evidence.subgroup_columns, other_classes)
+        folds = by_fold(observed, held_out)
+        self.folds = name_sites(folds, held_out) if held_out.sites else folds
+        self.baselines = pd.DataFrame([self._baseline(name) for name in held_out.baselines])
+        self.calibration = calibration_bins(observed, self.models[MODEL])
+        self.curves = self._curves() if observed.both_classes else pd.DataFrame()
+        self.decisions = self._decisions() if observed.both_classes else pd.DataFrame()
 
     @property
     def spread(self) -> pd.DataFrame:

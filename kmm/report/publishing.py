@@ -70,8 +70,10 @@ def _templates() -> jinja2.Environment:
         listed=wording.listed,
         parts=wording.parts,
         path_segment=lambda name: quote(name, safe=""),
-        # A page that says nothing else is about one view, and no one model.
-        view_count=1,
+        plural=wording.plural,
+        # A page that says nothing else is about one event, and no one model.
+        whole=None,
+        observed=None,
         made_of="",
     )
     return environment

@@ -8,8 +8,8 @@ from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.sites import FEW_EVENTS, small_sites
 from kmm.report.answer import Answer
-from kmm.report.performance import Performance
-from kmm.report.wording import TITLES, counted, parts
+from kmm.report.performance import Measured, Performance
+from kmm.report.wording import counted, parts
 
 # In the slope, or the logarithm of observed / expected, a difference between sites below this is slight.
 _SLIGHT = 0.1
@@ -21,10 +21,10 @@ def differs(performance: Performance, metric: str) -> bool:
     return summary is not None and summary.p_alike < 0.05 and max(summary.tau, summary.furthest) > _SLIGHT
 
 
-def site_range(performance: Performance, metric: str) -> str:
+def site_range(performance: Measured, metric: str) -> str:
     """Name the sites with the lowest and the highest value: `0.20 at site A to 2.72 at site F`."""
     sites = performance.folds.set_index("site")
-    if metric != "observed_expected":  # As in the summaries, the others need enough events.
+    if metric != "observed_expected" and "events" in sites:  # As in the summaries, the others need enough events.
         sites = sites[sites["events"].between(FEW_EVENTS, sites["samples"] - FEW_EVENTS)]
     values = sites[metric].dropna().sort_values(kind="stable")
     ends = [
@@ -35,13 +35,13 @@ def site_range(performance: Performance, metric: str) -> str:
 
 def new_site(performance: Performance) -> Answer:
     """Give the prediction intervals, and the range of the sites that were seen."""
-    question, ranking = "How would it do at a new site?", performance.ranking
+    question, ranking, titles = "How would it do at a new site?", performance.ranking, performance.titles
     metrics = ranking, "observed_expected", "calibration_slope"
     summaries, total = performance.summaries, len(performance.held_out.sites)
-    details = [f"{TITLES[metric]} runs from {seen}." for metric in metrics if (seen := site_range(performance, metric))]
+    details = [f"{titles[metric]} runs from {seen}." for metric in metrics if (seen := site_range(performance, metric))]
     if (used := summaries[ranking].sites) < total:
         details.append(
-            f"The summary of {TITLES[ranking]} rests on {used} of the {total} sites. It needs {FEW_EVENTS} samples "
+            f"The summary of {titles[ranking]} rests on {used} of the {total} sites. It needs {FEW_EVENTS} samples "
             "with the event at a site, and as many without."
         )
     if small := len(small_sites(performance.held_out)):
@@ -51,7 +51,7 @@ def new_site(performance: Performance) -> Answer:
             question, "unknown", "Unknown: a prediction interval needs three sites with enough events.", details
         )
     expected = [
-        f"{TITLES[metric]} {interval}"
+        f"{titles[metric]} {interval}"
         for metric in metrics
         if (interval := parts(summaries[metric].new_site, metric)[1])
     ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,22 +15,17 @@ from matplotlib.figure import Figure
 from kmm.base.writing import write_csv
 from kmm.evaluation import bootstrap
 from kmm.evaluation.discrimination import ranking_name
-from kmm.evaluation.estimate import Estimate
-from kmm.evaluation.headline import Headline, judge, lead_over
+from kmm.evaluation.headline import judge, lead_over
 from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.metrics import as_columns
-from kmm.evaluation.several_views import judge_views, lead_over_views, shared_ranking
+from kmm.evaluation.metrics import ERRORS, as_columns
+from kmm.evaluation.several_views import SeveralViews
+from kmm.evaluation.whole import Whole
 from kmm.report.answer import cautions
 from kmm.report.drawing import COLOURS, FULL_WIDTH, INK, Line, canvas, forest, shorten
+from kmm.report.outcome_words import held_out_in_words
 from kmm.report.publishing import write_page, write_tables
-from kmm.report.wording import TITLES, estimate_in, listed, phrase
-
-
-class Variant(NamedTuple):
-    """A variant's held-out predictions in each of several views, and their log loss over all."""
-
-    views: Mapping[str, HeldOut]
-    log_loss: Estimate
+from kmm.report.whole_performance import titles_of, view_noun
+from kmm.report.wording import TITLES, estimate_in, listed, phrase, titles
 
 
 @dataclass(frozen=True)
@@ -41,69 +36,42 @@ class Heading:
     lead: str
     simulated: bool = False
     warnings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    outcome: str = ""
 
 
-def write_study(folder: Path, heading: Heading, variants: Mapping[str, HeldOut], seed: int = 0) -> pd.DataFrame:
-    """Write comparison.csv and report.html, and return the comparison.
-
-    Every variant must hold the same samples in the same order. `difference` is a variant's AUROC, or Harrell's C,
-    minus that of the lead, both on the lead's labels.
-    """
-    leader, rows = variants[heading.lead], _compare(variants, heading.lead, seed)
-    _write(folder, heading, rows, leader, ranking_name(leader.labels), view_count=1)
-    return pd.DataFrame(rows)
-
-
-def write_study_of_views(
-    folder: Path, heading: Heading, variants: Mapping[str, Variant], shown: Sequence[str], seed: int = 0
-) -> None:
-    """As `write_study`, with the means over the `shown` views. tables/views.csv has the comparison in each."""
-    all_views = variants[heading.lead].views
-    leader, rows = [all_views[view] for view in shown], []
-    for name, variant in variants.items():
-        own = [variant.views[view] for view in shown]
-        on_leads_labels = [replace(lead, risks=view.risks) for lead, view in zip(leader, own, strict=True)]
-        difference = lead_over_views(on_leads_labels, [lead.risks for lead in leader])
-        rows.append(_row(name, judge_views(own), log_loss=variant.log_loss, difference=difference))
-    by_view = [
-        {"view": view, **row}
-        for view in shown
-        for row in _compare({name: variant.views[view] for name, variant in variants.items()}, heading.lead, seed)
-    ]
-    write_tables(folder, {"views": pd.DataFrame(by_view)})
-    any_view = next(iter(all_views.values()))
-    _write(folder, heading, rows, any_view, shared_ranking(leader), len(all_views), by_view)
-
-
-def _compare(variants: Mapping[str, HeldOut], lead: str, seed: int) -> list[dict[str, Any]]:
-    leader, rows = variants[lead], []
-    for name, held_out in variants.items():
-        difference = lead_over(replace(leader, risks=held_out.risks), leader.risks, seed)
-        rows.append(_row(name, judge(held_out, seed), difference=difference))
-    return rows
-
-
-def _row(variant: str, results: Headline, **others: Estimate) -> dict[str, Any]:
-    new_site = {f"{metric}_prediction": summary.new_site for metric, summary in results.summaries.items()}
-    return {"variant": variant, **as_columns(results.headline | others | new_site)}
-
-
-def _write(
+def write_study(
     folder: Path,
     heading: Heading,
-    rows: Sequence[Mapping[str, Any]],
-    leader: HeldOut,
-    ranking: str,
-    view_count: int,
-    by_view: Sequence[Mapping[str, Any]] = (),
-) -> None:
+    variants: Mapping[str, HeldOut] | Mapping[str, Whole],
+    seed: int = 0,
+    views: Mapping[str, Mapping[str, HeldOut]] | None = None,
+) -> pd.DataFrame:
+    """Write comparison.csv and report.html, and return the comparison.
+
+    Every variant must hold the same samples in the same order. `difference` is a variant's value of the metric that
+    models are compared by, minus that of the lead, both on the lead's labels. tables/views.csv has the same comparison
+    in each of the `views`.
+    """
+    leader, rows = variants[heading.lead], _compare(variants, heading.lead, seed)
+    by_view = [
+        {"view": view, **row} for view, own in (views or {}).items() for row in _compare(own, heading.lead, seed)
+    ]
     comparison = pd.DataFrame(rows)
     write_csv(folder / "comparison.csv", comparison)
-    title = TITLES[ranking] if view_count == 1 else f"Mean {TITLES[ranking]}"
+    write_tables(folder, {"views": pd.DataFrame(by_view)})
+    context: dict[str, Any]
+    if isinstance(leader, Whole):
+        ranking, named, labels = leader.criterion, titles_of(leader), None
+        context = {"whole": leader, "noun": view_noun(leader) if isinstance(leader, SeveralViews) else ""}
+    else:
+        labels = leader.labels
+        ranking, named = ranking_name(labels), titles(competing=labels.competing is not None)
+        context = {"observed": leader.observed, "bootstrapped": bootstrap.suits(leader.observed), "noun": "horizon"}
+    forest_of = partial(_forest, comparison, heading.lead, ranking)
     drawings = {
-        "forest": partial(_forest, comparison, heading.lead, ranking, title),
-        "differences": partial(_forest, comparison, heading.lead, "difference", f"{title} minus the lead's"),
-        "precision_recall_f1": partial(_bars, comparison) if view_count == 1 else None,
+        "forest": partial(forest_of, ranking, named[ranking]),
+        "differences": partial(forest_of, "difference", f"{named[ranking]} minus the lead's"),
+        "precision_recall_f1": partial(_bars, comparison) if "f1" in comparison else None,
     }
     write_page(
         folder,
@@ -111,17 +79,36 @@ def _write(
         drawings,
         heading.simulated,
         name=heading.name,
+        outcome=heading.outcome,
+        held_out=held_out_in_words(leader.patients, labels),
         lead=heading.lead,
         rows=rows,
-        view_count=view_count,
         by_view=by_view,
         sites=leader.sites,
         cautions=cautions(_attributed(heading.warnings)),
-        observed=leader.observed,
         ranking=ranking,
-        title=title,
-        bootstrapped=bootstrap.suits(leader.observed),
+        lower_is_better=ranking in ERRORS,
+        TITLES=named,
+        VIEW_TITLES=titles(competing=leader.labels.competing is not None),
+        **context,
     )
+    return comparison
+
+
+def _compare(variants: Mapping[str, Any], lead: str, seed: int) -> list[dict[str, Any]]:
+    """Return a row for each variant, in which the metric that they are compared by comes first."""
+    leader, rows = variants[lead], []
+    for name, own in variants.items():
+        if isinstance(own, Whole):
+            results, first = own.judge(), own.criterion
+            difference = replace(leader, predictions=own.predictions).difference(leader.predictions)
+        else:
+            results, first = judge(own, seed), ranking_name(own.labels)
+            difference = lead_over(replace(leader, risks=own.risks), leader.risks, seed)
+        metrics = {first: results.headline[first]} | results.headline | {"difference": difference}
+        new_site = {f"{metric}_prediction": summary.new_site for metric, summary in results.summaries.items()}
+        rows.append({"variant": name, **as_columns(metrics | new_site)})
+    return rows
 
 
 def _attributed(warnings: Mapping[str, Sequence[str]]) -> list[str]:
@@ -133,10 +120,10 @@ def _attributed(warnings: Mapping[str, Sequence[str]]) -> list[str]:
     return sentences
 
 
-def _forest(comparison: pd.DataFrame, lead: str, column: str, title: str) -> Figure:
+def _forest(comparison: pd.DataFrame, lead: str, ranking: str, column: str, title: str) -> Figure:
     estimates = {row["variant"]: estimate_in(row, column) for row in comparison.to_dict("records")}
     lines = [
-        Line(f"{variant} (lead)" if variant == lead else variant, estimate, phrase(estimate, column))
+        Line(f"{variant} (lead)" if variant == lead else variant, estimate, phrase(estimate, f"{ranking}_{column}"))
         for variant, estimate in estimates.items()
     ]
     return forest(lines, title, np.nan_to_num(estimates[lead].value))

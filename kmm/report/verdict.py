@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from kmm.cohorts.audit.audit import ALLOWED, LATE
 from kmm.evaluation.estimate import Estimate
+from kmm.evaluation.metrics import ERRORS
 from kmm.report.answer import Answer, cautions
 from kmm.report.baseline_verdict import beside_baselines
-from kmm.report.evidence import Evidence
-from kmm.report.performance import Performance
+from kmm.report.evidence import Background, Evidence
+from kmm.report.performance import Measured, Performance
 from kmm.report.site_verdict import differs, new_site, site_range
-from kmm.report.wording import TITLES, counted, estimate_in, listed, number, phrase
+from kmm.report.wording import TITLES, counted, estimate_in, listed, phrase
 
 # The usual floor for validating a model, in each class.
 ENOUGH_EVENTS = 100
@@ -23,45 +24,43 @@ ENOUGH_EVENTS = 100
 _MOST_FINDINGS = 5
 
 
-def verdict(evidence: Evidence, performance: Performance) -> list[Answer]:
-    ranking, over_sites = performance.ranking, bool(performance.summaries)
-    *findings, size = view_answers(evidence, performance)
+def verdict(evidence: Evidence, performance: Performance, further: Sequence[Answer] = ()) -> list[Answer]:
     return [
         *cautions(evidence.cohort.warnings),
-        discrimination(ranking, performance.metrics[ranking], performance.subsets, over_sites),
-        beside_baselines(performance.baselines, ranking, evidence.learners),
-        *findings,
-        audit_answer(evidence),
-        size,
-    ]
-
-
-def view_answers(evidence: Evidence, performance: Performance) -> list[Answer]:
-    """The answers that only a single view can give, since they have no mean over several."""
-    return [
-        _calibration(performance),
+        discrimination(performance),
+        beside_baselines(performance, evidence.learners),
+        calibration_answer(performance),
+        *further,
         *([new_site(performance)] if performance.summaries else []),
-        _subgroups(performance),
-        _inputs(evidence.importance, TITLES[performance.ranking]),
-        _size(performance),
+        subgroups_answer(performance),
+        inputs_answer(evidence.importance, performance),
+        audit_answer(evidence),
+        size_answer(performance),
     ]
 
 
-def discrimination(
-    ranking: str, overall: Estimate, subsets: Mapping[str, Mapping[str, Estimate]], over_sites: bool
-) -> Answer:
-    question, title = "Does it rank patients?", TITLES[ranking]
+def discrimination(performance: Measured) -> Answer:
+    question, title = "Does it rank patients?", performance.titles[performance.ranking]
+    overall, over_sites = performance.metrics[performance.ranking], bool(performance.summaries)
     if math.isnan(overall.value):
         reason = "no site has enough events" if over_sites else "no two held-out outcomes can be compared"
         return Answer(question, "unknown", f"{title} is undefined: {reason}.")
-    details = [f"Among {name}: {title} {phrase(metrics[ranking])}." for name, metrics in subsets.items()]
+    details = within_subsets(performance)
     result = f"{title} {phrase(overall)}{' at the average site' if over_sites else ''}."
     if overall.low > 0.5:
         return Answer(question, "good", f"Better than chance: {result}", details)
     return Answer(question, "bad", f"Not shown to be better than chance: {result}", details)
 
 
-def _calibration(performance: Performance) -> Answer:
+def within_subsets(performance: Measured) -> list[str]:
+    ranking = performance.ranking
+    return [
+        f"Among {name}: {performance.titles[ranking]} {phrase(metrics[ranking], ranking)}."
+        for name, metrics in performance.subsets.items()
+    ]
+
+
+def calibration_answer(performance: Performance) -> Answer:
     question = "Is it calibrated?"
     names = "observed_expected", "calibration_slope"
     ratio, slope = (performance.metrics[name] for name in names)
@@ -86,25 +85,32 @@ def _calibration(performance: Performance) -> Answer:
     return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
 
 
-def _subgroups(performance: Performance) -> Answer:
+def subgroups_answer(performance: Measured) -> Answer:
     question, ranking, table = "For whom does it do worst?", performance.ranking, performance.subgroups
     if table.empty:
         return Answer(question, "unknown", "Not examined. Name columns under evaluate.subgroups to find out.")
     shown = table[table[ranking].notna() & table["column"].duplicated(keep=False)]
     if shown.empty:
         return Answer(question, "unknown", "Unknown: no column has groups that are large enough to compare.")
-    worst, overall = shown.loc[shown[ranking].idxmin()], performance.pooled[ranking].value
-    clear = worst[f"{ranking}_high"] < overall
+    # Of several views, a group may have enough patients for only some. It is compared with everyone in those.
+    shown = shown.assign(overall=shown.get("overall", performance.pooled[ranking].value))
+    is_error = ranking in ERRORS
+    worst = shown.loc[(shown[ranking] - shown["overall"]).agg("idxmax" if is_error else "idxmin")]
+    estimate, overall = estimate_in(worst, ranking), worst["overall"]
+    clear = estimate.low > overall if is_error else estimate.high < overall
+    end, side = ("highest", "above") if is_error else ("lowest", "below")
     summary = (
-        f"{'Clearly worse for' if clear else 'No group is clearly worse. Lowest is'} {worst['column']}: "
-        f"{worst['group']}, with {TITLES[ranking]} {phrase(estimate_in(worst, ranking))}."
+        f"{'Clearly worse for' if clear else f'No group is clearly worse. {end.capitalize()} is'} {worst['column']}: "
+        f"{worst['group']}, with {performance.titles[ranking]} {phrase(estimate, ranking)}."
     )
     details = [
-        f"The interval {'lies below' if clear else 'does not rule out'} "
-        f"the {'pooled' if performance.summaries else 'overall'} {number(overall)}. "
-        f"This is the lowest of {counted(len(shown), 'group')}, so chance plays a part."
+        f"The interval {f'lies {side}' if clear else 'does not rule out'} "
+        f"the {'pooled' if performance.summaries else 'overall'} {phrase(Estimate(overall), ranking)}. "
+        f"This is the {end} of {counted(len(shown), 'group')}, so chance plays a part."
     ]
-    off = shown[(shown["observed_expected_low"] > 1) | (shown["observed_expected_high"] < 1)]
+    off = shown.iloc[:0]
+    if "observed_expected" in shown:
+        off = shown[(shown["observed_expected_low"] > 1) | (shown["observed_expected_high"] < 1)]
     if len(off):
         row = off.loc[np.log(off["observed_expected"]).abs().idxmax()]
         ratio = phrase(estimate_in(row, "observed_expected"), "observed_expected")
@@ -116,8 +122,8 @@ def _subgroups(performance: Performance) -> Answer:
     return Answer(question, "unknown" if unmeasured else "good", summary, details)
 
 
-def _inputs(importance: pd.DataFrame, title: str) -> Answer:
-    question = "Which inputs does it rely on?"
+def inputs_answer(importance: pd.DataFrame, performance: Measured) -> Answer:
+    question, ranking = "Which inputs does it rely on?", performance.ranking
     inputs = [] if importance.empty else importance[importance["variable"].fillna("") == ""].to_dict("records")
     drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs}
     if not drops:
@@ -126,14 +132,16 @@ def _inputs(importance: pd.DataFrame, title: str) -> Answer:
     sentences = [f"This fitted model relies on {listed(used)}."] if used else []
     if idle := [name for name in drops if name not in used]:
         sentences.append(f"It shows no clear reliance on {listed(idle, 'or')}.")
+    change = f"{performance.titles[ranking]} {'rises' if ranking in ERRORS else 'falls'}"
     details = [
-        f"{name}: {title} falls by {phrase(drop)} when it is exchanged between samples." for name, drop in drops.items()
+        f"{name}: {change} by {phrase(drop, ranking)} when it is exchanged between samples."
+        for name, drop in drops.items()
     ]
     details.append("This does not show whether an input is needed. For that, run a study with a variant without it.")
     return Answer(question, "doubtful" if idle else "good", " ".join(sentences), details)
 
 
-def audit_answer(evidence: Evidence) -> Answer:
+def audit_answer(evidence: Background) -> Answer:
     question = "Did the audit find anything?"
     if evidence.audit.empty:
         return Answer(question, "good", "No. Its checks cannot rule out every leak.")
@@ -146,7 +154,7 @@ def audit_answer(evidence: Evidence) -> Answer:
     return Answer(question, "bad", f"Yes: {counted(len(rows), 'finding')} to read before trusting any result.", details)
 
 
-def _size(performance: Performance) -> Answer:
+def size_answer(performance: Performance) -> Answer:
     question, observed = "Are there enough events?", performance.observed
     events, others = int(observed.event.sum()), int(np.count_nonzero(observed.controls))
     details = [f"Held out: {counted(events, 'sample')} with the event and {others:,} known to be without it."]

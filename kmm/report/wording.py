@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from kmm.evaluation.estimate import Estimate
+from kmm.evaluation.groups import decimals
 
 UNDEFINED = "\N{EN DASH}"
 SUPPRESSED = "suppressed"
@@ -33,10 +34,27 @@ TITLES = {
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
     "observed_expected": "Observed / expected",
+    "weighted_kappa": "Weighted kappa",
+    "rmse": "Root mean squared error",
+    "mae": "Mean absolute error",
+    "r2": "R\N{SUPERSCRIPT TWO}",
+    "coverage": "Coverage of the 90% intervals",
+    "interval_width": "Mean width of the intervals",
+    "mean_error": "Mean error",
+    "share_above": "Share above the prediction",
 }
 
 _COARSE = ("calibration_slope", "calibration_intercept", "observed_expected")
+_IN_UNITS = ("rmse", "mae", "mean_error", "interval_width", "amount")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def titles(*, means: bool = False, ordered: bool = False, competing: bool = False) -> dict[str, str]:
+    """Return `TITLES` for an outcome that is judged by means over views, has ordered classes or competing events."""
+    own = {name: title.replace("Harrell's", "Wolbers's") if competing else title for name, title in TITLES.items()}
+    if means:
+        own |= {name: f"Mean {own[name]}" for name in ("c_index", "auroc", "auprc")}
+    return own | {"c_index": "C over the classes"} if ordered else own
 
 
 def printable(text: str) -> str:
@@ -51,7 +69,11 @@ def number(value: float, digits: int = 3, signed: bool = False) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 def listed(names: Iterable[str], conjunction: str = "and") -> str:
@@ -66,7 +88,11 @@ def estimate_in(row: Mapping[str, Any], name: str) -> Estimate:
 def parts(estimate: Estimate, name: str = "") -> tuple[str, str]:
     """Write a value and its interval, to the precision that suits the metric. Differences carry their sign."""
     signed = name.endswith(("difference", "drop"))
-    value, low, high = (number(part, 2 if name.startswith(_COARSE) else 3, signed) for part in estimate)
+    digits = 2 if name.startswith(_COARSE) else 3
+    if name.startswith(_IN_UNITS):
+        size = max((abs(part) for part in estimate if math.isfinite(part)), default=0)
+        digits = max(decimals(size) + 1, 0)
+    value, low, high = (number(part, digits, signed) for part in estimate)
     return value, "" if UNDEFINED in (value, low, high) else f"{low} to {high}"
 
 
@@ -75,13 +101,13 @@ def phrase(estimate: Estimate, name: str = "") -> str:
     return f"{value} ({interval})" if interval else value
 
 
-def cell(row: Mapping[str, Any], column: str) -> tuple[str, str]:
-    """Write a table's cell: its value, and its interval if the row holds one."""
+def cell(row: Mapping[str, Any], column: str, metric: str = "") -> tuple[str, str]:
+    """Write a table's cell: its value, and its interval if the row holds one. A `difference` is one in `metric`."""
     value = row[column]
     if pd.isna(value):
         return SUPPRESSED if row.get("suppressed") else UNDEFINED, ""
     if f"{column}_low" in row:
-        return parts(estimate_in(row, column), column)
+        return parts(estimate_in(row, column), f"{metric}_{column}" if column == "difference" else column)
     if isinstance(value, float):
         return number(value), ""
     return f"{value:,}" if isinstance(value, int) else str(value), ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,9 @@ from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.roles.learner import Scorer
 from kmm.roles.outcome import Outcome
+from kmm.runs.judging import Judging
 from kmm.runs.rehearsal import rehearse, require_inputs
+from kmm.runs.tally import events_in_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,11 @@ class Checked:
     folds: Folds
     audit: pd.DataFrame
 
+    @cached_property
+    def judging(self) -> Judging:
+        cohort = replace(self.cohort, counts={**self.cohort.counts, **self.folds.counts})
+        return Judging(create(self.recipe.target, Outcome), cohort, self.labels)
+
     def training_side(self, fold: int | None) -> tuple[np.ndarray, list[Split]]:
         """Return the rows that fit a fold's model, or with `None` all rows, and how they divide for validation."""
         patients = self.cohort.patients
@@ -90,7 +98,7 @@ def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
 
     Returns:
         The audit's findings: `check`, `input` and `finding`. Its `attrs` hold the number of `samples`, those `excluded`
-        by each rule, and the `counts` of what reading converted or left out.
+        by each rule, the `counts` of what reading converted or left out, and in words the `outcome` and its `events`.
 
     Raises:
         KmmError: With every problem that would stop a run.
@@ -114,7 +122,10 @@ def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
             raise KmmError(*(place + problem for problem in error.problems)) from None
     cohorts = [variant.cohort for variant in checked.values()]
     findings = pd.concat([variant.audit for variant in checked.values()]).drop_duplicates(ignore_index=True)
+    judging = next(iter(checked.values())).judging
     findings.attrs = {
+        "outcome": judging.words,
+        "events": events_in_words(judging),
         "samples": len(cohorts[0]),
         "excluded": {reason: count for reason, count in cohorts[0].flow if count},
         "counts": {what: count for read in cohorts for what, count in read.counts.items() if count},
@@ -131,7 +142,7 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
         out: A folder in which to write `samples.csv` (id, patient, label), `flow.csv` and `inputs.csv`.
 
     Returns:
-        The cohort, whose `samples` have gained a `label` column.
+        The cohort, whose `samples` have gained a `label` column or, with several labels, one for each.
 
     Raises:
         KmmError: If the data cannot be read, or a file in `out` is not an earlier result of this call.
@@ -143,12 +154,15 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
     recipe = next(iter(each_variant(as_recipe(recipe)).values()))
     check_names(recipe)
     built = sourcing.read(sourcing.located(recipe, data), data)
-    outcome = create(sourcing.with_outcome_settled(recipe, built).target, Outcome)
-    built = replace(built, samples=built.samples.assign(label=outcome.labels(built).event))
+    judging = judging_of(recipe, built)
+    labels = {
+        name: own for name, own in judging.outcome.label_columns(judging.labels).items() if name.startswith("label")
+    }
+    built = replace(built, samples=built.samples.assign(**labels))
     if out is not None:
         inputs = [(name, r.kind, len(r.frame), int((r.lengths == 0).sum())) for name, r in built.inputs.items()]
         tables = {
-            "samples.csv": built.samples[["id", "patient", "label"]],
+            "samples.csv": built.samples[["id", "patient", *labels]],
             "flow.csv": pd.DataFrame([*built.flow, *built.counts.items()], columns=["reason", "count"]),
             "inputs.csv": pd.DataFrame(inputs, columns=["input", "kind", "records", "absent"]),
         }
@@ -157,6 +171,12 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
         for name, table in tables.items():
             write_csv(Path(out, name), table, private="id" in table)
     return built
+
+
+def judging_of(recipe: Recipe, cohort: Cohort) -> Judging:
+    """Read the recipe's outcome in this cohort."""
+    outcome = create(sourcing.with_outcome_settled(recipe, cohort).target, Outcome)
+    return Judging(outcome, cohort, outcome.labels(cohort))
 
 
 def each_variant(recipe: Recipe) -> dict[str, Recipe]:

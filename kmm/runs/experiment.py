@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,11 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
-from kmm.evaluation.view import View
 from kmm.features.needs import has_network
 from kmm.model.fitting import Fitted
 from kmm.network import devices
-from kmm.recipe.creation import create
 from kmm.report.wording import listed
 from kmm.roles.learner import Epoch
-from kmm.roles.outcome import Outcome
 from kmm.runs import scoring
 from kmm.runs.checking import Checked, SharedWork
 from kmm.runs.provenance import identity, provenance
@@ -43,7 +39,7 @@ class Experiment:
 
     def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, shared: SharedWork | None = None) -> None:
         self.checked, self.recipe, self._watch = checked, checked.recipe, watch
-        self.views = views_of(checked)
+        self._judging = checked.judging
         self._training = Training(checked, watch, shared)
         own = identity(self.recipe, checked.cohort, self._training.checkpoints)
         self.workspace = Workspace(out or default_folder(self.recipe.name, own), own, devices.current().chief)
@@ -61,7 +57,8 @@ class Experiment:
                 self._keep(self._fit(None, saved.at("final model")), saved)
             record = provenance(self.recipe, cohort) | {
                 "resumed_from": saved.resumed[-1] if saved.resumed else None,
-                "thresholds": scoring.thresholds(scored, self.views, cohort),
+                "outcome": self._judging.description(),
+                "thresholds": self._judging.thresholds(scored),
                 "epoch_seconds": [Epoch(*epoch).seconds for fold in scored for epoch in fold["epochs"]],
             }
             self.workspace.publish(
@@ -97,9 +94,7 @@ class Experiment:
         ]
         results = Results(
             recipe=self.recipe,
-            cohort=replace(checked.cohort, counts={**checked.cohort.counts, **checked.folds.counts}),
-            labels=checked.labels,
-            views=self.views,
+            judging=self._judging,
             order=checked.order,
             scored=scored,
             checkpoints=self._training.checkpoints,
@@ -125,7 +120,7 @@ class Experiment:
             yield "That learner is among the baselines too. Since it is this model, it has no row of its own there."
         yield self.checked.folds.statement
         choices = {
-            "the decision threshold": True,
+            "the prediction intervals" if self._judging.is_amount else "the decision threshold": True,
             "the network's epoch": network and (train.keeps_best or train.patience is not None),
             "the recalibration": train.calibrate or not network_only,
             f"any settings that {'the other learners tune' if network else 'a learner tunes'}": not network_only,
@@ -154,11 +149,6 @@ class Experiment:
         """The rows on each side of a fold; with bags, those of the first."""
         rows, [first, *_] = self.checked.training_side(fold)
         return {"train": rows[first.train], "validation": rows[first.validation], "test": self.checked.folds.test(fold)}
-
-
-def views_of(checked: Checked) -> Mapping[str, View]:
-    """The outcome's views of the whole cohort."""
-    return create(checked.recipe.target, Outcome).views(checked.labels)
 
 
 def default_folder(name: str, identity: object) -> Path:

@@ -19,6 +19,7 @@ from kmm.runs import scoring
 from kmm.runs.checking import audit_views
 from kmm.runs.experiment import default_folder
 from kmm.runs.folder import Run
+from kmm.runs.judging import Judging
 from kmm.runs.provenance import identity, provenance
 from kmm.runs.results import Results, write_results
 from kmm.runs.workspace import Workspace
@@ -71,13 +72,11 @@ def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = Non
         return Run(workspace.folder)
 
     scored = [scoring.score(model, (), cohort, labels, np.arange(len(cohort)), folds=1)]
-    views = model.outcome.views(labels)
-    record["thresholds"] = scoring.thresholds(scored, views, cohort)
+    judging = Judging(model.outcome, replace(raw, simulated=record["simulated"]), labels)
+    record |= {"outcome": judging.description(), "thresholds": judging.thresholds(scored)}
     results = Results(
         recipe=model.recipe,
-        cohort=replace(raw, simulated=record["simulated"]),
-        labels=labels,
-        views=views,
+        judging=judging,
         order=order,
         scored=scored,
         checkpoints=model.checkpoints,

@@ -16,10 +16,11 @@ from kmm.model.loading import load
 from kmm.model.model import Model
 from kmm.model.sourcing import natural
 from kmm.recipe.recipe import Recipe
-from kmm.report.wording import TITLES
+from kmm.report.wording import titles
 
 _HEADLINE = (
-    "c_index", "c_index_all_follow_up", "auroc", "auprc", "brier", "log_loss", "calibration_slope", "observed_expected",
+    "c_index", "c_index_all_follow_up", "auroc", "auprc", "brier", "log_loss", "mae", "rmse", "r2", "coverage",
+    "calibration_slope", "observed_expected",
 )  # fmt: skip
 
 
@@ -58,13 +59,17 @@ class _Folder:
     def _title(self) -> str:
         return f"{self.provenance['name']}{' (simulated data)' if self.provenance['simulated'] else ''}"
 
+    def _outcome(self) -> str:
+        return f"Outcome: {self.provenance['outcome']['words']}\n" if "outcome" in self.provenance else ""
+
     def __repr__(self) -> str:
         table = self.summary().to_string(index=False, float_format="{:.3f}".format, na_rep="")
-        return f"{self._title()}\n{table}\nReport: {self.report}"
+        return f"{self._title()}\n{self._outcome()}{table}\nReport: {self.report}"
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0)
-        return f"<h4>{escape(self._title())}</h4>{table}<p>Report: <code>{escape(str(self.report))}</code></p>"
+        heading = f"<h4>{escape(self._title())}</h4><p>{escape(self._outcome())}</p>"
+        return f"{heading}{table}<p>Report: <code>{escape(str(self.report))}</code></p>"
 
 
 class Run(_Folder):
@@ -88,7 +93,7 @@ class Run(_Folder):
         """Each metric's `value`, `low` and `high` on the held-out samples.
 
         A summary over sites also has `prediction_low`, `prediction_high`, `pooled` and `sites`. An outcome with
-        several views has the means over them and `log_loss`, and under `views` each view's own metrics by its name.
+        several classes, labels or horizons also has, under `views`, the metrics of each by its name.
 
         Example:
             >>> import kmm
@@ -108,10 +113,14 @@ class Run(_Folder):
             ['id', 'patient', 'fold', 'label', 'risk']
         """
         text = {"id": "string", "patient": "string"}
-        frame = pd.read_csv(self._result("predictions.csv"), dtype=text | {"site": "string"}, na_filter=False)
+        frame = pd.read_csv(
+            self._result("predictions.csv"), dtype=text | {"site": "string"}, keep_default_na=False, na_values=[""]
+        )
         frame.columns = frame.columns.str.removeprefix("'")
         if "site" in frame:
             text["site"] = "string"
+        if "label" in frame and not pd.api.types.is_numeric_dtype(frame["label"]):
+            frame["label"] = frame["label"].astype("string").str.removeprefix("'")
         return frame.assign(**{column: natural(frame[column].str.removeprefix("'")) for column in text})
 
     @cached_property
@@ -135,17 +144,17 @@ class Run(_Folder):
             >>> list(kmm.Run("runs/example").summary()["metric"])
             ['AUROC', 'AUPRC', 'Brier score', 'Calibration slope', 'Observed / expected']
         """
-        views = self.metrics.get("views")
-        titles = {key: TITLES[key] for key in _HEADLINE}
-        titles |= {key: f"AUROC, {key[6:]}" for key in self.metrics if key.startswith("auroc_")}
-        if views is not None:
-            titles = {key: title if key == "log_loss" else f"Mean {title}" for key, title in titles.items()}
-        elif "c_index_all_follow_up" not in self.metrics:  # In version 0.1.0, c_index was that.
-            titles["c_index"] = titles["c_index_all_follow_up"]
-        rows = [{"metric": title, **self.metrics[key]} for key, title in titles.items() if key in self.metrics]
-        for view, metrics in (views or {}).items():
-            keys = "c_index" if "c_index" in metrics else "auroc", "calibration_slope", "observed_expected"
-            rows += [{"metric": f"{view}: {TITLES[key]}", **metrics[key]} for key in keys]
+        metrics, competing = self.metrics, self.provenance.get("outcome", {}).get("competing", False)
+        named = titles(means="log_loss" in metrics, ordered="weighted_kappa" in metrics, competing=competing)
+        shown = {key: named[key] for key in _HEADLINE}
+        shown |= {key: f"{named['auroc']}, {key[6:]}" for key in metrics if key.startswith("auroc_")}
+        if "views" not in metrics and "c_index_all_follow_up" not in metrics:  # In version 0.1.0, c_index was that.
+            shown["c_index"] = shown["c_index_all_follow_up"]
+        rows = [{"metric": title, **metrics[key]} for key, title in shown.items() if key in metrics]
+        # Without means, the headline is the first view's.
+        for view, own in list(metrics.get("views", {}).items())[0 if "log_loss" in metrics else 1 :]:
+            keys = "c_index" if "c_index" in own else "auroc", "calibration_slope", "observed_expected"
+            rows += [{"metric": f"{view}: {titles(competing=competing)[key]}", **own[key]} for key in keys]
         table = pd.DataFrame(rows)
         if "pooled" in table:
             table["metric"] += table["pooled"].notna().map({True: ", average site", False: ""})
@@ -186,7 +195,7 @@ class Study(_Folder):
         return pd.read_csv(self._result("comparison.csv"), dtype={"variant": "string"})
 
     def summary(self) -> pd.DataFrame:
-        """Return each variant's AUROC, or Harrell's C, and its `difference` from the lead's, with their intervals."""
-        metric = "c_index" if "c_index" in self.comparison else "auroc"
+        """Return each variant's AUROC, C or error, and its `difference` from the lead's, with their intervals."""
+        metric = self.comparison.columns[1]
         columns = [name + end for name in (metric, "difference") for end in ("", "_low", "_high")]
         return self.comparison.filter(["variant", *columns, f"{metric}_prediction_low", f"{metric}_prediction_high"])

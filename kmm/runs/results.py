@@ -15,34 +15,29 @@ import pandas as pd
 
 from kmm.base.state import State
 from kmm.base.writing import write_csv, write_text
-from kmm.cohorts.cohort import Cohort, Labels
-from kmm.evaluation.estimate import Estimate
+from kmm.cohorts.cohort import Cohort, Exclusion, Labels
 from kmm.evaluation.groups import count_patients
-from kmm.evaluation.held_out import MODEL
 from kmm.evaluation.observed import happened
-from kmm.evaluation.several_views import large_enough, log_loss
-from kmm.evaluation.view import View
 from kmm.features.extraction import Checkpoints
 from kmm.model.sourcing import may_name_patients, portable
 from kmm.recipe import documents
 from kmm.recipe.recipe import Recipe
-from kmm.report.evidence import Evidence
-from kmm.report.overview import Overview, write_overview
+from kmm.report.amount_page import write_amount_report
+from kmm.report.evidence import Evidence, WholeEvidence
+from kmm.report.outcome_words import view_in_words
+from kmm.report.overview import write_overview
 from kmm.report.page import write_report
+from kmm.report.several_reports import write_horizons
 from kmm.runs import scoring
-
-
-def withholds_a_view(views: Mapping[str, View], cohort: Cohort) -> bool:
-    """Whether one of several views has too few patients to be named, as the recipe may name it."""
-    return len(views) > 1 and len(large_enough(views, cohort.patients)) < len(views)
+from kmm.runs.judging import Judging
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A run's scored folds, with all else that its report states. `Evidence` describes the attributes that it shares.
+    """A run's scored folds, with all else that its report states. `Background` describes the attributes that it shares.
 
     Attributes:
-        views: The outcome's views of the whole cohort.
+        judging: The outcome, with the whole cohort and its labels.
         order: Each of the cohort's samples' place in the data.
         scored: What `scoring.score` returned for each fold.
         sites: Each fold's site, if sites were held out.
@@ -50,9 +45,7 @@ class Results:
     """
 
     recipe: Recipe
-    cohort: Cohort
-    labels: Labels
-    views: Mapping[str, View]
+    judging: Judging
     order: np.ndarray
     scored: Sequence[State]
     checkpoints: Checkpoints
@@ -67,102 +60,131 @@ class Results:
 
 def write_results(folder: Path, results: Results) -> None:
     """Write the recipe, predictions, metrics and report."""
-    recipe = results.recipe
-    private = may_name_patients(recipe) or withholds_a_view(results.views, results.cohort)
-    if len(results.views) == 1:
-        [name] = results.views
-        metrics = write_report(folder, _evidence(results, name))
+    recipe, judging = results.recipe, results.judging
+    background = _background(results)
+    if judging.is_amount:
+        metrics = write_amount_report(folder, _whole_evidence(results, background, {}))
+    elif not judging.by_first_view:
+        metrics = write_overview(folder, _whole_evidence(results, background, _each_view(results, background)))
+    elif len(judging.views) > 1:
+        metrics = write_horizons(folder, _each_view(results, background))
     else:
-        metrics = write_overview(folder, _overview(results))
-    predictions = scoring.predictions(results.scored, results.cohort, results.labels, results.order, results.sites)
-    write_text(folder / "recipe.yaml", recipe.to_yaml(), private)
+        metrics = write_report(folder, *_each_view(results, background).values())
+    predictions = scoring.predictions(results.scored, judging, results.order, results.sites)
+    write_text(folder / "recipe.yaml", recipe.to_yaml(), may_name_patients(recipe) or bool(judging.withheld))
     write_csv(folder / "predictions.csv", predictions, private=True)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
 
 
-def _overview(results: Results) -> Overview:
-    shown = large_enough(results.views, results.cohort.patients)
-    withheld = [name for name in results.views if name not in shown]
-    evidence = {name: _evidence(results, name) for name in shown or withheld[:1]}
-    if withheld:
-        evidence = {name: _without_names(own, results.recipe, withheld) for name, own in evidence.items()}
-    events = {name: happened(view.labels) for name, view in results.views.items()}
-    if np.all(sum(events.values()) == 1):
-        # A group's classes add up to its size, so a count that is suppressed in one must be so in a second.
-        for name in sorted(shown, key=lambda name: events[name].sum())[:2]:
-            others = [members for other, members in events.items() if other != name]
-            evidence[name] = replace(evidence[name], other_classes=others)
-    log_losses = {title: _log_loss(results, title) for title in results.scored[0]["baselines"]}
-    return Overview(
-        views={name: evidence[name] for name in shown},
-        shared=next(iter(evidence.values())),
-        log_losses={MODEL: _log_loss(results), **log_losses},
-        withheld=len(withheld),
-    )
+def _background(results: Results) -> dict[str, Any]:
+    """The attributes of `Background` that are the same for every view."""
+    cohort, scored, settings = results.judging.cohort, results.scored, results.recipe.evaluate
+    background = {
+        "name": results.recipe.name,
+        "recipe": portable(results.recipe).to_yaml(),
+        "cohort": replace(cohort.with_names(), counts={**cohort.counts, **results.judging.labels.counts}),
+        "learners": scoring.learners(scored),
+        "design": results.design,
+        "audit": results.audit,
+        "counts": scoring.counts(scored),
+        "curves": results.curves,
+        "shift": results.shift,
+        "subgroups": settings.subgroups,
+        "subsets": settings.subsets,
+        "checkpoints": [{"input": source, **checkpoint} for source, checkpoint in results.checkpoints.items()],
+        "provenance": results.provenance,
+        "seed": settings.seed,
+    }
+    return background | _without_names(results, background["cohort"]) if results.judging.withheld else background
 
 
-def _log_loss(results: Results, baseline: str | None = None) -> Estimate:
-    """The model's log loss, or a baseline's on the samples that it has predictions for."""
-    predictions = pd.DataFrame(scoring.pooled_predictions(results.scored, baseline)).dropna()
-    rows = scoring.held_out_rows(results.scored)[predictions.index]
-    if not len(rows):
-        return Estimate()
-    views = [view.take(rows) for view in results.views.values()]
-    columns = {column: predictions[column].to_numpy() for column in predictions}
-    return log_loss(views, columns, results.cohort.patients[rows])
-
-
-def _without_names(evidence: Evidence, recipe: Recipe, withheld: Sequence[str]) -> Evidence:
-    """Take these views' names out of all that a report quotes. The outcome's settings may spell them in any way."""
+def _without_names(results: Results, cohort: Cohort) -> dict[str, Any]:
+    """Take withheld views' names out of all that a report quotes. The outcome's settings may spell them in any way."""
     outcome = "withheld, since it may name a view of too few patients; see recipe.yaml"
-    findings = evidence.audit["finding"]
+    findings, withheld = results.audit["finding"], results.judging.withheld
     for name in withheld:
         findings = findings.str.replace(f"For {name}: ", "For a withheld view: ", regex=False)
     names = re.compile("|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in withheld), re.IGNORECASE)
     counts: Counter[str] = Counter()
-    for what, count in evidence.cohort.counts.items():
+    for what, count in cohort.counts.items():
         counts[names.sub("(withheld)", what)] += count
-    return replace(
-        evidence,
-        recipe=documents.dump(portable(recipe).to_dict() | {"outcome": outcome}),
-        audit=evidence.audit.assign(finding=findings),
-        cohort=replace(evidence.cohort, counts=counts),
+    return {
+        "recipe": documents.dump(portable(results.recipe).to_dict() | {"outcome": outcome}),
+        "audit": results.audit.assign(finding=findings),
+        "cohort": replace(cohort, counts=counts),
+    }
+
+
+def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapping[str, Evidence]) -> WholeEvidence:
+    judging, scored = results.judging, results.scored
+    rows = scoring.held_out_rows(scored)
+    return WholeEvidence(
+        **background,
+        outcome=judging.words,
+        labels=judging.labels,
+        rows=rows,
+        held_out=judging.whole(rows, scoring.pooled_predictions(scored), scoring.held_out_folds(scored), results.sites),
+        baselines={title: scoring.pooled_predictions(scored, title) for title in scored[0]["baselines"]},
+        comparators=scored[0]["comparators"],
+        views=views,
+        sides=_sides(results, None),
+        importance=scoring.importance(scored, judging, None, results.recipe.evaluate.seed),
     )
 
 
-def _evidence(results: Results, name: str) -> Evidence:
-    """What the report on one view rests on."""
-    cohort, scored, view, settings = results.cohort, results.scored, results.views[name], results.recipe.evaluate
-    events = happened(view.labels)
-    sides = [
-        {
-            "fold": fold,
-            "side": side,
-            "samples": len(rows),
-            "patients": count_patients(cohort.patients[rows]),
-            "events": int(events[rows].sum()),
-        }
-        for fold, rows_by_side in enumerate(results.sides)
-        for side, rows in rows_by_side.items()
-    ]
+def _each_view(results: Results, background: Mapping[str, Any]) -> dict[str, Evidence]:
+    """The evidence on each view that may be shown, and that is known for some held-out sample."""
+    judging = results.judging
+    evidence = {name: _where_known(_evidence(results, background, name)) for name in judging.shown}
+    evidence = {name: own for name, own in evidence.items() if len(own.rows) or judging.by_first_view}
+    events = {name: happened(view.labels) for name, view in judging.views.items()}
+    if judging.by_first_view:
+        first = next(iter(evidence))
+        evidence[first] = replace(evidence[first], outcome=judging.words)
+    elif np.all(sum(events.values()) == 1) and judging.labels.known is None:
+        # A group's classes add up to its size, so a count that is suppressed in one must be so in a second.
+        for name in sorted(evidence, key=lambda name: events[name].sum())[:2]:
+            others = [members for other, members in events.items() if other != name]
+            evidence[name] = replace(evidence[name], other_classes=others)
+    return evidence
+
+
+def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evidence:
+    judging, scored = results.judging, results.scored
+    view = judging.views[name]
     return Evidence(
-        name=results.recipe.name,
-        recipe=portable(results.recipe).to_yaml(),
-        cohort=replace(cohort.with_names(), counts={**cohort.counts, **results.labels.counts}),
+        **background,
+        outcome=view_in_words(judging.outcome, view._replace(title=view.title or name), judging.cohort.time_unit),
         labels=view.labels,
         rows=scoring.held_out_rows(scored),
-        held_out=scoring.pool(scored, cohort, name, view, results.sites),
-        learners=scoring.learners(scored),
-        design=results.design,
-        sides=pd.DataFrame(sides),
-        audit=results.audit,
-        counts=scoring.counts(scored),
-        curves=results.curves,
-        importance=scoring.importance(scored, cohort, view, settings.seed),
-        shift=results.shift,
-        subgroups=settings.subgroups,
-        subsets=settings.subsets,
-        checkpoints=[{"input": source, **checkpoint} for source, checkpoint in results.checkpoints.items()],
-        provenance=results.provenance,
-        seed=settings.seed,
+        held_out=scoring.pool(scored, judging.cohort, name, view, results.sites),
+        sides=_sides(results, view.labels),
+        importance=scoring.importance(scored, judging, view, results.recipe.evaluate.seed),
     )
+
+
+def _where_known(evidence: Evidence) -> Evidence:
+    """Leave out the samples whose event is unknown, and count them in the flow."""
+    if (known := evidence.labels.known) is None:
+        return evidence
+    kept, held = np.flatnonzero(known), np.flatnonzero(known[evidence.rows])
+    flow = (*evidence.cohort.flow, Exclusion("This label is unknown", len(known) - len(kept)))
+    return replace(
+        evidence,
+        cohort=replace(evidence.cohort.take(kept), flow=flow),
+        labels=evidence.labels.take(kept),
+        rows=np.searchsorted(kept, evidence.rows[held]),
+        held_out=evidence.held_out.take(held),
+    )
+
+
+def _sides(results: Results, labels: Labels | None) -> pd.DataFrame:
+    """The size of each fold's sides and, given the labels of one event, its count."""
+    table = []
+    for fold, rows_by_side in enumerate(results.sides):
+        for side, all_rows in rows_by_side.items():
+            rows = all_rows if labels is None or labels.known is None else all_rows[labels.known[all_rows]]
+            sizes = {"samples": len(rows), "patients": count_patients(results.judging.cohort.patients[rows])}
+            events = {} if labels is None else {"events": int(happened(labels)[rows].sum())}
+            table.append({"fold": fold, "side": side, **sizes, **events})
+    return pd.DataFrame(table)

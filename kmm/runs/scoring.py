@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,11 @@ from kmm.base.terminal import progress
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, PUBLISHED, HeldOut
-from kmm.evaluation.several_views import large_enough
 from kmm.evaluation.view import Predictions, View
 from kmm.model.blend import Member
 from kmm.model.model import Model
 from kmm.runs import perturbation
+from kmm.runs.judging import Judging
 
 # Importance is measured on at most this many held-out samples, over all folds.
 IMPORTANCE_SAMPLES = 3000
@@ -91,17 +91,21 @@ def held_out_rows(scored: Sequence[State]) -> np.ndarray:
     return np.concatenate([fold["rows"] for fold in scored])
 
 
+def held_out_folds(scored: Sequence[State]) -> np.ndarray:
+    return np.repeat(np.arange(len(scored)), [len(fold["rows"]) for fold in scored])
+
+
 def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: Sequence[str] = ()) -> HeldOut:
     """Return one view of all folds' held-out rows. `sites` names the folds, if they are sites."""
-    rows, sizes = held_out_rows(scored), [len(fold["rows"]) for fold in scored]
+    rows, folds = held_out_rows(scored), held_out_folds(scored)
     # The spread between imputations is that of the first column.
     has_spread = scored[0]["spread"] is not None and list(view.columns) == list(scored[0]["predictions"])[:1]
     return HeldOut(
         labels=view.labels.take(rows),
         risks=view.risks(pooled_predictions(scored)),
         patients=cohort.patients[rows],
-        folds=np.repeat(np.arange(len(scored)), sizes),
-        thresholds=np.repeat([fold["thresholds"][name] for fold in scored], sizes),
+        folds=folds,
+        thresholds=np.array([fold["thresholds"][name] for fold in scored])[folds],
         baselines={title: view.risks(pooled_predictions(scored, title)) for title in scored[0]["baselines"]},
         spread=np.concatenate([fold["spread"] for fold in scored]) if has_spread else None,
         comparators=scored[0]["comparators"],
@@ -111,8 +115,7 @@ def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: 
 
 def pooled_predictions(scored: Sequence[State], baseline: str | None = None) -> Predictions:
     """All folds' predictions: the model's, or those of the baseline with this title."""
-    folds = [fold["predictions"] if baseline is None else fold["baselines"][baseline] for fold in scored]
-    return {column: np.concatenate([fold[column] for fold in folds]) for column in folds[0]}
+    return _joined([fold["predictions"] if baseline is None else fold["baselines"][baseline] for fold in scored])
 
 
 def learners(scored: Sequence[State]) -> dict[str, float]:
@@ -120,42 +123,34 @@ def learners(scored: Sequence[State]) -> dict[str, float]:
     return {title: float(np.mean([fold["learners"][title] for fold in scored])) for title in scored[0]["learners"]}
 
 
-def thresholds(
-    scored: Sequence[State], views: Mapping[str, View], cohort: Cohort
-) -> list[float] | dict[str, list[float]]:
-    """Each fold's threshold; with several views, by the name of each that may be shown."""
-    by_view = {name: [fold["thresholds"][name] for fold in scored] for name in views}
-    if len(views) == 1:
-        return next(iter(by_view.values()))
-    return {name: by_view[name] for name in large_enough(views, cohort.patients)}
-
-
 def counts(scored: Sequence[State]) -> dict[str, int]:
     return dict(sum((Counter(fold["counts"]) for fold in scored), Counter()))
 
 
-def importance(scored: Sequence[State], cohort: Cohort, view: View, seed: int) -> pd.DataFrame:
-    """How far discrimination falls when an input's or a variable's values are exchanged between held-out samples."""
-    table = []
-    for answers in zip(*(fold["importance"] for fold in scored), strict=True):
+def importance(scored: Sequence[State], judging: Judging, view: View | None, seed: int) -> pd.DataFrame:
+    """How much worse one view, or with `None` the whole, is predicted when values are exchanged between samples."""
+    table, cohort = [], judging.cohort
+    if scored[0]["importance"]:
         rows = np.concatenate([fold["rows"][fold["explained"]] for fold in scored])
-        risks = np.concatenate([view.risks(fold["predictions"])[fold["explained"]] for fold in scored])
-        exchanged = np.concatenate([view.risks(answer["predictions"]) for answer in answers])
-        drop = paired_difference(view.labels.take(rows), risks, exchanged, cohort.patients[rows], seed)
+        own = _joined([_take(fold["predictions"], fold["explained"]) for fold in scored])
+        whole = judging.whole(rows, own, np.zeros(len(rows), int))
+    for answers in zip(*(fold["importance"] for fold in scored), strict=True):
+        other = _joined([answer["predictions"] for answer in answers])
+        if view is None:
+            drop = whole.lead_over(other)
+        else:
+            drop = paired_difference(view.labels.take(rows), view.risks(own), view.risks(other), whole.patients, seed)
         question = {"input": answers[0]["input"], "variable": cohort.name_of(answers[0]["variable"])}
         table.append(question | {"drop": drop.value, "low": drop.low, "high": drop.high})
     return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
 
 
-def predictions(
-    scored: Sequence[State], cohort: Cohort, labels: Labels, order: np.ndarray, sites: Sequence[str]
-) -> pd.DataFrame:
+def predictions(scored: Sequence[State], judging: Judging, order: np.ndarray, sites: Sequence[str]) -> pd.DataFrame:
     """The content of predictions.csv. `order` gives each of the cohort's samples its place in the data."""
-    rows = held_out_rows(scored)
-    folds = np.repeat(np.arange(len(scored)), [len(fold["rows"]) for fold in scored])
-    columns = {"fold": folds, "label": labels.event[rows], **pooled_predictions(scored)}
-    if labels.time is not None:
-        columns["time"] = labels.time[rows]
+    cohort, rows, folds = judging.cohort, held_out_rows(scored), held_out_folds(scored)
+    happenings = judging.outcome.label_columns(judging.labels.take(rows))
+    labels = {name: column for name, column in happenings.items() if name.startswith("label")}
+    columns = {"fold": folds, **labels, **pooled_predictions(scored), **happenings}
     if scored[0]["spread"] is not None:
         columns["spread"] = np.concatenate([fold["spread"] for fold in scored])
     if sites:
@@ -166,6 +161,10 @@ def predictions(
 def _distinct(title: str, taken: Collection[str]) -> str:
     candidates = [title, *(f"{title} ({number})" for number in range(2, len(taken) + 2))]
     return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _joined(folds: Sequence[Predictions]) -> Predictions:
+    return {column: np.concatenate([fold[column] for fold in folds]) for column in folds[0]}
 
 
 def _take(predictions: Predictions, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -11,18 +11,16 @@ from kmm.base.cache import digest
 from kmm.base.errors import KmmError
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import write_text
-from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.several_views import large_enough
+from kmm.evaluation.whole import Whole
 from kmm.model.sourcing import Data, located, may_name_patients
 from kmm.network import devices
 from kmm.recipe.recipe import Recipe
-from kmm.report.study import Heading, Variant, write_study, write_study_of_views
+from kmm.report.study import Heading, write_study
 from kmm.runs.checking import Checked, SharedWork, check_variants, each_variant
-from kmm.runs.experiment import Experiment, default_folder, views_of
+from kmm.runs.experiment import Experiment, default_folder
 from kmm.runs.folder import Run
 from kmm.runs.provenance import provenance
-from kmm.runs.results import withholds_a_view
 from kmm.runs.workspace import Workspace
 
 
@@ -60,23 +58,24 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
 
         def write(folder: Path) -> None:
             warnings = {name: checked[name].cohort.warnings for name in recipe.variants}
-            heading = Heading(recipe.name, lead, first.cohort.simulated, warnings)
+            heading = Heading(recipe.name, lead, first.cohort.simulated, warnings, first.judging.words)
             _write_comparison(folder, heading, {name: checked[name] for name in recipe.variants}, out)
             private = any(map(may_name_patients, [recipe, *each_variant(recipe).values()]))
-            private = private or withholds_a_view(views_of(first), first.cohort)
+            private = private or bool(first.judging.withheld)
             write_text(folder / "recipe.yaml", located(recipe, data).to_yaml(), private)
 
         places = [f"variant {name}" for name in finished]
         places += filter(None, (Run(out / name).provenance["resumed_from"] for name in checked if workspace.chief))
-        resumed = {"resumed_from": places[-1] if places else None}
-        workspace.publish(write, lambda: provenance(recipe, first.cohort) | resumed | {"seconds": watch.stages})
+        record = {"outcome": first.judging.description(), "resumed_from": places[-1] if places else None}
+        workspace.publish(write, lambda: provenance(recipe, first.cohort) | record | {"seconds": watch.stages})
     return out
 
 
 def _require_same_views(checked: Mapping[str, Checked]) -> None:
     (lead, first), *others = checked.items()
     for name, other in others:
-        if len(views_of(first)) + len(views_of(other)) > 2 and list(views_of(first)) != list(views_of(other)):
+        views, other_views = list(first.judging.views), list(other.judging.views)
+        if len(views) + len(other_views) > 2 and views != other_views:
             raise KmmError(
                 f"variants.{name}: its outcome has other views than that of {lead}, so the two cannot be compared. "
                 "Keep the outcome the same in all variants."
@@ -85,34 +84,30 @@ def _require_same_views(checked: Mapping[str, Checked]) -> None:
 
 def _write_comparison(folder: Path, heading: Heading, checked: Mapping[str, Checked], out: Path) -> None:
     """Compare the variants that have finished in `out`."""
-    lead = checked[heading.lead]
-    views, seed = views_of(lead), lead.recipe.evaluate.seed
-    variants = {name: _read_variant(Run(out / name), own) for name, own in checked.items()}
-    if len(views) > 1:
-        write_study_of_views(folder, heading, variants, large_enough(views, lead.cohort.patients), seed)
-    else:
-        write_study(folder, heading, {name: next(iter(own.views.values())) for name, own in variants.items()}, seed)
+    judging, seed = checked[heading.lead].judging, checked[heading.lead].recipe.evaluate.seed
+    runs = {name: Run(out / name) for name in checked}
+    wholes = {name: _read_variant(runs[name], own) for name, own in checked.items()}
+    views = {
+        view: {name: _one_view(runs[name], whole, place) for name, whole in wholes.items()}
+        for place, view in enumerate(judging.views)
+        if view in judging.shown and not judging.is_amount
+    }
+    variants = next(iter(views.values())) if judging.by_first_view else wholes
+    write_study(folder, heading, variants, seed, views if len(judging.views) > 1 else None)
 
 
-def _read_variant(run: Run, checked: Checked) -> Variant:
+def _read_variant(run: Run, checked: Checked) -> Whole:
     """Join a finished run's predictions to its cohort's labels, in the cohort's order."""
     rows = np.flatnonzero(checked.folds.of >= 0)
     table = run.predictions.take(checked.order[rows].argsort().argsort())  # the file is in the data's order
-    views = {name: view.take(rows) for name, view in views_of(checked).items()}
     predictions = {column: table[column].to_numpy() for column in table}
-    thresholds, folds = run.provenance["thresholds"], checked.folds.of[rows]
-    if len(views) == 1:
-        thresholds = dict.fromkeys(views, thresholds)
-    held_out = {
-        name: HeldOut(
-            labels=view.labels,
-            risks=view.risks(predictions),
-            patients=checked.cohort.patients[rows],
-            folds=folds,
-            thresholds=np.array(thresholds[name])[folds] if name in thresholds else np.full(len(rows), np.nan),
-            sites=checked.folds.sites,
-        )
-        for name, view in views.items()
-    }
-    log_loss = run.metrics.get("log_loss", {})
-    return Variant(held_out, Estimate(**{end: value for end, value in log_loss.items() if value is not None}))
+    return checked.judging.whole(rows, predictions, checked.folds.of[rows], checked.folds.sites)
+
+
+def _one_view(run: Run, whole: Whole, place: int) -> HeldOut:
+    name, view = list(whole.views.items())[place]
+    thresholds = run.provenance["thresholds"]
+    thresholds = np.array(thresholds[name] if len(whole.views) > 1 else thresholds)[whole.folds]
+    risks = view.risks(whole.predictions)
+    held_out = HeldOut(view.labels, risks, whole.patients, whole.folds, thresholds, sites=whole.sites)
+    return held_out.take(np.flatnonzero(held_out.observed.known))

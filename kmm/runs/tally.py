@@ -1,26 +1,28 @@
-"""A cohort's events, counted for `kmm cohort`."""
+"""A cohort's outcomes, counted for `kmm cohort` and `kmm validate`."""
 
-from kmm.cohorts.cohort import Cohort
+import numpy as np
+
+from kmm.cohorts.private_summaries import shared_quantiles
+from kmm.evaluation.estimate import Estimate
+from kmm.evaluation.groups import QUARTILES
 from kmm.evaluation.observed import happened
-from kmm.evaluation.several_views import large_enough
-from kmm.model.sourcing import with_outcome_settled
-from kmm.recipe.creation import create
-from kmm.recipe.recipe import Recipe
-from kmm.report.wording import counted
-from kmm.roles.outcome import Outcome
-from kmm.runs.checking import each_variant
+from kmm.report.outcome_words import event_counts
+from kmm.report.wording import counted, listed, parts
+from kmm.runs.judging import Judging
 
 
-def events_in_words(recipe: Recipe, cohort: Cohort) -> str:
-    """Return `12 positive` or, with several views, the count of each that may be shown."""
-    lead = next(iter(each_variant(recipe).values()))
-    outcome = create(with_outcome_settled(lead, cohort).target, Outcome)
-    views = outcome.views(outcome.labels(cohort))
+def events_in_words(judging: Judging) -> str:
+    """Return `12 positive`, an amount's median or, with several views, the count of each that may be shown."""
+    views, labels = judging.views, next(iter(judging.views.values())).labels
+    if labels.amount is not None:
+        low, median, high = shared_quantiles(np.asarray(labels.amount, float), judging.cohort.patients, QUARTILES)
+        middle, quartiles = parts(Estimate(median, low, high), "amount")
+        return f"with a median of {middle} (quartiles {quartiles})"
+    if judging.by_first_view and labels.time is not None:
+        return f"with {listed(event_counts(labels))} by the {'first ' if len(views) > 1 else ''}horizon"
     if len(views) == 1:
-        [view] = views.values()
-        return f"{view.labels.event.sum()} positive"
-    shown = large_enough(views, cohort.patients)
-    counts = [f"{name}: {happened(views[name].labels).sum()}" for name in shown]
-    if len(shown) < len(views):
-        counts.append(f"{counted(len(views) - len(shown), 'view')} of too few patients to show")
+        return f"{labels.event.sum()} positive"
+    counts = [f"{name}: {happened(views[name].labels).sum()}" for name in judging.shown]
+    if judging.withheld:
+        counts.append(f"{counted(len(judging.withheld), 'view')} of too few patients to show")
     return f"with these events: {'; '.join(counts)}"

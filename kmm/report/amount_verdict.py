@@ -1,0 +1,129 @@
+"""The verdict on a continuous outcome."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from kmm.evaluation.amounts import COVERAGE, Amounts
+from kmm.evaluation.estimate import Estimate
+from kmm.report.answer import Answer, cautions
+from kmm.report.baseline_verdict import beside_baselines
+from kmm.report.evidence import WholeEvidence
+from kmm.report.performance import Measured
+from kmm.report.site_verdict import site_range
+from kmm.report.verdict import audit_answer, inputs_answer, subgroups_answer, within_subsets
+from kmm.report.wording import counted, estimate_in, listed, parts, phrase
+
+# Normal errors' standard deviation is known to within a tenth from about this many patients.
+ENOUGH_PATIENTS = 235
+
+# How far the level may be off and still be nearly right: in the share above a median, or in standard deviations.
+_SLIGHT_SHARE, _SLIGHT_ERROR = 0.05, 0.1
+_SLIGHT_COVERAGE = 0.02
+
+
+def amount_verdict(evidence: WholeEvidence, amounts: Amounts, performance: Measured) -> list[Answer]:
+    return [
+        *cautions(evidence.cohort.warnings),
+        _nearness(amounts, performance),
+        beside_baselines(performance, evidence.learners),
+        _calibration(amounts, performance),
+        *([_intervals(performance)] if amounts.view.interval else []),
+        *([_new_site(amounts, performance)] if amounts.sites else []),
+        _subgroups(performance),
+        inputs_answer(evidence.importance, performance),
+        audit_answer(evidence),
+        _size(amounts.observed.patient_count),
+    ]
+
+
+def _nearness(amounts: Amounts, performance: Measured) -> Answer:
+    question, name, same = "Does it beat one value for all?", amounts.criterion, amounts.without_inputs()
+    lead, theirs = amounts.lead_over(same), replace(amounts, predictions=same).statistic().value
+    place = " at the average site" if amounts.sites else ""
+    result = f"{performance.titles[name]} {phrase(performance.metrics[name], name)}{place}."
+    details = [
+        f"Giving everyone the {amounts.view.centre} would make that {phrase(Estimate(theirs), name)}"
+        f"{', pooled' if amounts.sites else ''}. This model's lead is {phrase(lead, f'{name}_difference')}.",
+        *within_subsets(performance),
+    ]
+    if lead.low > 0:
+        return Answer(question, "good", f"Yes: {result}", details)
+    return Answer(question, "bad", f"Not shown: {result}", details)
+
+
+def _calibration(amounts: Amounts, performance: Measured) -> Answer:
+    question, titles, name = "Is it calibrated?", performance.titles, amounts.level
+    level, slope = performance.metrics[name], performance.metrics["calibration_slope"]
+    ideal, slight = (0.5, _SLIGHT_SHARE) if name == "share_above" else (0, _SLIGHT_ERROR * amounts.amounts.std())
+    details = [
+        f"{titles[name]} {phrase(level, name)}, which should be {ideal:g}. "
+        f"Calibration slope {phrase(slope, 'calibration_slope')}, which should be 1."
+    ]
+    summary = performance.summaries.get(name)
+    if summary and summary.p_alike < 0.05 and max(summary.tau, summary.furthest) > slight:
+        uneven = f"Not at every site. {titles[name]} runs from {site_range(performance, name)}."
+        return Answer(question, "bad", uneven, [f"At the average site: {details[0]}"])
+    faults = {
+        "too low": level.low > ideal,
+        "too high": level.high < ideal,
+        "too extreme": slope.high < 1,
+        "too close to the average": slope.low > 1,
+    }
+    if shown := [fault for fault, clear in faults.items() if clear]:
+        if abs(level.value - ideal) < slight and abs(slope.value - 1) < 0.1:
+            return Answer(question, "doubtful", f"Nearly: the values are slightly {listed(shown)}.", details)
+        return Answer(question, "bad", f"No: the values are {listed(shown)}.", details)
+    if level.high - level.low < 4 * slight and slope.low > 0.7 and slope.high < 1.4:
+        return Answer(question, "good", "No miscalibration was found in the values' level or spread.", details)
+    return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
+
+
+def _intervals(performance: Measured) -> Answer:
+    question, coverage = "Do its intervals hold?", performance.metrics["coverage"]
+    width = parts(performance.metrics["interval_width"], "interval_width")[0]
+    details = [f"Coverage {phrase(coverage)}, which should be {COVERAGE:g}. Their mean width is {width}."]
+    if coverage.high < COVERAGE or coverage.low > COVERAGE:
+        fault = "too narrow" if coverage.high < COVERAGE else "wider than they need be"
+        if abs(coverage.value - COVERAGE) <= _SLIGHT_COVERAGE:
+            return Answer(question, "good", f"Nearly: they hold {coverage.value:.1%} of the outcomes.", details)
+        tone = "bad" if coverage.high < COVERAGE else "doubtful"
+        return Answer(question, tone, f"They are {fault}: they hold {coverage.value:.1%} of the outcomes.", details)
+    if coverage.low > COVERAGE - 0.1:
+        return Answer(question, "good", f"Yes: they hold {coverage.value:.1%} of the outcomes.", details)
+    return Answer(question, "unknown", "These samples cannot tell: there are too few.", details)
+
+
+def _new_site(amounts: Amounts, performance: Measured) -> Answer:
+    question, summaries, titles = "How would it do at a new site?", performance.summaries, performance.titles
+    names = [name for name in (amounts.criterion, amounts.level, "coverage") if name in summaries]
+    details = [f"{titles[name]} runs from {seen}." for name in names if (seen := site_range(performance, name))]
+    error = summaries[amounts.criterion]
+    if error.sites < len(amounts.sites):
+        details.append(
+            f"The summaries rest on {error.sites} of the {len(amounts.sites)} sites. The rest are too small."
+        )
+    if math.isnan(error.new_site.low):
+        return Answer(question, "unknown", "Unknown: a prediction interval needs three sites.", details)
+    expected = [f"{titles[name]} {parts(summaries[name].new_site, name)[1]}" for name in names]
+    steady = error.new_site.high < 1.4 * error.new_site.value
+    return Answer(question, "good" if steady else "doubtful", f"Prediction intervals: {'. '.join(expected)}.", details)
+
+
+def _subgroups(performance: Measured) -> Answer:
+    answer, table = subgroups_answer(performance), performance.subgroups
+    if "coverage" not in table or (short := table[table["coverage_high"] < COVERAGE]).empty:
+        return answer
+    row = short.sort_values("coverage").to_dict("records")[0]
+    detail = f"The intervals hold least often for {row['column']}: {row['group']}, with coverage "
+    detail += f"{phrase(estimate_in(row, 'coverage'))}."
+    return answer._replace(tone="doubtful", details=[*answer.details, detail])
+
+
+def _size(patients: int) -> Answer:
+    question, details = "Are there enough patients?", [f"Held out: {counted(patients, 'patient')}."]
+    if patients >= ENOUGH_PATIENTS:
+        return Answer(question, "good", f"They reach the usual minimum of {ENOUGH_PATIENTS}.", details)
+    summary = f"Too few: below {ENOUGH_PATIENTS}, every estimate here is imprecise, and so are the intervals."
+    return Answer(question, "bad", summary, details)

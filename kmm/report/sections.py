@@ -1,0 +1,95 @@
+"""What the report on any kind of outcome has: the samples, the design, the audit, and the appendix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kmm.evaluation.held_out import MODEL
+from kmm.evaluation.metrics import as_columns
+from kmm.evaluation.sites import name_sites
+from kmm.report import description, figures
+from kmm.report.baseline_verdict import made_of
+from kmm.report.evidence import Background, Evidence
+from kmm.report.flow_diagram import flow_diagram
+from kmm.report.outcome_words import held_out_in_words
+from kmm.report.performance import Measured
+from kmm.report.publishing import Drawings, write_page, write_tables
+
+_MOST_LISTED = 12
+
+
+def publish(
+    folder: Path,
+    template: str,
+    evidence: Background,
+    performance: Measured,
+    tables: Mapping[str, pd.DataFrame],
+    drawings: Drawings,
+    **context: Any,
+) -> None:
+    """Write report.html, figures/*.svg and tables/*.csv: those that are given, and those that every report has."""
+    held_out, importance, sites = evidence.held_out, evidence.importance, evidence.held_out.sites
+    tables = {
+        "metrics": pd.DataFrame([{"metric": name, **value._asdict()} for name, value in performance.estimates.items()]),
+        "folds": performance.folds,
+        "site_summary": performance.site_summary,
+        "baselines": performance.baselines,
+        "flow": description.flow(evidence),
+        "counts": description.counts(evidence),
+        "sides": name_sites(evidence.sides, held_out) if sites and len(evidence.sides) else evidence.sides,
+        "table1": description.table_one(evidence),
+        "missingness": description.missingness(evidence),
+        "audit": evidence.audit,
+        "subgroups": performance.subgroups,
+        "worth": importance,
+        "shift": evidence.shift,
+        "learning_curves": evidence.curves,
+        **tables,
+    }
+    write_tables(folder, tables)
+    drawings = {
+        "flow": partial(flow_diagram, evidence),
+        "sites": partial(figures.sites, performance, performance.ranking) if sites else None,
+        "subgroups": partial(figures.subgroups, performance) if len(performance.subgroups) else None,
+        "worth": partial(figures.importance, importance, performance) if len(importance) else None,
+        "learning_curves": partial(figures.learning_curves, evidence.curves) if len(evidence.curves) else None,
+        **drawings,
+    }
+    labels = evidence.held_out.labels if isinstance(evidence, Evidence) else None
+    context = {
+        "name": evidence.name,
+        "evidence": evidence,
+        "outcome": evidence.outcome,
+        "held_out": held_out_in_words(held_out.patients, labels),
+        "made_of": made_of(evidence.learners),
+        "TITLES": performance.titles,
+        "ranking": performance.ranking,
+        "metrics": performance.metrics,
+        "sites": sites,
+        "summaries": performance.summaries,
+        "headline": {"model": MODEL, **as_columns(performance.metrics)},
+        "pooled": {"samples": len(evidence.rows), **as_columns(performance.pooled)},
+        "tables": {name: table.to_dict("records") for name, table in tables.items()},
+        "provenance": list(_flatten({key: value for key, value in evidence.provenance.items() if key != "outcome"})),
+    } | context
+    write_page(folder, template, drawings, evidence.cohort.simulated, **context)
+
+
+def _flatten(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}: ")
+        else:
+            yield f"{prefix}{key}", _spell(value)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        rest = f", and {len(value) - _MOST_LISTED:,} more in run.json" if len(value) > _MOST_LISTED else ""
+        return ", ".join(map(_spell, value[:_MOST_LISTED])) + rest
+    return "none" if value is None else str(round(value, 4) if isinstance(value, float) else value)
