@@ -37,10 +37,10 @@ def test_the_intervals_cover_the_truth_when_patients_repeat(centre):
     def estimates(amounts):
         return amounts.measure() | {"lead": amounts.lead_over({"value": 0.7 * amounts.values})}
 
-    truth = estimates(invent_amounts(150_000, centre))
-    studies = [estimates(invent_amounts(900, centre, seed)) for seed in range(1, 401)]
+    truth = estimates(invent_amounts(300_000, centre))
+    studies = [estimates(invent_amounts(900, centre, seed)) for seed in range(1, 1001)]
     shares = {name: np.mean([own[name].low < truth[name].value < own[name].high for own in studies]) for name in truth}
-    assert {name: share for name, share in shares.items() if not 0.9 <= share <= 0.985} == {}
+    assert {name: share for name, share in shares.items() if not 0.9 <= share <= 0.97} == {}
 
 
 def test_no_bin_or_bar_shows_one_patients_value():
