@@ -133,11 +133,12 @@ class Image(Long):
 
 
 class Events(Long):
-    """A long file of coded events, such as lab results or prescriptions.
+    """Coded events, such as lab results or prescriptions, in a long file or a wide one.
 
     Args:
         code: The column that says what happened.
         value: The column with its number or words, or `false`. By default, any column named `value`.
+        columns: Instead of those two, a wide file's measurements. Each filled cell is an event with its column's name.
 
     Example:
         >>> import kmm
@@ -148,6 +149,7 @@ class Events(Long):
     kind: Literal["events"] = "events"
     code: str = "code"
     value: str | Literal[False] | None = None
+    columns: Names = ()
 
 
 class Vectors(Long):

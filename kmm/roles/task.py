@@ -142,16 +142,18 @@ class Picked(NamedTuple):
         outcomes: The task's columns as float64, with a row for each sample. To predict, there are no columns.
         flow: How many samples each of the task's rules excluded.
         statements: The task's sentences for the report.
+        candidates: As `samples`, but with those that are not kept. `excluded` is the reason, or an empty text.
 
     Example:
         >>> Picked._fields
-        ('samples', 'outcomes', 'flow', 'statements')
+        ('samples', 'outcomes', 'flow', 'statements', 'candidates')
     """
 
     samples: pd.DataFrame
     outcomes: pd.DataFrame
     flow: tuple[Exclusion, ...]
     statements: tuple[str, ...]
+    candidates: pd.DataFrame
 
 
 def pick_samples(task: Task, history: History, request: Request) -> Picked:
@@ -177,19 +179,23 @@ def pick_samples(task: Task, history: History, request: Request) -> Picked:
     """
     _refuse_outcomes_as_inputs(task, request)
     predicting = request.purpose == "predict"
-    samples = _candidates(task, history.complete_entries())
-    faults = {"no prediction time": samples["time"].isna(), "ended before it began": samples["end"] < samples["start"]}
-    sound, flow = _apply({reason: marked for reason, marked in faults.items() if marked.any()}, len(samples))
-    samples = samples[sound].reset_index(drop=True)
+    candidates = _candidates(task, history.complete_entries())
+    times, start, end = (candidates[column] for column in ("time", "start", "end"))
+    faults = {"no prediction time": times.isna(), "ended before it began": end < start}
+    excluded, flow = _apply({reason: marked for reason, marked in faults.items() if marked.any()}, len(candidates))
+    sound = excluded == ""
 
-    labelled = task.label(samples.copy(), history, request.outcome)
-    kept, more_flow = _apply({**labelled.not_at_risk, **({} if predicting else labelled.unlabelled)}, len(samples))
+    labelled = task.label(candidates[sound].reset_index(drop=True), history, request.outcome)
+    reasons, more_flow = _apply({**labelled.not_at_risk, **({} if predicting else labelled.unlabelled)}, sound.sum())
+    excluded[sound] = reasons
     outcomes = labelled.outcomes[[] if predicting else list(task.columns)].astype(float)
+    candidates = candidates[["id", "patient", "time", "entry"]]
     return Picked(
-        samples=samples.loc[kept, ["id", "patient", "time", "entry"]].reset_index(drop=True),
-        outcomes=outcomes[kept].reset_index(drop=True),
+        samples=candidates[excluded == ""].reset_index(drop=True),
+        outcomes=outcomes[reasons == ""].reset_index(drop=True),
         flow=(*flow, *more_flow),
         statements=tuple(labelled.statements),
+        candidates=candidates.assign(excluded=excluded),
     )
 
 
@@ -218,10 +224,10 @@ def _candidates(task: Task, entries: pd.DataFrame) -> pd.DataFrame:
 
 
 def _apply(rules: Mapping[str, Any], samples: int) -> tuple[np.ndarray, list[Exclusion]]:
-    """Mark the samples that no rule excludes. Each of the others is counted once, under its first reason."""
-    kept, flow = np.ones(samples, bool), []
+    """Return the first reason that excludes each sample, or an empty text, and how many samples each reason took."""
+    reasons, flow = np.full(samples, "", object), []
     for reason, marked in rules.items():
-        excluded = kept & np.asarray(marked, bool)
+        excluded = (reasons == "") & np.asarray(marked, bool)
         flow.append(Exclusion(reason, int(excluded.sum())))
-        kept &= ~excluded
-    return kept, flow
+        reasons[excluded] = reason
+    return reasons, flow

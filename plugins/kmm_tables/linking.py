@@ -9,6 +9,7 @@ import kmm
 from kmm.toolkit.sources import Column, Long, RawTable
 from kmm_tables.samples import Samples, loosely, named
 
+ALMOST_A_SAMPLE = "this identifier differs from a sample's only in its case or its leading zeros. Write both alike."
 # A file is taken not to match if so few patients would have records by chance less often than this.
 _CHANCE = 0.01
 # Even if all had records in training, a patient or two may have none.
@@ -45,10 +46,7 @@ def link(name: str, spec: Long, table: RawTable, samples: Samples) -> Link:
     matched = known.get_indexer(listed)
     # A spreadsheet that drops leading zeros must not make an input silently absent.
     near = (matched < 0) & loosely(listed).isin(loosely(known.delete(matched[matched >= 0])))
-    table[key].refuse(
-        np.append(near, False)[codes],
-        "this identifier differs from a sample's only in its case or its leading zeros. Write both alike.",
-    )
+    table[key].refuse(np.append(near, False)[codes], ALMOST_A_SAMPLE)
     joined = Link(np.append(matched, -1)[codes], sample_keys)
     patients = samples.patients.nunique()
     covered = samples.patients[np.isin(sample_keys, matched)].nunique()

@@ -61,7 +61,8 @@ def _records(
     patient_of_key = np.zeros(sample_keys.max(initial=0) + 1, np.int32)
     patient_of_key[sample_keys] = pd.factorize(samples.patients)[0]
     frame, matrix = _content(name, spec, table, samples, patient_of_key[keys])
-    filled = frame.iloc[:, 0].notna().to_numpy()
+    wide = isinstance(spec, kmm.Events) and spec.columns
+    filled = np.bincount(frame.index, minlength=len(table)) > 0 if wide else frame.iloc[:, 0].notna().to_numpy()
     if spec.file is not None:
         read_log.count(f"{name}: rows with nothing in them", (~filled).sum())
     if spec.time or spec.available:
@@ -70,6 +71,9 @@ def _records(
         if spec.file is not None:
             _check_timeless(name, spec, table, samples)
         made, available, cutoffs = np.full(len(table), np.nan), np.full(len(table), ALWAYS), np.zeros(len(samples))
+    if wide:
+        keys, made, available, filled = (of_rows[frame.index] for of_rows in (keys, made, available, filled))
+        frame = frame.reset_index(drop=True)
 
     usable, chunks = np.flatnonzero(filled & ~np.isnan(available)), None
     if spec.order == "chunk":

@@ -1,13 +1,16 @@
 """Signs that an input was read otherwise than its owner meant."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 import kmm
 from kmm.toolkit.settings import FEW_PATIENTS
 from kmm.toolkit.sources import Notice, suspected_codes
+from kmm_tables.results import wide_codes
 from kmm_tables.samples import Samples
 
 MISSING_CODE = "code for missing"
@@ -22,13 +25,20 @@ def missing_code_notices(samples: Samples, inputs: Mapping[str, kmm.Records]) ->
                 if codes := suspected_codes(values := frame[column].to_numpy()):
                     yield _notice(name, column, codes, np.isin(values.round(3), codes).sum())
         elif isinstance(spec, kmm.Events):
-            values, suspects, count = frame["value"].to_numpy(float), set(), 0
-            for rows in frame.groupby("code", observed=True).indices.values():
-                if len(rows) >= FEW_PATIENTS and (codes := suspected_codes(values[rows])):
-                    suspects.update(codes)
-                    count += np.isin(values[rows].round(3), codes).sum()
-            if suspects:
-                yield _notice(name, spec.value or "value", sorted(suspects), count)
+            yield from _event_notices(name, spec, frame)
+
+
+def _event_notices(name: str, spec: kmm.Events, frame: pd.DataFrame) -> Iterator[Notice]:
+    columns = dict(zip(wide_codes(spec), spec.columns, strict=True)) if spec.columns else {}
+    values, counts = frame["value"].to_numpy(float), Counter[str]()
+    suspects: defaultdict[str, set[float]] = defaultdict(set)
+    for code, rows in frame.groupby("code", observed=True).indices.items():
+        if len(rows) >= FEW_PATIENTS and (codes := suspected_codes(values[rows])):
+            column = columns.get(code) or spec.value or "value"
+            suspects[column].update(codes)
+            counts[column] += int(np.isin(values[rows].round(3), codes).sum())
+    for column, count in counts.items():
+        yield _notice(name, column, sorted(suspects[column]), count)
 
 
 def _notice(name: str, column: str, codes: Sequence[float], count: int | np.integer) -> Notice:

@@ -39,7 +39,7 @@ class Samples:
     """The rows of `everyone` that `kept` lists. Excluded rows still serve as a patient's history.
 
     `id`, `patient` and `time` name columns. `open` reads another table, given its path, its expected columns and its
-    place in the recipe.
+    place in the recipe. With several prediction times, a stay has a row for each of `suffixes`, and `ids` repeat.
     """
 
     everyone: RawTable
@@ -55,6 +55,7 @@ class Samples:
     folder: Path
     open: Callable[[str, list[str], str], RawTable]
     read_log: ReadLog
+    suffixes: tuple[str, ...] = ("",)
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -65,9 +66,16 @@ class Samples:
 
     @cached_property
     def ids(self) -> pd.Series:
+        stays = self.kept // len(self.suffixes)
         if self.id not in self.table:
-            return pd.Series(self.kept).astype(TEXT)
-        return unique_ids(self.table, str(self.id))
+            return pd.Series(stays).astype(TEXT)
+        return unique_ids(self.table, str(self.id), stays)
+
+    @property
+    def sample_ids(self) -> pd.Series:
+        if len(self.suffixes) == 1:
+            return self.ids
+        return self.ids + pd.array(self.suffixes, TEXT).take(self.kept % len(self.suffixes))
 
     @cached_property
     def patients(self) -> pd.Series:
@@ -142,9 +150,10 @@ def required_ids(table: RawTable, name: str) -> pd.Series:
     return ids
 
 
-def unique_ids(table: RawTable, name: str) -> pd.Series:
+def unique_ids(table: RawTable, name: str, stays: np.ndarray | None = None) -> pd.Series:
+    """Return the ids, which only rows with one number in the sorted `stays` may share."""
     ids = required_ids(table, name)
-    if (repeated := ids.duplicated()).any():
+    if (repeated := ids.duplicated() & (stays is None or np.diff(stays, prepend=-1) > 0)).any():
         first = table.rows[np.argmax(ids == ids[repeated].iloc[0])]
         table[name].refuse(repeated, f"this id repeats that of row {first}. Each sample needs one row and its own id.")
     return ids

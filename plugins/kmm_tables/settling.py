@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import kmm
-from kmm.toolkit.sources import Input, Long, RawTable, vector_columns
+from kmm.toolkit.sources import Input, Long, RawTable, header_key, vector_columns
 from kmm_tables.linking import joining_setting
 from kmm_tables.order import CHUNK
 from kmm_tables.samples import Samples, named
@@ -16,7 +16,7 @@ Spec = TypeVar("Spec", bound=Long)
 def own_columns(spec: Input) -> list[str]:
     """Return the columns that hold an input's content."""
     if isinstance(spec, kmm.Events):
-        return named([spec.code, spec.value])
+        return list(spec.columns) or named([spec.code, spec.value])
     if isinstance(spec, kmm.Image):
         return [spec.column]
     if isinstance(spec, kmm.Text):
@@ -41,7 +41,7 @@ def settle(name: str, spec: Spec, table: RawTable, samples: Samples) -> Spec:
         else:
             guesses["order"] = "file"
     if isinstance(spec, kmm.Events) and spec.value is None:
-        guesses["value"] = "value" if "value" in table and "value" not in taken else False
+        guesses["value"] = "value" if not spec.columns and "value" in table and "value" not in taken else False
     if isinstance(spec, kmm.Vectors) and not spec.columns:
         request = samples.request
         others = [samples.id, samples.patient, samples.time, guesses.get("time"), *request.outcome, *request.attributes]
@@ -74,8 +74,11 @@ def _time_column(name: str, spec: Long, table: RawTable, samples: Samples) -> st
 
 def _require_settled(name: str, spec: Spec, table: RawTable, samples: Samples) -> Spec:
     """Refuse a file that lacks a column of the input. Return the input without values, if the user goes on without."""
+    wide = isinstance(spec, kmm.Events) and bool(spec.columns)
+    if isinstance(spec, kmm.Events) and samples.request.purpose == "train":
+        _check_layout(name, spec, table, samples)
     if samples.request.purpose != "train":
-        for setting in ("time", "available", "code", "value"):
+        for setting in ("time", "available") if wide else ("time", "available", "code", "value"):
             column = getattr(spec, setting, None)
             if not column or column in table:
                 continue
@@ -91,3 +94,19 @@ def _require_settled(name: str, spec: Spec, table: RawTable, samples: Samples) -
     if spec.order == "chunk":
         table.require([CHUNK], f"inputs.{name}.order")
     return spec
+
+
+def _check_layout(name: str, spec: kmm.Events, table: RawTable, samples: Samples) -> None:
+    """A wide file is never guessed: one with numbered codes looks the same, and a column may hold the outcome."""
+    if spec.columns and (spec.code != "code" or spec.value):
+        raise kmm.KmmError(f"inputs.{name} takes columns for a wide file, or code and value for a long one. Not both.")
+    if len(set(map(header_key, spec.columns))) < len(spec.columns):
+        raise kmm.KmmError(f"inputs.{name}.columns names a column twice. Remove one.")
+    if outcomes := set(map(header_key, spec.columns)) & set(map(header_key, samples.request.outcome)):
+        raise kmm.KmmError(f"inputs.{name}.columns: {min(outcomes)!r} is the outcome, which would leak. Remove it.")
+    if not spec.columns:
+        try:
+            table.require([spec.code], f"inputs.{name}")
+        except kmm.KmmError as error:
+            wide = f"If the file has a column for each measurement, list those in inputs.{name}.columns."
+            raise kmm.KmmError(f"{error} {wide}") from None

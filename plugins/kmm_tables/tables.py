@@ -1,6 +1,6 @@
 """The source for a researcher's own tables."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -10,10 +10,20 @@ from pydantic import ValidationError
 
 import kmm
 from kmm.toolkit.files import log
-from kmm.toolkit.settings import Location
-from kmm.toolkit.sources import Long, Notation, Notice, RawTable, Request, TimeUnit, all_integers, header_key
-from kmm_tables.admissions import OUTCOME, Readmission, check_keys, label_stays
+from kmm.toolkit.settings import Component, Location, create
+from kmm.toolkit.sources import (
+    Long,
+    Notation,
+    Notice,
+    RawTable,
+    Request,
+    TaskSetting,
+    TimeUnit,
+    all_integers,
+    header_key,
+)
 from kmm_tables.columns import Wanted, joined, missing_inputs
+from kmm_tables.course import Course
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.inputs import read_inputs
 from kmm_tables.notices import MISSING_CODE
@@ -22,9 +32,11 @@ from kmm_tables.patients import with_patients
 from kmm_tables.samples import ColumnType, ReadLog, Samples, locate, named, type_of
 from kmm_tables.selection import Choice, Value, apply_rules, check_choices, rules_of
 from kmm_tables.settling import own_columns
+from kmm_tables.stays import Readmission, Stays, check_stays, refuse_course_as_input, stay_columns
+from kmm_tables.tasked import TIME, Tasked, apply_task
 
 # The tables that belong to no input.
-Place = Literal["samples", "join", "readmission"]
+Place = Literal["samples", "join", "readmission", "events"]
 
 
 @kmm.register("tables")
@@ -42,9 +54,12 @@ class Tables(kmm.Source):
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
         join: A second table with one row per sample, whose columns are added.
         join_on: That table's column of ids, if it is not named as `id` is.
-        readmission: Computes the outcome `readmitted` from `{admitted, discharged, died, file, days, end}`. The first
-            three are columns, `file` lists further admissions, and the prediction time is the discharge. `end` is the
-            last day on which a return would be in the data; by default their last admission or discharge.
+        task: Picks the samples among the rows, with their prediction times and outcomes.
+        stays: What the task reads: `{admitted, discharged, died, followed_until, file, events, end}`. The first four
+            are columns, `file` lists further admissions, `events` is `{file, code, time}`, and `end` is the last day
+            on which an outcome would be in the data.
+        readmission: Short for the task `readmission`: `{admitted, discharged, died, file, days, end}`. New samples
+            then need only the discharge, and only if an input has times.
         same_day: Let in records of the prediction day where a date has no time of day. They may be later ones.
         sheet: The samples' sheet in a workbook.
         decimal: The decimal mark, where a column such as `1.234` leaves it unclear.
@@ -94,14 +109,26 @@ class Tables(kmm.Source):
         notation: Mapping[Place, Mapping[str, Any]] | None = None,
         strangers: bool = False,
         time_unit: TimeUnit | None = None,
+        task: TaskSetting | None = None,
+        stays: Stays | None = None,
     ) -> None:
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include, self.numbers_rows = include or {}, not id
         check_choices(self.include, self.exclude)
         self.join, self.join_on, self.same_day = join, join_on, same_day
+        self.time_unit, self.readmission = time_unit, readmission is not None
+        if (task is None) != (stays is None) or (task and (time or readmission)):
+            raise kmm.KmmError(
+                "data.task and data.stays go together, and replace data.time and data.readmission. For example: "
+                "task: death_in_hospital, stays: {admitted: admitted_at, discharged: discharged_at, died: died}."
+            )
+        self.stays: Mapping[str, Any] = readmission or stays or {}
+        self.stays_place = "data.readmission" if self.readmission else "data.stays"
         if readmission is not None:
-            check_keys(readmission)
-        self.readmission, self.time_unit = readmission, time_unit
+            task = Component("readmission", days=readmission.get("days", 30))
+        self.task = None if task is None else create(task, kmm.Task)
+        if self.task:
+            check_stays(self.stays, self.stays_place, self.task)
         self.time = time or (readmission["discharged"] if readmission else None)
         codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
         self.sheet, self.options = sheet, ReadOptions(decimal, date_format, encoding, codes)
@@ -114,8 +141,9 @@ class Tables(kmm.Source):
         saved = with_edition(settings)
         if saved["edition"] == 1:  # its files were in Windows-1252 unless they were in Unicode
             saved["encoding"] = saved.get("encoding") or "cp1252"
-        if stays := saved.get("readmission"):
-            saved["readmission"] = {key: value for key, value in stays.items() if key != "end"}
+        for setting in ("readmission", "stays"):
+            if stays := saved.get(setting):
+                saved[setting] = {key: value for key, value in stays.items() if key != "end"}
         return saved
 
     @staticmethod
@@ -150,20 +178,18 @@ class Tables(kmm.Source):
             return opener.open(locate(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
-        computed: dict[str, np.ndarray] = {}
+        tasked = self._tasked(everyone, request, open_file, read_log)
+        everyone, computed = tasked.table, tasked.outcomes
         keys = named([self.id, self.patient])
         rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
-        if self.readmission and not predicting:
-            computed[OUTCOME], more_rules = label_stays(self.readmission, everyone, self.patient, open_file, read_log)
-            rules |= more_rules
-        kept, flow = apply_rules(everyone, rules, keys)
+        kept, flow = apply_rules(everyone, rules | tasked.rules, keys)
 
         samples = Samples(
             everyone=everyone,
             kept=kept,
             id=self.id,
             patient=self.patient,
-            time=self.time,
+            time=self.time or (TIME if self.task else None),
             types=self.types,
             time_unit=self.time_unit or "days",
             same_day=self.same_day,
@@ -172,18 +198,19 @@ class Tables(kmm.Source):
             folder=source.parent if isinstance(source, Path) else request.folder,
             open=open_file,
             read_log=read_log,
+            suffixes=tasked.suffixes,
         )
         if predicting or self.strangers:
             patients = samples.patients
         else:
-            replaceable = not (self.readmission or self.include or self.exclude)
+            replaceable = not (self.task or self.include or self.exclude)
             samples, patients = with_patients(samples, replaceable)
-        frame = pd.DataFrame({"id": samples.ids, "patient": patients, "row": samples.table.rows})
-        if self.time in everyone and not predicting:
+        frame = pd.DataFrame({"id": samples.sample_ids, "patient": patients, "row": samples.table.rows})
+        if samples.time in everyone and not predicting:
             times = samples.known_times
             frame.insert(2, "time", times.dt.tz_localize(None) if times.dtype.kind == "M" else times)
         attributes = {
-            name: pd.Series(computed[name][kept], dtype=float) if name in computed else samples.attribute(name)
+            name: computed[name][kept].reset_index(drop=True) if name in computed else samples.attribute(name)
             for name in (*request.attributes, *(() if predicting else request.outcome))
         }
         inputs = read_inputs(samples, lacking, opener)
@@ -211,7 +238,21 @@ class Tables(kmm.Source):
             settled=read_log.settled if training else {},
             integer_ids=None if id_type is None else id_type == "numbers",
             value_labels={name: everyone[name].value_labels for name in attributes if name not in computed},
-            time_unit=self.time_unit,
+            time_unit="days" if any(name in computed for name in request.outcome) else self.time_unit,
+        )
+
+    def _tasked(
+        self, table: RawTable, request: Request, open_file: Callable[[str, list[str], str], RawTable], read_log: ReadLog
+    ) -> Tasked:
+        if self.task is None or (self.readmission and request.purpose == "predict"):
+            return Tasked(table, ("",), pd.DataFrame(), {})
+        if not self.readmission:
+            refuse_course_as_input(self.stays, request)
+        # A stay that is its own patient can have a first event, but no return.
+        key = self.patient if self.patient in table or "readmitted" in self.task.columns else self.id
+        unit = self.time_unit or "days"
+        return apply_task(
+            Course(table, self.stays, self.stays_place, key, unit, self.task, request, open_file, read_log)
         )
 
     def _source(self, request: Request) -> Path | pd.DataFrame:
@@ -224,13 +265,13 @@ class Tables(kmm.Source):
     def _columns(self, request: Request) -> dict[str, list[str]]:
         """Return the samples' columns that each place in the recipe names."""
         wanted = {f"data.{setting}": named([getattr(self, setting)]) for setting in ("id", "patient", "time")}
-        computed = (OUTCOME,) if self.readmission else ()
+        computed = self.task.columns if self.task else ()
         wanted["evaluate or graph"] = [name for name in request.attributes if name not in computed]
         if request.purpose != "predict":
             wanted["outcome"] = [name for name in request.outcome if name not in computed]
             wanted["data.include"], wanted["data.exclude"] = list(self.include), list(self.exclude)
-            if stays := self.readmission:
-                wanted["data.readmission"] = named([stays["admitted"], stays["discharged"], stays.get("died")])
+        if self.task and not (self.readmission and request.purpose == "predict"):
+            wanted[self.stays_place] = stay_columns(self.stays, request.purpose == "predict")
         for name, spec in request.inputs.items():
             if not isinstance(spec, Long):
                 wanted[f"inputs.{name}"] = own_columns(spec)
@@ -260,7 +301,7 @@ def _types(frame: pd.DataFrame, attributes: Mapping[str, pd.Series], samples: Sa
     types = {name: type_of(attributes[name]) for name in samples.request.features}
     if samples.id:
         types[samples.id] = "numbers" if all_integers(frame["id"]) else "text"
-    if samples.time:
+    if samples.time and samples.time != TIME:
         types[samples.time] = type_of(frame["time"])
     return types
 
