@@ -206,7 +206,7 @@ class Tables(kmm.Source):
             replaceable = not (self.task or self.include or self.exclude)
             samples, patients = with_patients(samples, replaceable)
         frame = pd.DataFrame({"id": samples.sample_ids, "patient": patients, "row": samples.table.rows})
-        if samples.time in everyone and not predicting:
+        if samples.time == TIME or (samples.time in everyone and not predicting):
             times = samples.known_times
             frame.insert(2, "time", times.dt.tz_localize(None) if times.dtype.kind == "M" else times)
         attributes = {
