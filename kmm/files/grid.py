@@ -34,6 +34,8 @@ class Grid(NamedTuple):
             last = [(column[filled[-1]].as_py() or "").strip().casefold().rstrip(":") for column in self.columns]
             first = next((position for position, cell in enumerate(last) if cell), 0)
             column = self.columns[first]
-            if last[first] in _TOTALS and "" in last and pc.index(column, column[filled[-1]]).as_py() == filled[-1]:
+            rest = "".join(last[first + 1 :])
+            summed = "" in last or (rest and not any(map(str.isalpha, rest)))
+            if last[first] in _TOTALS and summed and pc.index(column, column[filled[-1]]).as_py() == filled[-1]:
                 raise KmmError(f"{origin}, row {filled[-1] + self.above + 2}: this is a row of totals. Remove it.")
         return filled

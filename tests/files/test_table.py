@@ -162,6 +162,7 @@ def test_a_quoted_empty_cell_in_a_single_column_is_a_row(tmp_path):
         ('a,b\n1,"secret\n2,"x\n3,y\n', "row 2: a cell starts with a quote"),
         ("a,b,a\n1,2,3\n", "columns 1 and 3 are both named"),
         ("id,a,b\n1,2,secret\n2,2,x\nTotal,4,\n", "row 4: this is a row of totals"),
+        ("sex,a,b\nf,2,1.5\nm,2,3\nTotal,4,4.5\n", "row 4: this is a row of totals"),
         ("1,secret,70\n2,other,60\n", "no column 'a'. Check that the table has a header"),
         ("\n \n", "is empty"),
         (gzip.compress(b"a,b\n1,2\n" * 100, mtime=0)[:-12], "truncated or damaged gzip"),
