@@ -1,5 +1,7 @@
 """The training settings that take the usual ones' place when a pretrained encoder trains."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
