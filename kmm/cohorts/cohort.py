@@ -258,15 +258,14 @@ class Labels:
     def strata(self) -> np.ndarray:
         """A whole number for each sample, which splits spread evenly over their parts. The highest matters most.
 
-        It is the tenth that an amount is in. Of classes, or patterns of several labels, the rarest have the highest.
+        It is the tenth that an amount is in. Of more than two classes, the rarest has the highest.
         """
         if self.amount is not None:
             return np.searchsorted(np.quantile(self.amount, np.arange(1, 10) / 10), self.amount)
-        if self.event.ndim == 1 and self.event.max(initial=0) < 2:
+        if self.event.max(initial=0) < 2:
             return self.event if self.competing is None else 2 * self.event + self.competing
-        marks = self.event if self.event.ndim > 1 else self.event[:, None] == np.unique(self.event)
-        rarest_first = marks[:, np.argsort(marks.sum(axis=0), kind="stable")]
-        return np.unique(rarest_first, axis=0, return_inverse=True)[1].ravel()
+        _, classes, sizes = np.unique(self.event, return_inverse=True, return_counts=True)
+        return np.argsort(np.argsort(-sizes, kind="stable"))[classes]
 
     def take(self, rows: np.ndarray) -> Self:
         columns: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}

@@ -123,14 +123,11 @@ def require_both_classes(labels: Labels, which: str) -> None:
 
 
 def _is_one_event(labels: Labels) -> bool:
-    return labels.amount is None and labels.event.ndim == 1 and labels.event.max(initial=0) < 2
+    return labels.amount is None and labels.event.max(initial=0) < 2
 
 
 def _varies(labels: Labels) -> bool:
-    """Whether the outcome, or any of several labels, has two values among the samples for which it is known."""
-    values = labels.event if labels.amount is None else labels.amount
-    table = pd.DataFrame(values if labels.known is None else np.where(labels.known, values, np.nan))
-    return bool((table.min() < table.max()).any())
+    return len(np.unique(labels.event if labels.amount is None else labels.amount)) > 1
 
 
 def _ranks(patients: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:

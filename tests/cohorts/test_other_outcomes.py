@@ -7,7 +7,7 @@ import pytest
 import kmm
 from kmm.base.text import TEXT
 from kmm.cohorts.audit.audit import audit
-from kmm.cohorts.splits import hold_out, require_both_classes
+from kmm.cohorts.splits import hold_out
 
 N = 600
 RANDOM = np.random.default_rng(0)
@@ -18,13 +18,13 @@ TRUE = RANDOM.random((N, 2)) < [0.3, 0.1]
 STATUS = CLASS % 3
 OUTCOMES = {
     "classes": kmm.Labels(CLASS),
-    "labels": kmm.Labels((TRUE & KNOWN).astype(int), known=KNOWN),
+    "labels": kmm.Labels((TRUE & KNOWN) @ [1, 2]),
     "amount": kmm.Labels(np.zeros(N, int), amount=AMOUNT),
     "competing": kmm.Labels((STATUS == 2).astype(int), TIME, 30, competing=STATUS == 1, entry=ENTRY),
 }
 VIEWS = {
     "classes": {name: kmm.Labels((number == CLASS).astype(int)) for number, name in enumerate("abcd")},
-    "labels": {name: kmm.Labels(OUTCOMES["labels"].event[:, n], known=KNOWN[:, n]) for n, name in enumerate("ab")},
+    "labels": {name: kmm.Labels((TRUE & KNOWN)[:, n] * 1, known=KNOWN[:, n]) for n, name in enumerate("ab")},
     "competing": dict.fromkeys(["30", "60"], OUTCOMES["competing"]),
 }
 
@@ -63,8 +63,7 @@ def test_a_copy_is_refused_once(kind, values, message):
 
 @pytest.mark.parametrize("kind", OUTCOMES)
 def test_an_honest_predictor_passes(kind):
-    labels = OUTCOMES[kind]
-    signal = np.log(AMOUNT) if kind == "amount" else labels.event.reshape(N, -1)[:, 0]
+    signal = {"amount": np.log(AMOUNT), "labels": TRUE[:, 0]}.get(kind, OUTCOMES[kind].event)
     for values in (signal + NOISE, (signal + 2 * NOISE).round().clip(0, 2), np.arange(N) == AMOUNT.argmax()):
         assert findings(kind, values) == []
 
@@ -82,8 +81,8 @@ def test_near_copies_are_reported_with_their_event():
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("kind", "rare"),
-    [("classes", CLASS == 1), ("labels", (TRUE & KNOWN)[:, 1]), ("competing", STATUS == 2)],
-    ids=["classes", "labels", "competing"],
+    [("classes", CLASS == 1), ("competing", STATUS == 2)],
+    ids=["classes", "competing"],
 )
 def test_the_patients_with_the_rarest_outcome_are_spread_evenly(kind, rare, seed):
     found = cohort(np.random.default_rng(seed).integers(250, size=N))
@@ -96,8 +95,3 @@ def test_amounts_are_spread_evenly_and_the_seed_still_matters():
     first, second = (hold_out(cohort(), OUTCOMES["amount"], kmm.Evaluate(holdout=0.2, seed=s)).of == 0 for s in (0, 1))
     assert (first != second).any()
     assert (AMOUNT[first] > np.quantile(AMOUNT, 0.9)).sum() == 12
-
-
-def test_labels_that_differ_only_where_they_are_unknown_do_not_vary():
-    with pytest.raises(kmm.KmmError, match="the same value in all"):
-        require_both_classes(kmm.Labels(KNOWN.astype(int), known=KNOWN), "the samples")

@@ -39,7 +39,7 @@ def copy_problem(column: Predictor, blank_is_a_value: bool = False) -> str | Non
 def grouping_problem(title: str, values: np.ndarray | pd.Series, whole: LabelledRows) -> str | None:
     """Say if a column puts the outcome's classes in groups, or its amounts in bands, without exception."""
     labels = whole.labels
-    if labels.amount is None and (labels.event.ndim > 1 or labels.event.max(initial=0) < 2):
+    if labels.amount is None and labels.event.max(initial=0) < 2:
         return None
     codes, levels = pd.factorize(values)
     outcomes = labels.event if labels.amount is None else labels.amount
