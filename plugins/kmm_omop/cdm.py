@@ -22,7 +22,9 @@ DOMAINS = {
     "measurement": Domain(name="measurement", dated="measurement"),
     "observation": Domain(name="observation", dated="observation"),
 }
-VOCABULARY_TABLES = ("concept", "concept_ancestor")
+# MIMIC's conversion publishes its own concepts, which are numbered from two billion, in a file of their own.
+CONCEPT_TABLES = ("concept", "2b_concept")
+VOCABULARY_TABLES = (*CONCEPT_TABLES, "concept_ancestor")
 TABLES = ("person", "observation_period", "death", "note", "cohort", *DOMAINS, *VOCABULARY_TABLES)
 NAMES_IN_5_3 = {
     "admitted_from_concept_id": "admitting_source_concept_id",

@@ -8,7 +8,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import latest_moment
-from kmm_omop.cdm import DOMAINS
+from kmm_omop.cdm import CONCEPT_TABLES, DOMAINS
 from kmm_omop.database import Database
 
 # As in `measurement/3004249/8876` with a unit, `observation/4058286=45877994` with an answer, and `race/38003574`.
@@ -19,16 +19,19 @@ _COHORT = re.compile(r"cohort/(\d{1,18})")
 def code_names(database: Database, codes: Iterable[str]) -> dict[str, str]:
     """Return the name to show for each code whose concept the vocabulary has."""
     parsed = [match for code in codes if (match := _CODE.fullmatch(code))]
-    if "concept" not in database or not parsed:
+    tables = [database[name] for name in CONCEPT_TABLES if name in database]
+    if not tables or not parsed:
         return {}
     wanted = {int(number) for match in parsed for number in match.groupdict().values() if number}
     database.register("named", pd.DataFrame({"concept": sorted(wanted)}))
-    table = database["concept"]
+    selects = [
+        f"SELECT {table.key('concept_id')} AS concept, {table.text('concept_name', required=True)} AS name "
+        f"FROM {table.sql}"
+        for table in tables
+    ]
     rows = database.frame(
-        f"""SELECT concept::VARCHAR AS concept, min(name) AS name FROM (
-            SELECT {table.key("concept_id")} AS concept, {table.text("concept_name", required=True)} AS name
-            FROM {table.sql}
-        ) SEMI JOIN named USING (concept) WHERE name IS NOT NULL GROUP BY 1"""
+        f"""SELECT concept::VARCHAR AS concept, min(name) AS name FROM ({" UNION ALL ".join(selects)})
+        SEMI JOIN named USING (concept) WHERE name IS NOT NULL GROUP BY 1"""
     )
     names, shown = dict(zip(rows["concept"], rows["name"], strict=True)), {}
     for match in parsed:

@@ -54,7 +54,9 @@ class RecordReader:
             self.counts[f"{name}: records before the last {last_days} days"] += seen.old
             hours += seen.hours.data
             days += seen.day.data
-            values += rows["value"].to_numpy()[seen.records].data
+            read = rows["value"].to_numpy()
+            self.counts[f"{name}: infinite values, read as missing"] += int(np.isinf(read).sum())
+            values += np.where(np.isinf(read), np.float32("nan"), read)[seen.records].data
             codes += _numbered(rows["code"], seen.records, numbers).data
         names = pd.Categorical(list(numbers), pd.Index(sorted(numbers), object))
         columns = {

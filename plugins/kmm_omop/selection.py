@@ -192,7 +192,8 @@ class Selection:
         if named:
             if "concept_ancestor" in self._database:
                 sought = concepts.with_descendants(self._database, named)
-                below = f"So do the {len(sought) - len(set(named)):,} concepts below it in concept_ancestor."
+                more = len(sought) - len(set(named))
+                below = f"So do the concepts below it in concept_ancestor, which number {more:,}."
             else:
                 sought, below = named, "Those below it do not, since the data have no concept_ancestor."
             names = concepts.code_names(self._database, [f"concept/{concept}" for concept in named])

@@ -121,9 +121,7 @@ class Omop(kmm.Source):
 
         attributes = pd.concat([columns, selection.outcomes], axis=1)
         wanted = [*request.attributes, *(() if request.purpose == "predict" else request.outcome)]
-        codes = [
-            code for column in columns.select_dtypes(TEXT).values.T for code in pd.unique(column[pd.notna(column)])
-        ]
+        codes = [code for _, column in columns.select_dtypes(TEXT).items() for code in column.dropna().unique()]
         codes += [code for one in inputs.values() if one.kind == "events" for code in one.frame["code"].cat.categories]
         names = code_names(database, codes)
         files = {} if request.purpose == "predict" else database.digests()

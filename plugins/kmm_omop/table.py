@@ -7,7 +7,7 @@ import kmm
 from kmm_omop.cdm import NAMES_IN_5_3
 
 # What R, SQL Server and PostgreSQL write in an empty cell.
-_EMPTY = r"('', 'NA', 'NULL', 'null', '\N')"
+_EMPTY = r"('', 'NA', 'N/A', 'NULL', 'null', '\N')"
 _EXACT_IN_A_DOUBLE = 2**53
 _USUAL = {"BIGINT": "NOT LIKE '%.%'", "DOUBLE": "IS NOT NULL", "TIMESTAMP": "LIKE '____-__-__%'"}
 BAD_CELL = "kmm-bad-cell"
@@ -72,7 +72,7 @@ class Table:
             cell = f"CASE WHEN NOT {thousands} THEN replace({cell}, ',', '.') END"
         number = self._parsed(field, f"TRY_CAST({cell} AS DOUBLE)", "a number such as 1234.5")
         number = self._quickly(field, "DOUBLE", number)
-        return f"CASE WHEN abs({number}) < 1e38 THEN {number}::FLOAT END"
+        return f"CASE WHEN abs({number}) < 1e38 THEN {number}::FLOAT WHEN NOT isnan({number}) THEN 'inf'::FLOAT END"
 
     def text(self, field: str, required: bool = False) -> str:
         return f"{self._cell(field, required)}::VARCHAR"

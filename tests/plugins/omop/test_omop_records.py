@@ -51,6 +51,7 @@ def stay(tmp_path_factory):
         "observation": [
             record("observation", 1, "2019-06-01", 13, value_as_concept_id=YES),
             record("observation", 1, "2019-06-02", 14, value_as_string="Lives Alone"),
+            record("observation", 1, "2019-06-03", 15, value_as_number=np.inf),
         ],
         "note": [
             note(1, "2020-03-01 15:00", "short of breath", **own),
@@ -58,12 +59,18 @@ def stay(tmp_path_factory):
             note(1, "2020-03-04 09:00", "better", **own),
             note(1, "2020-03-01 17:00", " \n", **own),
         ],
-        "concept": [
-            {"concept_id": PULSE, "concept_name": "Heart rate"},
-            {"concept_id": PER_MINUTE, "concept_name": "per minute"},
-        ],
     }
-    return save(tmp_path_factory.mktemp("stay"), tables)
+    folder = save(tmp_path_factory.mktemp("stay"), tables)
+    names = {
+        "concept_id": "concept_name",
+        99: '"Fast" track',
+        PULSE: "Heart rate",
+        98: '2" pad',
+        PER_MINUTE: "per minute",
+    }
+    as_athena_writes = "".join(f"{concept}\t{name}\n" for concept, name in names.items())
+    (folder / "CONCEPT.csv").write_text(as_athena_writes, encoding="utf-8")
+    return folder
 
 
 def test_a_day_after_admission_only_what_was_known_is_seen(stay):
@@ -75,6 +82,7 @@ def test_a_day_after_admission_only_what_was_known_is_seen(stay):
         "condition/1",
         f"observation/13={YES}",
         "observation/14//lives alone",
+        "observation/15",
         "drug/7",
         "drug/9",
         "procedure/6",
@@ -87,6 +95,7 @@ def test_a_day_after_admission_only_what_was_known_is_seen(stay):
     assert cohort.counts == {
         "e: records without a concept, left out": 1,
         "e: values such as < 5, read as the bound": 1,
+        "e: infinite values, read as missing": 1,
         "n: notes without a text": 1,
     }
     age, gender, discharged_to, days = cohort.inputs["t"].frame.iloc[0]
