@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
+
+_NORMAL_IQR = 1.349
 
 
 def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[float]) -> np.ndarray:
@@ -25,6 +28,33 @@ def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf, append=np.inf))
     places = np.searchsorted(starts, np.multiply(shares, len(values) - 1), side="right") - 1
     return np.array([_around(values, patients, starts, place) for place in places.tolist()])
+
+
+def robust_scale(values: np.ndarray, patients: np.ndarray) -> tuple[float, float]:
+    """Return the median, and the factor that makes the interquartile range a standard normal one's.
+
+    Both are 0 unless five patients lie off the median, and five on each side of it or on it.
+
+    Args:
+        values: The measurements, with NaN for gaps.
+        patients: Whose each is.
+
+    Example:
+        >>> import numpy as np
+        >>> robust_scale(np.repeat([70.0, 80, 90], 5), np.arange(15))
+        (80.0, 0.06745)
+    """
+    seen = ~np.isnan(values)
+    values, patients = values[seen], patients[seen]
+    offsets = values - np.median(values) if len(values) else values
+    if any(len(pd.unique(patients[group])) < FEW_PATIENTS for group in (offsets != 0, offsets <= 0, offsets >= 0)):
+        return 0.0, 0.0
+    low, median, high = shared_quantiles(values, patients, [0.25, 0.5, 0.75])
+    spread = (high - low) / _NORMAL_IQR
+    if spread <= 0:  # as for flags, and counts that are mostly zero
+        off = values != median
+        [spread] = shared_quantiles(np.abs(values[off] - median), patients[off], [0.5])
+    return (float(median), float(1 / spread)) if spread > 0 else (0.0, 0.0)
 
 
 def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:

@@ -178,6 +178,7 @@ def _routes_to_rows(name: str, chain: Chain, cohort: Cohort) -> dict[str, tuple[
         if records not in cohort.inputs:
             continue
         steps = chain.prepare if records == (vectors_key(name) if chain.frozen else name) else ()
+        steps = tuple(create(step, Preparer).for_rows() or step for step in steps)
         forms = [cohort.inputs[records].kind, *(lookup(step.name, Preparer).gives for step in steps)]
         ends = {form: position for position, form in enumerate(forms)}
         if usable := [form for form in ROW_FORMS if form in ends]:

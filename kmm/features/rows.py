@@ -34,6 +34,11 @@ def blocks_of(name: str, form: str, prepared: Prepared, lengths: np.ndarray, his
     elif form == "terms":
         cells = prepared.arrays["weights"], prepared.arrays["terms"], prepared.offsets
         content = FeatureBlock(name, "terms", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"])))
+    elif "numbers" in prepared.sizes:  # one token that sums the sample up already
+        [steps], few = prepared.arrays.values(), prepared.sizes["numbers"]
+        row = sparse.csr_array(_summarise(prepared, steps, [_last]))
+        numbers.append(row[:, :few].toarray())
+        content = FeatureBlock(name, "many", row[:, few:])
     else:
         [steps] = prepared.arrays.values()
         content = FeatureBlock(name, "many", _summarise(prepared, steps, [_mean, _last] if history else [_last]))

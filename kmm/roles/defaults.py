@@ -18,7 +18,7 @@ class Defaults(Plugin):
     Example:
         >>> from kmm.toolkit.settings import Defaults, create
         >>> create("defaults", Defaults).bridges["events"]
-        'daily_bins'
+        'bins'
     """
 
     role = "defaults"

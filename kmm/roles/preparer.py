@@ -9,6 +9,7 @@ import numpy as np
 
 from kmm.base.plugin import Plugin
 from kmm.base.state import State
+from kmm.recipe.component import Component
 
 
 class Preparer(Plugin):
@@ -60,6 +61,10 @@ class Preparer(Plugin):
             KmmError: If they are unlike the training samples in a way that cannot be bridged.
         """
         raise NotImplementedError
+
+    def for_rows(self) -> Component | None:
+        """The preparer that takes its place for the learners on rows, if its tokens are made for the network alone."""
+        return None
 
     def implied_settings(self) -> Mapping[str, Any]:
         """The settings of its input that its `state` reveals. They fill the gaps in an older model's recipe."""

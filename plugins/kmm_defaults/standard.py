@@ -11,12 +11,11 @@ _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
     "text": [{"bag": {"width": 16, "dropout": 0.5}}],
     "image": ["densenet"],
-    "events": [],
+    "events": ["decay_attention"],
     "vectors": [],
 }
 # The batch size for fewer training samples than each bound.
 _BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
-_MOST_DAYS = 31
 _MOST_TO_BAG = 300_000
 
 
@@ -34,7 +33,7 @@ class Standard(Defaults):
         "columns": "one_hot",
         "text": "words",
         "words": "embedding",
-        "events": "daily_bins",
+        "events": "bins",
         "image": "densenet",
         "vectors": "stack",
     }
@@ -42,7 +41,7 @@ class Standard(Defaults):
     row_bridges: ClassVar[Mapping[str, str]] = {
         "table": "scale",
         "text": "ngrams",
-        "events": "daily_bins",
+        "events": "summaries",
         "vectors": "stack",
     }
 
@@ -68,8 +67,6 @@ class Standard(Defaults):
 
 
 def _preparers(spec: Any, shallow: bool) -> list[Any] | None:
-    if spec.kind == "events" and spec.last:
-        return [{"daily_bins": {"days": min(spec.last, _MOST_DAYS)}}]
     gives_vectors = spec.kind in ("image", "vectors") or _beyond_pooling(spec)  # where none trains, that is frozen
     return [{"stack": {"unit_length": True}}] if shallow and gives_vectors else None
 
@@ -89,6 +86,8 @@ def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
     if spec.kind == "text":
         # A preparer of the recipe's own may give words, which `bag` does not take.
         return [{"pool": {"how": "max"}}] if any(s.name != "ngrams" for s in spec.prepare or ()) else _ENCODERS["text"]
+    if spec.kind == "events":
+        return [] if any(step.name == "summaries" for step in spec.prepare or ()) else _ENCODERS["events"]
     if spec.kind == "table" and any(step.name == "one_hot" for step in spec.prepare or ()):
         return ["summary"] if spec.history else []
     return [*_ENCODERS[spec.kind], "summary"] if records.lengths.max() > 1 else _ENCODERS[spec.kind]

@@ -26,16 +26,6 @@ def survey(frame: pd.DataFrame, patients: np.ndarray) -> State:
     return layout
 
 
-def varies(column: np.ndarray, patients: np.ndarray) -> bool:
-    """Whether enough patients lie off the median, and on each side of it, for a summary of a column to be saved."""
-    seen = column[~np.isnan(column)]
-    if not len(seen):
-        return False
-    offsets = column - np.median(seen)
-    groups = np.abs(offsets) > 0, offsets <= 0, offsets >= 0
-    return all(len(pd.unique(patients[group])) >= FEW_PATIENTS for group in groups)
-
-
 def by_column(what: str, names: Sequence[str], marked: np.ndarray) -> dict[str, int]:
     """Count the marked cells of each column that has any."""
     return {f"{name}: {what}": int(count) for name, count in zip(names, marked.sum(axis=0), strict=True) if count}

@@ -13,9 +13,9 @@ from scipy.special import ndtri
 
 import kmm
 from kmm.toolkit.files import TEXT
-from kmm.toolkit.settings import Size, State, blurred
+from kmm.toolkit.settings import Size, State, blurred, robust_scale
 from kmm_tabular.chained import expect, fit_equations, likeliest
-from kmm_tabular.columns import FIRST_LEVEL, MISSING, by_column, read, spell, survey, varies
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, by_column, read, spell, survey
 
 _MOST_ROWS = 20_000
 _MOST_COLUMNS = 300
@@ -122,7 +122,7 @@ def _varying(frame: pd.DataFrame, patients: np.ndarray) -> State:
     """Return the layout of the columns that vary among enough patients, with only the most common levels."""
     layout = survey(frame, patients)
     numbers, codes = read(frame, layout)
-    names = [name for name, column in zip(layout["numbers"], numbers.T, strict=True) if varies(column, patients)]
+    names = [name for name, own in zip(layout["numbers"], numbers.T, strict=True) if robust_scale(own, patients)[1]]
     varying: State = {"numbers": names, "categories": {}}
     for (name, levels), column in zip(sorted(layout["categories"].items()), codes.T, strict=True):
         counts = np.bincount(column)

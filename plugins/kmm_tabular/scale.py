@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 import kmm
-from kmm.toolkit.settings import shared_quantiles
-from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, by_column, read, survey, varies
+from kmm.toolkit.settings import robust_scale
+from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, by_column, read, survey
 
-_NORMAL_IQR = 1.349
 _CAP = 6.0
 
 
@@ -33,7 +32,7 @@ class Scale(kmm.Preparer):
         patients = patients[data.owners]
         layout = survey(data.frame, patients)
         numbers, _ = read(data.frame, layout)
-        centre, factor = np.array([_centre_and_factor(column, patients) for column in numbers.T]).reshape(-1, 2).T
+        centre, factor = np.array([robust_scale(column, patients) for column in numbers.T]).reshape(-1, 2).T
         gapped = np.flatnonzero(np.isnan(numbers).any(axis=0))
         self.state = {"layout": layout, "centre": centre, "factor": factor, "gapped": gapped}
 
@@ -61,19 +60,6 @@ class Scale(kmm.Preparer):
             sizes={"levels": levels, "values": width},
             counts=counts,
         )
-
-
-def _centre_and_factor(column: np.ndarray, patients: np.ndarray) -> tuple[float, float]:
-    if not varies(column, patients):
-        return 0.0, 0.0
-    seen = ~np.isnan(column)
-    column, patients = column[seen], patients[seen]
-    low, median, high = shared_quantiles(column, patients, [0.25, 0.5, 0.75])
-    spread = (high - low) / _NORMAL_IQR
-    if spread <= 0:  # as for flags, and counts that are mostly zero
-        off = column != median
-        [spread] = shared_quantiles(np.abs(column[off] - median), patients[off], [0.5])
-    return (median, 1 / spread) if spread > 0 else (0.0, 0.0)
 
 
 def _roomy(size: int) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,16 @@ from scipy import sparse
 
 import kmm
 from kmm.toolkit.settings import FEW_PATIENTS, Size
+from kmm_temporal.codebook import (
+    MOST_DEVIATIONS,
+    blocks,
+    columns,
+    commonest,
+    patients_with,
+    positions_in,
+    spare_columns,
+)
 
-_BLOCK_EVENTS = 1 << 19
-_WIDTH_STEP = 32
-_MOST_DEVIATIONS = 6.0
 _MOST_DAYS = 10_000
 
 
@@ -44,13 +49,11 @@ class DailyBins(kmm.Preparer):
         self.days, self.most_codes = days, most_codes
 
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
-        names, code, value = _columns(data)
-        seen = _patients_with(data, code, code >= 0, patients, len(names))
-        ranked = sorted(np.flatnonzero(seen >= FEW_PATIENTS), key=lambda number: (-seen[number], names[number]))
-        kept = np.array(sorted(ranked[: self.most_codes], key=names.__getitem__), int)
+        names, code, value = columns(data)
+        kept = np.array(sorted(commonest(data, patients, self.most_codes), key=names.__getitem__), int)
 
         valued = np.isfinite(value) & (code >= 0)
-        has_values = _patients_with(data, code, valued, patients, len(names)) >= FEW_PATIENTS
+        has_values = patients_with(data, valued, patients) >= FEW_PATIENTS
         code, value = code[valued], value[valued]
         tally = has_values.copy()
         tally[code[(value < 1) | (value != np.round(value))]] = False
@@ -69,24 +72,17 @@ class DailyBins(kmm.Preparer):
         return {"value": "value" if len(self.state["measured"]) or len(self.state["tallies"]) else False}
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:
-        names, code, value = _columns(data)
-        day = data.frame["day"].to_numpy()
-        # The appended -1 is where a missing code, itself -1, leads.
-        column_of = np.append(pd.Index(self.state["codes"], dtype=object).get_indexer(names), -1)
+        _, code, value = columns(data)
+        day, column_of = data.frame["day"].to_numpy(), positions_in(data, self.state["codes"])
         counts = Counter(data.counts)
-        # Blocks of whole samples keep the working arrays small beside the result.
-        cuts = np.unique(np.searchsorted(data.offsets, np.arange(_BLOCK_EVENTS, data.offsets[-1], _BLOCK_EVENTS)))
-        lengths, blocks = [], []
-        for first, last in pairwise([0, *cuts, len(data)]):
-            events = slice(data.offsets[first], data.offsets[last])
-            steps, tokens = self._bin(
-                np.diff(data.offsets[first : last + 1]), day[events], column_of[code[events]], value[events], counts
-            )
-            lengths.append(steps)
-            blocks.append(tokens)
+        by_block = [
+            self._bin(lengths, day[events], column_of[code[events]], value[events], counts)
+            for lengths, events in blocks(data)
+        ]
+        steps, tokens = zip(*by_block, strict=True)
         return kmm.Prepared(
-            data.offsets_of(np.concatenate(lengths)),
-            {"tokens": sparse.vstack(blocks, format="csr")},
+            data.offsets_of(np.concatenate(steps)),
+            {"tokens": sparse.vstack(tokens, format="csr")},
             counts={reason: int(count) for reason, count in counts.items() if count},
         )
 
@@ -142,8 +138,8 @@ class DailyBins(kmm.Preparer):
         valued = finite & (measure >= 0)
         measure = measure[valued]
         score = (value[valued].astype(float) - self.state["mean"][measure]) / self.state["scale"][measure]
-        counts["extreme values brought into range"] += (np.abs(score) > _MOST_DEVIATIONS).sum() + (amount < 0).sum()
-        score = score.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        counts["extreme values brought into range"] += (np.abs(score) > MOST_DEVIATIONS).sum() + (amount < 0).sum()
+        score = score.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
         return (
             sparse.csr_array((1 + 1j * amount.clip(0).astype(float), (row, column.astype(np.int32))), (rows, codes)),
             sparse.csr_array((1 + 1j * score, (row[valued], measure.astype(np.int32))), (rows, measures)),
@@ -155,28 +151,11 @@ class DailyBins(kmm.Preparer):
         seen.data = np.log1p(np.where(tally, seen.data.imag / seen.data.real, seen.data.real)).astype(np.float32)
         measured.data = (measured.data.imag / measured.data.real).astype(np.float32)
         # The marker of the earlier step is the first of the columns that round the width up.
-        spare = _WIDTH_STEP - (codes + measured.shape[1]) % _WIDTH_STEP
+        spare = spare_columns(codes + measured.shape[1])
         marker = sparse.csr_array(
             (np.ones(len(earlier), np.float32), (earlier, np.zeros_like(earlier))), (steps, spare)
         )
         return sparse.hstack([seen, measured, marker], format="csr")
-
-
-def _columns(data: kmm.Records) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Return the codes' names, each event's position among them, and each event's value."""
-    code = data.frame["code"].array
-    return [str(name) for name in code.categories], code.codes, data.frame["value"].to_numpy()
-
-
-def _patients_with(
-    data: kmm.Records, code: np.ndarray, marked: np.ndarray, patients: np.ndarray, codes: int
-) -> np.ndarray:
-    """Count the patients who have a marked event of each code."""
-    offsets = data.offsets if marked.all() else data.offsets_of(marked)[data.offsets]
-    by_sample = sparse.csr_array((np.ones(offsets[-1], bool), code[marked], offsets), (len(data), codes))
-    numbers, patient = np.unique(patients, return_inverse=True)
-    owns = sparse.csr_array((np.ones(len(data), bool), (patient, np.arange(len(data)))), (len(numbers), len(data)))
-    return np.bincount((owns @ by_sample).indices, minlength=codes)
 
 
 def _moments(

@@ -15,6 +15,7 @@ inputs:
   ehr:
     kind: events
     last: 9
+    prepare: [{daily_bins: {days: 9}}]
     encode: [graphsage, temporal_transformer]
   films:
     kind: image

@@ -18,7 +18,7 @@ from kmm.recipe.documents import shipped
         ("table", [], ["column_embedding"], "scale | column_embedding"),
         ("image", [], ["graphsage"], "densenet stack | graphsage"),
         ("vectors", [], ["densenet", "graphsage"], "stack | graphsage"),
-        ("events", [], ["lstm"], "daily_bins | lstm"),
+        ("events", [], ["lstm"], "bins | lstm"),
     ],
 )
 def test_missing_steps_are_filled_in(kind, prepare, encode, expected):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import kmm
-from kmm_temporal import daily_bins
+from kmm_temporal import codebook
 from kmm_temporal.daily_bins import DailyBins
 
 NAN = float("nan")
@@ -66,7 +66,7 @@ def test_steps():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_equals_plain_loops_in_blocks_of_any_size(seed, monkeypatch):
-    monkeypatch.setattr(daily_bins, "_BLOCK_EVENTS", 7 + 90 * seed)
+    monkeypatch.setattr(codebook, "_BLOCK_EVENTS", 7 + 90 * seed)
     samples = invented(seed)
     bins = fitted(samples, days=5)
     assert bins.state["codes"] == ["doses", "flag", "sodium"]
