@@ -112,7 +112,7 @@ COMMANDS = {
         optional=["--out", "--overwrite", *_MODEL_OPTIONS],
     ),
     "explain": Command(
-        "show what one sample's risk rests on",
+        "show what one sample's risk rests on; --out takes a .csv, or a .html for a page with words and images",
         required=["model", "--data", "--id"],
         optional=["--out", *_MODEL_OPTIONS],
     ),

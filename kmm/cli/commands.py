@@ -86,7 +86,11 @@ def evaluate_command(options: Namespace) -> object:
 
 
 def explain_command(options: Namespace) -> object:
-    if out := options.out and Path(options.out):
+    out = options.out and Path(options.out)
+    if out and out.suffix.lower() in (".html", ".htm"):
+        kmm.explain(_model(options), options.data, options.id, page=out)
+        return f"The page was written to {out}. It holds patient data."
+    if out:
         header = "input,level,part,risk,without,effect"
         require_own(out, header, f"column,{header}")
     table = kmm.explain(_model(options), options.data, options.id)

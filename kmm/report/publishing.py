@@ -43,7 +43,7 @@ def write_page(folder: Path, template: str, drawings: Drawings, simulated: bool,
         write_text(path, svg := render(name, draw, simulated))
         # HTML needs no namespaces, and without them the page holds no address at all.
         figures[name] = Markup(re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg, count=2))
-    page = _templates().get_template(template).render(context, figures=figures, simulated=simulated)
+    page = templates().get_template(template).render(context, figures=figures, simulated=simulated)
     write_text(folder / "report.html", wording.printable(page))
 
 
@@ -53,7 +53,7 @@ def _remove(path: Path) -> None:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kmm.report"),
         autoescape=True,

@@ -14,6 +14,7 @@ class Defaults(Plugin):
     Attributes:
         bridges: The preparer or encoder that leads on from each form, when a chain to the network does not say.
         row_bridges: The preparer that leads from each kind of records to a form that can be a row of features.
+        image_reader: The plugin whose static method `picture` opens an image file as a Pillow image, for a page.
 
     Example:
         >>> from kmm.toolkit.settings import Defaults, create
@@ -24,6 +25,7 @@ class Defaults(Plugin):
     role = "defaults"
     bridges: ClassVar[Mapping[str, str]]
     row_bridges: ClassVar[Mapping[str, str]]
+    image_reader: ClassVar[str]
 
     def choose(self, recipe: Recipe, cohort: Cohort, labels: Labels) -> Mapping[str, Any]:
         """Return a recipe's worth of values, of which only those that `recipe` leaves out are used.

@@ -19,6 +19,8 @@ from kmm.files.numbers import spell
 from kmm.model.loading import as_model
 from kmm.model.model import Model
 from kmm.model.sourcing import Data
+from kmm.report.sample_page import require_page
+from kmm.runs.explanation_page import explain_on_page
 from kmm.runs.perturbation import forms, with_records
 
 _MOST_PARTS = 200
@@ -35,7 +37,7 @@ class _Question(NamedTuple):
     weight: float = 1.0
 
 
-def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
+def explain(model: Model | str | Path, data: Data, id: object, page: str | Path | None = None) -> pd.DataFrame:
     """Return how one sample's prediction changes without each input, variable, day, note and film.
 
     A table's variable is replaced by typical training values, over which the risk is averaged; all else is removed.
@@ -45,6 +47,8 @@ def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
         model: A model, or the path of its file.
         data: A file, folder or DataFrame that holds the sample, as `Model.predict` takes it.
         id: The sample's id, as `Model.predict` gives it.
+        page: An HTML file to write, which shows the sample's own values, notes and images, and so is patient data.
+            Each word and each region of an image is then tried too, and has a row in the result.
 
     Returns:
         A row for each part: its `input`, its `level` (such as input, variable or day), the `part` itself, the `risk`,
@@ -60,6 +64,8 @@ def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
         >>> sorted(effects["part"])
         ['age', 'clinical', 'creatinine', 'sex']
     """
+    if page is not None:
+        require_page(page := Path(page).expanduser())
     model = as_model(model)
     cohort = model.read(data, "predict", only=spell(id))
     if not len(cohort):
@@ -69,9 +75,8 @@ def explain(model: Model | str | Path, data: Data, id: object) -> pd.DataFrame:
     stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}
     predictions = model.score(with_records(copies, stacked)).predictions
     effects = {column: _effects(questions, risks[0], risks[1:]) for column, risks in predictions.items()}
-    if len(effects) == 1:
-        return next(iter(effects.values()))
-    return pd.concat(effects, names=["column"]).reset_index("column").reset_index(drop=True)
+    table = pd.concat(effects, names=["column"]).reset_index("column", drop=len(effects) == 1).reset_index(drop=True)
+    return table if page is None else explain_on_page(page, model, cohort, table)
 
 
 def _effects(questions: Sequence[_Question], risk: float, answers: np.ndarray) -> pd.DataFrame:

@@ -45,6 +45,8 @@ class Standard(Defaults):
         "vectors": "stack",
     }
 
+    image_reader = "pixels"
+
     def choose(self, recipe: kmm.Recipe, cohort: kmm.Cohort, labels: kmm.Labels) -> Mapping[str, Any]:
         baselines: list[Any] = ["logistic", "cox", "linear", "lightgbm"]
         baselines += [{"clinical_score": {"column": column, "title": title}} for title, column in cohort.scores.items()]

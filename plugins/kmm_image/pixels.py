@@ -40,6 +40,7 @@ class Pixels(kmm.Preparer):
     """
 
     takes, gives = "image", "pixels"
+    picture = staticmethod(read_image)
 
     def __init__(self, size: Side = 224, crop: Crop = 0.875, interpolation: Interpolation = "bicubic") -> None:
         self.size, self.crop, self.interpolation = size, crop, interpolation
