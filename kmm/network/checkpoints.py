@@ -24,7 +24,7 @@ _TORCH_FILES = ("pytorch_model.bin", "pytorch_model.bin.index.json", "*.pth", "*
 
 
 @dataclass(frozen=True)
-class _Folder:
+class _LocalFiles:
     """A model on this machine, which offers what a `Snapshot` does."""
 
     path: Path
@@ -56,7 +56,7 @@ class Checkpoint:
 
     name: str
     companions: Mapping[str, Path]
-    _place: _Folder | Snapshot
+    _place: _LocalFiles | Snapshot
     _weights_file: str
 
     @classmethod
@@ -74,10 +74,10 @@ class Checkpoint:
         asked = WeightsName.parse(name)
         wanted = [file for file in (*required, *optional) if not asked.files or file in asked.files]
         path = Path(asked.name).expanduser()
-        place: _Folder | Snapshot
+        place: _LocalFiles | Snapshot
         if path.exists():
             folder = path if path.is_dir() else path.parent
-            place = _Folder(folder, files_in(folder))
+            place = _LocalFiles(folder, files_in(folder))
         else:
             place = _on_the_hub(asked, wanted)
         present = [file for file in wanted if file in place.files]

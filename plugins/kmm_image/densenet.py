@@ -1,25 +1,18 @@
 """DenseNet as an encoder of films."""
 
-from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 import kmm
-from kmm.toolkit.files import progress
-from kmm.toolkit.layers import keras, masked, ops
-from kmm.toolkit.pretrained import Checkpoint, FrozenModel
-from kmm.toolkit.settings import Component, Positive
-from kmm_image.densenet_network import DenseNetNetwork, open_tensors
+from kmm.toolkit.pretrained import Checkpoint, Trainable
+from kmm.toolkit.settings import Positive
+from kmm_image.densenet_network import DenseNetNetwork, densenet_width
+from kmm_image.image_encoder import CORPORA, ImageEncoder
 from kmm_image.pixels import Crop, Interpolation, Pixels, Side
-
-_DEFAULT = "timm/densenet121.tv_in1k"
-_CORPORA = {_DEFAULT: "ImageNet-1k photographs, with no chest films"}
-_PIXELS_IN_A_BATCH = 8 * 224 * 224
 
 
 @kmm.register("densenet")
-class DenseNet(kmm.Pretrained):
+class DenseNet(ImageEncoder):
     """A published DenseNet-121 (Huang et al. 2017). Each image gives one token: its 1,024 pooled features.
 
     Args:
@@ -32,7 +25,9 @@ class DenseNet(kmm.Pretrained):
             that in the weights' config.json.
         std: What they are then divided by, likewise.
         final_relu: Pool after the last ReLU, as timm does, and not before it.
-        trainable: Fine-tune it inside the network, instead of computing each image's vector once.
+        trainable: Fine-tune it inside the network, instead of computing each image's vector once: `true` or
+            `{last_layers: N}`.
+        augment: In fine-tuning, turn, zoom, shift and light each training image a little, at random.
 
     Example:
         >>> import kmm
@@ -41,71 +36,47 @@ class DenseNet(kmm.Pretrained):
         {'kind': 'image', 'encode': [{'densenet': {'size': 256}}], 'column': 'film'}
     """
 
-    reads, accepts = "image", "pixels"
-
     def __init__(
         self,
-        weights: str = _DEFAULT,
+        weights: str = "timm/densenet121.tv_in1k",
         size: Side = 224,
         crop: Crop = 0.875,
         interpolation: Interpolation = "bicubic",
         mean: float | tuple[float, float, float] | None = None,
         std: Positive | tuple[Positive, Positive, Positive] | None = None,
         final_relu: bool = True,
-        trainable: bool = False,
+        trainable: Trainable = False,
+        augment: bool = True,
     ) -> None:
-        super().__init__(trainable=trainable)
+        super().__init__(trainable, augment)
         self._weights_name, self._final_relu = weights, final_relu
-        self._pixels = Pixels(size, crop, interpolation)
-        self._checkpoint: Checkpoint | None = None
-        self._frozen = FrozenModel(self._model)
+        self._preparer = Pixels(size, crop, interpolation)
 
     @property
     def width(self) -> int:
-        return len(open_tensors(self._files())["features.norm5.weight"])
+        return densenet_width(self._files)
 
     def checkpoint(self) -> dict[str, str]:
-        return self._files().describe(_CORPORA)
+        config = self._files.settings("config.json")
+        kind = config.get("architecture") if "pretrained_cfg" in config else config.get("model_type")
+        if kind and "dense" not in kind.lower():
+            raise kmm.KmmError(f"{self._files.name} is a {kind}. Write vision_model in place of densenet.")
+        return self._files.describe(CORPORA)
 
-    def preparers(self) -> Sequence[Component]:
-        return [Component.of(self._pixels)]
-
-    def check(self, paths: Sequence[str]) -> None:
-        for _ in progress(self._pixels.squares(paths), "reading images", len(paths), "image"):
-            pass
-
-    def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
-        for vector in self._frozen.outputs(self._pixels.squares(items), _PIXELS_IN_A_BATCH // self._pixels.size**2):
-            yield vector[None]
-
-    def build(self, input_shape: Any) -> None:
-        self.network = self._network(self.dtype_policy)
-        self.network.trainable = self.trainable
-
-    def call(self, pixels: Any, mask: Any) -> tuple[Any, Any]:
-        batch, steps = ops.shape(mask)
-        vectors = self.network(ops.reshape(pixels, (-1, *pixels.shape[2:])))
-        return masked(ops.reshape(vectors, (batch, steps, vectors.shape[-1])), mask), mask
-
-    def compute_output_spec(self, pixels: Any, mask: Any) -> tuple[Any, Any]:
-        return keras.KerasTensor((*mask.shape, self.width), self.compute_dtype), keras.KerasTensor(mask.shape, "bool")
-
+    @cached_property
     def _files(self) -> Checkpoint:
-        self._checkpoint = self._checkpoint or Checkpoint.find(self._weights_name, optional=["config.json"])
-        return self._checkpoint
+        return Checkpoint.find(self._weights_name, optional=["config.json"])
+
+    def _pixels(self) -> Pixels:
+        return self._preparer
 
     def _network(self, dtype: Any) -> DenseNetNetwork:
-        config = self._files().settings("config.json")
+        config = self._files.settings("config.json")
         given = {name: value for name, value in self.given_settings().items() if value is not None}
         stated = config | config.get("pretrained_cfg", {}) | given
         if "mean" not in stated or "std" not in stated:
             raise kmm.KmmError(
-                f"The weights {self._weights_name} have no config.json that says how pixels were normalised in their "
+                f"The weights {self._files.name} have no config.json that says how pixels were normalised in their "
                 "training. Give densenet the settings mean and std."
             )
-        tensors = open_tensors(self._files())
-        return DenseNetNetwork(tensors, stated["mean"], stated["std"], self._final_relu, dtype=dtype)
-
-    def _model(self) -> Any:
-        pixels = keras.Input((self._pixels.size, self._pixels.size, 3), dtype="uint8")
-        return keras.Model(pixels, self._network("float32")(pixels))
+        return DenseNetNetwork(self._files, stated["mean"], stated["std"], self._final_relu, dtype)

@@ -17,20 +17,23 @@ from kmm_image.decoding import read_image
 Side = Annotated[int, Field(ge=32, le=2048)]
 Crop = Annotated[float, Field(ge=0.25, le=1)]
 Interpolation = Literal["bicubic", "bilinear"]
+Framing = Literal["timm", "transformers", "squeezed"]
 
 _THREADS = min(16, os.cpu_count() or 1)
 
 
 @kmm.register("pixels")
 class Pixels(kmm.Preparer):
-    """Reads each image when a batch asks for it, as one step of `(size, size, 3)` bytes, resized as timm does.
+    """Reads each image when a batch asks for it, as one step of `(size, size, 3)` bytes.
 
-    `densenet` adds it with its own settings when it is trainable. It learns nothing from the images.
+    An image encoder adds it with its own settings when it is trainable. It learns nothing from the images.
 
     Args:
         size: The side of the square, in pixels.
         crop: The share of the image's shorter side that the square covers, around the centre.
         interpolation: How the image is resized.
+        framing: `timm` and `transformers` keep its proportions, and round as those libraries do. `squeezed` makes the
+            whole image square.
 
     Example:
         >>> import kmm
@@ -42,8 +45,10 @@ class Pixels(kmm.Preparer):
     takes, gives = "image", "pixels"
     picture = staticmethod(read_image)
 
-    def __init__(self, size: Side = 224, crop: Crop = 0.875, interpolation: Interpolation = "bicubic") -> None:
-        self.size, self.crop, self.interpolation = size, crop, interpolation
+    def __init__(
+        self, size: Side = 224, crop: Crop = 0.875, interpolation: Interpolation = "bicubic", framing: Framing = "timm"
+    ) -> None:
+        self.size, self.crop, self.interpolation, self.framing = size, crop, interpolation, framing
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:
         paths, shape = data.frame["path"].to_numpy(), (self.size, self.size, 3)
@@ -68,8 +73,11 @@ class Pixels(kmm.Preparer):
             threads.shutdown(cancel_futures=True)
 
     def _square(self, path: str) -> np.ndarray:
-        image, shorter = read_image(path), int(self.size / self.crop)
-        width, height = (shorter * side // min(image.size) for side in image.size)
-        left, top = round((width - self.size) / 2), round((height - self.size) / 2)
+        image, as_timm = read_image(path), self.framing == "timm"
+        # A share that was made by dividing two sides must give the longer one back.
+        width = height = shorter = int(self.size / self.crop + (0 if as_timm else 1e-6))
+        if self.framing != "squeezed":
+            width, height = (shorter * side // min(image.size) for side in image.size)
+        left, top = (round(spare / 2) if as_timm else spare // 2 for spare in (width - self.size, height - self.size))
         image = image.resize((width, height), Image.Resampling[self.interpolation.upper()])
         return np.asarray(image.crop((left, top, left + self.size, top + self.size)).convert("RGB"))

@@ -81,6 +81,9 @@ def test_a_recorded_checkpoint_fetches_its_own_files_after_the_model_has_changed
         ("language_model", {"model_type": "new", "auto_map": {"AutoModel": "own.Model"}}, "code from its own files"),
         ("language_model", {"model_type": "modernbert"}, r"pip install \"\.\[transformers\]\""),
         ("language_model", {"architecture": "resnet18"}, "Give it to vision_model"),
+        ("densenet", {"model_type": "vit"}, "Write vision_model in place of densenet"),
+        ("vision_model", {"model_type": "swin"}, r"no preprocessor_config\.json"),
+        ("vision_model", {"model_type": "bert", "vocab_size": 9}, "Give it to language_model"),
         ({"language_model": {"trainable": True}}, {"model_type": "modernbert"}, "Leave trainable out"),
     ],
 )

@@ -12,6 +12,7 @@ from kmm.toolkit.layers import keras
 
 SMALL_BERT = {"weights": "google/bert_uncased_L-2_H-128_A-2", "length": 16}
 PRETRAINED = {"bert": SMALL_BERT, "language_model": SMALL_BERT | {"pooling": "mean"}, "densenet": {"size": 32}}
+PRETRAINED["vision_model"] = {"weights": "timm/resnet18.a1_in1k", "size": 32}
 PIECES = ("word_pieces", "text_pieces")
 SMALL = {"width": 16}
 CHECKS = {"encoder": kmm.testing.check_encoder, "fusion": kmm.testing.check_fusion}

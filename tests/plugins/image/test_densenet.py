@@ -51,7 +51,7 @@ def test_the_default_equals_timm_from_the_file_on_whatever_the_batch(films):
     timm, encoder = reference("timm"), DenseNet()
     found = extract(encoder, records("image", [films]))
     vectors = found.matrix[found.frame["row"]]
-    weights = {"file": str(encoder._files().weights)}
+    weights = {"file": str(encoder._files.weights)}
     network = timm.create_model(DENSENET.removeprefix("timm/"), True, pretrained_cfg_overlay=weights, num_classes=0)
     expected = timm_features(network.eval(), films, "RGB", **timm.data.resolve_model_data_config(network))
     assert vectors.shape == (3, 1024)
@@ -79,7 +79,7 @@ def test_fine_tuning(films, grey_network, tmp_path):
     network, folder = grey_network
     expected = timm_features(network, [films[0], films[1], films[0]], "L", **GREY_IN_TIMM)
     data = records("image", [films[:2], [], films[:1]])
-    check_fine_tuning(DenseNet(folder, **GREY, trainable=True), data, expected, tmp_path / "model.keras")
+    check_fine_tuning(DenseNet(folder, **GREY, trainable=True, augment=False), data, expected, tmp_path / "model.keras")
 
 
 def test_normalisation_is_never_guessed(films, grey_network):
