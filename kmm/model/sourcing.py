@@ -12,6 +12,7 @@ import pyarrow
 
 from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
+from kmm.base.terminal import log
 from kmm.cohorts.cohort import Cohort, Request, all_integers
 from kmm.recipe.component import plain
 from kmm.recipe.creation import create
@@ -149,9 +150,11 @@ def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, pur
     cohort = create(recipe.source, Source).read(request)
     if purpose == "train":
         pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run
+    rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
     if not len(cohort):
-        rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
         raise KmmError(f"{cohort.origin} gives no samples.{f' Excluded: {rules}.' if rules else ''}")
+    if rules and purpose == "predict":
+        log.warning("Some samples get no prediction. Excluded: %s.", rules)
     origin = (folder / (recipe.data.get(SAMPLES) or "_")).parent
     invented = not isinstance(samples, pd.DataFrame) and (origin / SIMULATED).exists()
     return replace(cohort, simulated=cohort.simulated or invented)

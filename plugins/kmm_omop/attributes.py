@@ -1,5 +1,6 @@
 """The columns that describe a sample: its person and, for a task of stays, its stay."""
 
+import numpy as np
 import pandas as pd
 
 from kmm.toolkit.files import TEXT
@@ -19,7 +20,7 @@ def describe(samples: pd.DataFrame) -> pd.DataFrame:
             "admitted_from": _codes("visit", samples["admitted_from"]),
             "discharged_to": _codes("visit", samples["discharged_to"]).where(samples["end"] <= samples["time"]),
             "care_site": samples["care_site"].astype(TEXT),
-            "days_in_hospital": now - as_days(samples["start"]),
+            "days_in_hospital": np.fmin(now, as_days(samples["end"])) - as_days(samples["start"]),
         }
     return pd.DataFrame(columns)
 

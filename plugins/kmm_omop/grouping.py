@@ -24,7 +24,7 @@ def whole_persons(stream: pa.RecordBatchReader, persons: int, rows: int, file: P
             writer.write_batch(piece)
             pieces[part].append(number)
     with pa.OSFile(str(file)) as opened:
-        reader, waiting = pa.ipc.open_file(opened), []
+        reader, waiting = pa.ipc.open_file(opened), list[pa.RecordBatch]()
         for numbers in pieces:
             waiting += map(reader.get_batch, numbers)
             if sum(map(len, waiting)) >= rows:

@@ -34,7 +34,7 @@ def find_files(folder: Path) -> dict[str, list[Path]]:
     """Return each table's files: `NAME.csv`, numbered parts such as `NAME_1.csv`, or those in the folder `NAME`."""
     if not folder.is_dir():
         raise kmm.KmmError(f"There is no folder {folder}. Give the folder of the OMOP tables as the data.")
-    files = defaultdict(list)
+    files: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         if named := _TABLE.fullmatch(path.name.lower()):
             parts = sorted(path.rglob("*")) if path.is_dir() else [path]

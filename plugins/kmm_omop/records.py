@@ -43,9 +43,9 @@ class RecordReader:
         self.late: Counter[str] = Counter()
 
     def events(self, name: str, tables: Sequence[str], last_days: int | None) -> kmm.Records:
-        lengths, numbers = np.zeros(len(self._keys), np.int64), dict[str, int]()
+        lengths = np.zeros(len(self._keys), np.int64)
         # These grow in place, where joining the batches' arrays would hold every record twice.
-        hours, days, values, codes = (bytearray() for _ in range(4))
+        hours, days, values, codes = bytearray(), bytearray(), bytearray(), _Codes()
         for rows in self._batches(events_query(self._database, tables), EVENTS_AT_ONCE) if tables else ():
             self.counts[f"{name}: records without a concept, left out"] += rows["code"].null_count
             rows = rows.filter(rows["code"].is_valid()) if rows["code"].null_count else rows
@@ -57,12 +57,11 @@ class RecordReader:
             read = rows["value"].to_numpy()
             self.counts[f"{name}: infinite values, read as missing"] += int(np.isinf(read).sum())
             values += np.where(np.isinf(read), np.float32("nan"), read)[seen.records].data
-            codes += _numbered(rows["code"], seen.records, numbers).data
-        names = pd.Categorical(list(numbers), pd.Index(sorted(numbers), object))
+            codes.extend(rows["code"], seen.records)
         columns = {
             "hours": np.frombuffer(hours, np.float32),
             "day": np.frombuffer(days, np.float32),
-            "code": pd.Categorical.from_codes(names.codes[np.frombuffer(codes, np.int32)], dtype=names.dtype),
+            "code": codes.finish(),
             "value": np.frombuffer(values, np.float32),
         }
         frame = pd.DataFrame(columns, copy=False)
@@ -110,9 +109,26 @@ class RecordReader:
         return records.take(np.argsort(self._order)) if (np.diff(self._order) < 0).any() else records
 
 
-def _numbered(codes: pa.ChunkedArray, rows: np.ndarray, numbers: dict[str, int]) -> np.ndarray:
-    """Return the numbers of these rows' codes. New codes join `numbers`."""
-    encoded = codes.combine_chunks().dictionary_encode()
-    own, used = pd.factorize(encoded.indices.to_numpy()[rows])
-    shared = [numbers.setdefault(code, len(numbers)) for code in encoded.dictionary.take(used).to_pylist()]
-    return np.array(shared, np.int32)[own]
+class _Codes:
+    """A column of codes that grows in place, with two bytes for each record while they suffice."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+        self._bytes, self._type = bytearray(), np.dtype("int16")
+
+    def extend(self, codes: pa.ChunkedArray, rows: np.ndarray) -> None:
+        encoded = codes.combine_chunks().dictionary_encode()
+        own, used = pd.factorize(encoded.indices.to_numpy()[rows])
+        shared = [self._numbers.setdefault(code, len(self._numbers)) for code in encoded.dictionary.take(used).tolist()]
+        if len(self._numbers) > np.iinfo(self._type).max:
+            self._bytes = bytearray(np.frombuffer(self._bytes, self._type).astype("int32").data)
+            self._type = np.dtype("int32")
+        self._bytes += np.array(shared, self._type)[own].data
+
+    def finish(self) -> pd.Categorical:
+        """Return the column, with its codes numbered in alphabetical order."""
+        names = pd.Categorical(list(self._numbers), pd.Index(sorted(self._numbers), object))
+        numbers = np.frombuffer(self._bytes, self._type)
+        for part in np.array_split(numbers, len(numbers) // EVENTS_AT_ONCE + 1):
+            part[:] = names.codes[part]
+        return pd.Categorical.from_codes(numbers, dtype=names.dtype)

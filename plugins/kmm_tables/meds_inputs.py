@@ -28,7 +28,7 @@ def check_inputs(request: Request) -> None:
             )
         given = spec.model_dump(exclude_defaults=True, exclude={"prepare", "encode", "kind", *_SETTINGS[spec.kind]})
         # Of events, the settings that say how to join a file have always been ignored.
-        for setting in given.keys() & {"file"} if spec.kind == "events" else given:
+        for setting in given.keys() & {"file", "columns"} if spec.kind == "events" else given:
             raise kmm.KmmError(f"inputs.{name}.{setting} does not apply to the source meds. Remove it.")
 
 

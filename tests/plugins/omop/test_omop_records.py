@@ -143,3 +143,14 @@ def test_neither_the_order_of_rows_nor_the_size_of_batches_matters(tmp_path, mon
     for name in INPUTS:
         pd.testing.assert_frame_equal(first.inputs[name].frame, second.inputs[name].frame)
         np.testing.assert_array_equal(first.inputs[name].offsets, second.inputs[name].offsets)
+
+
+def test_more_codes_than_two_bytes_can_number(tmp_path, monkeypatch):
+    monkeypatch.setattr(kmm_omop.records, "EVENTS_AT_ONCE", 10_000)
+    concepts = np.arange(1, 40_001)
+    drugs = {"person_id": concepts // 20_001, "drug_concept_id": concepts, "drug_exposure_start_date": "2020-01-01"}
+    save(tmp_path, {"person": [person(0), person(1)], "drug_exposure": drugs})
+    asked = pd.DataFrame({"subject_id": [0, 1], "cohort_start_date": "2020-01-01"})
+    source = Omop(task={"first_event": {"codes": "death"}})
+    cohort = source.read(Request(tmp_path, {"e": kmm.Events()}, asked, purpose="predict"))
+    assert cohort.inputs["e"].frame["code"].tolist() == [f"drug/{concept}" for concept in concepts]

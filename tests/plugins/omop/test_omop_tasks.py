@@ -83,7 +83,7 @@ def test_periods_that_end_with_the_last_stay_raise_a_question(tmp_path):
     assert len(labels(tmp_path, "readmitted", follow_up="end_of_data")[0]) == 5
 
 
-def test_a_model_names_concepts_in_its_report_and_predicts_on_another_database(tmp_path):
+def test_a_model_names_concepts_in_its_report_and_predicts_on_another_database(tmp_path, caplog):
     names = [{"concept_id": PULSE, "concept_name": "Heart <rate>"}]
     training = save(tmp_path / "here", invent(persons=60) | {"concept": names})
     recipe = kmm.Recipe(
@@ -97,12 +97,14 @@ def test_a_model_names_concepts_in_its_report_and_predicts_on_another_database(t
     assert "Heart &lt;rate&gt;" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
 
     tables = invent(seed=1, persons=10)
+    tables["visit_occurrence"].loc[-1] = visit(999, 99, "2020-01-01", "2020-01-02")
     with duckdb.connect(tmp_path / "there.duckdb") as database:
         for name in ("person", "visit_occurrence", "measurement"):
             database.from_df(tables[name]).create(name)
     risks = kmm.load(tmp_path / "run/model.kmm").predict(tmp_path / "there.duckdb").set_index("id")["risk"]
     frail = tables["measurement"].groupby("visit_occurrence_id")["value_as_number"].mean() > 92
     assert len(risks) == len(frail)
+    assert "1 for: not in the table person" in caplog.text
     assert risks[frail].min() > risks[~frail].max()
 
 

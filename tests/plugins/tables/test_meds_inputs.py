@@ -150,7 +150,9 @@ def test_the_same_patients_get_the_same_labels_in_omop(tmp_path, task, column):
 
 
 def test_the_public_demo_gives_the_readmissions_of_mimic(real_data):
-    table = {"t": kmm.Table(columns=["MEDS_AGE", "GENDER"])}
+    table = {"t": kmm.Table(columns=["MEDS_AGE", "GENDER", "Weight (Lbs)"])}
     cohort = Meds(task="readmission").read(Request(real_data / "mimic-iv-demo-meds", table, outcome=("readmitted",)))
     assert (len(cohort), cohort.attributes["readmitted"].sum()) == (260, 53)
-    assert cohort.inputs["t"].frame.notna().all(axis=None)
+    table = cohort.inputs["t"].frame
+    assert table[["MEDS_AGE", "GENDER"]].notna().all(axis=None)
+    assert 120 < table["Weight (Lbs)"].median() < 220
