@@ -1,4 +1,4 @@
-"""Cohorts with each kind of outcome, whose true probabilities are known. Each returns a table, a recipe and the truth."""
+"""Cohorts with each kind of outcome, whose true probabilities are known. Each is a table, a recipe and the truth."""
 
 import numpy as np
 import pandas as pd

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import kmm
+from kmm.toolkit.sources import NO, YES
 from kmm_outcomes.cells import categories, refuse
 from kmm_outcomes.events import Spelling, listed, read_events
 
@@ -22,6 +23,8 @@ def read_status(cohort: kmm.Cohort, column: str, positive: Spelling, competing: 
     if others.isin(wanted).any():
         raise kmm.KmmError("outcome.competing lists a value of outcome.positive. An event cannot compete with itself.")
     ruled_out = values.isin(others.dropna()).to_numpy() if listed(competing) else None
+    if competing is not None and positive is None and values.isin(NO).any():  # further values were answered for
+        positive = tuple(values[values.isin(YES)].unique()) or None
     try:
         labels = read_events(cohort, column, positive, aside=ruled_out)
     except kmm.KmmError as error:
