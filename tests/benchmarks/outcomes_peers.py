@@ -41,7 +41,7 @@ def matrices(train, test, dense=False):
         words = TfidfVectorizer(min_df=2, ngram_range=(1, 2), max_features=20_000, sublinear_tf=True)
         parts.append(("text", make_pipeline(words, TruncatedSVD(50, random_state=0)) if dense else words, "text"))
     columns = ColumnTransformer(parts, sparse_threshold=0 if dense else 0.3)
-    filled = [side.fillna({name: "" for name in side.select_dtypes(exclude="number")}) for side in (train, test)]
+    filled = [side.fillna(dict.fromkeys(side.select_dtypes(exclude="number"), "")) for side in (train, test)]
     return columns.fit_transform(filled[0]), columns.transform(filled[1])
 
 
@@ -162,7 +162,7 @@ REFERENCES = {
 }
 
 if __name__ == "__main__":
-    samples = SAMPLES.astype({name: object for name in SAMPLES.select_dtypes(exclude="number")})
+    samples = SAMPLES.astype(dict.fromkeys(SAMPLES.select_dtypes(exclude="number"), object))
     for reference in REFERENCES[KIND]:
         if not (path := FOLDER / f"{reference.__name__}.csv").exists():
             folds = [
