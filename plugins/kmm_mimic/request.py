@@ -15,7 +15,7 @@ _SETTINGS = {
     "image": ("last",),
     "text": ("file", "last"),
     "vectors": ("file", "columns", "last"),
-    "table": ("columns", "categories", "numbers"),
+    "table": ("columns", "categories", "numbers", "levels"),
 }
 
 

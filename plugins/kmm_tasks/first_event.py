@@ -91,7 +91,7 @@ class FirstEvent(kmm.Task):
             f"The prediction times are {landmarks} days after the {self.after} of each stay or spell of observation. "
             f"The event is the patient's first record of {' or '.join(self.codes)}, within {self.days:g} days after "
             "that. Patients who had it, had died or were no longer followed by then are excluded. Samples with less "
-            f"follow-up are {short}."
+            f"follow-up are {short}.{'' if censoring or DEATH in self.codes else ' An earlier death is no event.'}"
         )
 
 

@@ -77,7 +77,7 @@ def absent(folder):
     without_a_third(folder, recipe, "review", table, table.query("side == 'test'"))
     cohorts = [kmm.simulate("mimic", folder / f"stays-{seed}", 1200, seed, notes=False) for seed in (1, 2)]
     inputs = {"ehr": kmm.Events(last=9), "films": kmm.Image(last=1)}
-    source = {"source": "mimic_iv", "view": "retrospective"}
+    source = {"source": "mimic_iv", "view": "retrospective", "health_record": "daily"}
     recipe = kmm.Recipe(data=source, outcome={"column": "readmitted"}, inputs=inputs)
     without_a_third(folder, recipe.override({"evaluate.holdout": 0.1}), "films", *cohorts)
 

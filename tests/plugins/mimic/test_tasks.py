@@ -135,3 +135,25 @@ def test_the_demos_labels_and_values_equal_a_plain_calculation(real_data, hospit
         stays["deathtime"].groupby(stays["subject_id"]).transform("min").fillna(stays["dod"]) - stays["dischtime"]
     ) / day
     assert outcomes(deaths, "event") == (wait[~(wait <= 10)] <= 190).to_dict()
+
+
+def test_a_saved_model_reads_new_stays_as_it_was_trained_to(hospital, tmp_path):
+    for patient in range(1, 61):
+        stay, dying = 100 * patient + 1, patient % 3 == 0
+        hospital.stay(stay, hospital_expire_flag=int(dying))
+        hospital.lab(stay, "03-02", valuenum=130.5 + patient % 13 + 8 * dying, flag=None)
+    hospital.write()
+    recipe = kmm.Recipe(
+        data={"source": "mimic_iv", "task": DEATH["task"]},
+        outcome={"column": "died"},
+        inputs=EHR | {"who": kmm.Table(columns=["gender"])},
+        learners=["logistic"],
+        evaluate={"holdout": 0.3, "baselines": False, "explain": False},
+    )
+    kmm.run(recipe, hospital.folder, out=tmp_path / "run")
+    for stay, sodium in ((9001, 131), (9101, 150)):
+        hospital.stay(stay, dischtime=None)
+        hospital.lab(stay, "03-02", valuenum=sodium, flag=None)
+    hospital.write()
+    low, high = kmm.load(tmp_path / "run").predict(hospital.folder)["risk"][-2:]
+    assert low < 0.2 < 0.7 < high
