@@ -7,6 +7,8 @@ import pytest
 import kmm
 from kmm.base.text import TEXT
 from kmm.cohorts.audit.audit import audit
+from kmm.cohorts.audit.counts import LabelledRows
+from kmm.cohorts.audit.pairs import pair_findings
 from kmm.cohorts.splits import hold_out
 
 N = 600
@@ -75,7 +77,17 @@ def test_near_copies_are_reported_with_their_event():
     [gap] = findings("amount", np.where((AMOUNT > 2) & (NOISE < 1), np.nan, NOISE))
     assert gap.startswith("For an amount in the upper half: ")
     strong = findings("competing", np.where(STATUS == 2, 3, 0) + NOISE / 2)
-    assert [finding[:9] for finding in strong if "any kind" not in finding] == ["By itself"]
+    assert [finding[:9] for finding in strong] == ["By itself"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_that_corrects_a_strong_one_is_found_and_honest_ones_are_not(seed):
+    random = np.random.default_rng(seed)
+    reading = (CLASS + random.choice([-1, 0, 1], N, p=[0.1, 0.8, 0.1])).clip(0, 3)
+    columns = {f"honest {n}": (CLASS / 2 + random.normal(size=N)).round().clip(0, n % 6 + 1) for n in range(30)}
+    columns |= {"reading": reading, "misread": np.sign(reading - CLASS)}
+    found = dict(pair_findings(columns, LabelledRows(OUTCOMES["classes"], np.arange(N))))
+    assert list(found) == ["misread"] and found["misread"].decisive
 
 
 @pytest.mark.parametrize("seed", range(3))

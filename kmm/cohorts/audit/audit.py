@@ -11,7 +11,8 @@ from kmm.base.text import TEXT
 from kmm.cohorts.audit.copies import copy_problem, grouping_problem, suspects
 from kmm.cohorts.audit.counts import LabelledRows, Predictor
 from kmm.cohorts.audit.duplicates import duplicate_findings
-from kmm.cohorts.audit.events import Events, screened_events
+from kmm.cohorts.audit.events import ANY_EVENT, Events, screened_events
+from kmm.cohorts.audit.pairs import pair_findings
 from kmm.cohorts.audit.predictors import (
     Finding,
     absence_findings,
@@ -95,7 +96,7 @@ def examine_column(
 
 def naming_events(findings: Mapping[str, Iterable[Finding]]) -> list[Finding]:
     """Gather the findings of each event. One that is not the same for all of several says which event it is about."""
-    by_event = {name: list(own) for name, own in findings.items()}
+    by_event = {name: list(own) for name, own in findings.items() if name != ANY_EVENT}
     sentences = [{finding.sentence for finding in own} for own in by_event.values()]
     gathered: dict[str, Finding] = {}
     for name, own in by_event.items():
@@ -131,6 +132,7 @@ def _examine_values(
             copy, column_signs = examine_column(f"column {name!r}", values, whole, events)
             copies.append(copy)
             findings += naming_events(column_signs)
+        findings += [finding for _, finding in pair_findings(dict(newest.items()), whole)]
     elif records.kind == "events":
         for title, values in _last_values(records, whole.patients):
             columns = {name: Predictor(title, values, rows) for name, rows in events.items()}

@@ -10,6 +10,8 @@ from kmm.cohorts.cohort import Labels
 
 # By name. The only one, or the one that a survival outcome predicts, has none.
 Events = Mapping[str, LabelledRows]
+# Only its copies are sought, since its other signs would repeat those of the events that it joins.
+ANY_EVENT = "an event of any kind"
 
 
 def screened_events(views: Mapping[str, Labels], patients: np.ndarray) -> Events:
@@ -30,7 +32,7 @@ def screened_events(views: Mapping[str, Labels], patients: np.ndarray) -> Events
             events[name] = labels
         if labels.competing is not None and labels.competing.any():
             events["a competing event"] = Labels(labels.competing.astype(np.int8))
-            events["an event of any kind"] = Labels((labels.competing | (labels.event > 0)).astype(np.int8))
+            events[ANY_EVENT] = Labels((labels.competing | (labels.event > 0)).astype(np.int8))
     return {name: LabelledRows(labels, patients) for name, labels in events.items() if _varies(labels)}
 
 

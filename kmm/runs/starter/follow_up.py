@@ -82,10 +82,11 @@ def ends_together(times: np.ndarray, others: np.ndarray) -> bool:
     return bool(same.mean() > 3 * by_chance or (times[same] == np.nanmax(times)).mean() > 0.3)
 
 
-def round_horizon(name: str, times: np.ndarray, events: np.ndarray) -> float:
+def round_horizon(name: str, times: np.ndarray, events: np.ndarray, delayed: bool = False) -> float:
     """Return the latest round time that enough patients reach, or a later one if hardly any event is that early."""
     longest = times.max()
-    steps: tuple[float, ...] = tuple(float(f"{step}e{power}") for power in range(-3, 10) for step in (1, 2, 5))
+    digits = range(1, 10) if delayed else (1, 2, 5)  # With a delayed entry, the times are often ages.
+    steps: tuple[float, ...] = tuple(float(f"{digit}e{power}") for power in range(-3, 10) for digit in digits)
     if has(name, MONTHS):
         steps = _ROUND_MONTHS
     elif not has(name, YEARS) and (has(name, DAYS) or 500 < longest < 40_000 or longest in (28, 30, 90, 180, 365)):

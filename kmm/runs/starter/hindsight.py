@@ -9,6 +9,7 @@ import pandas as pd
 from kmm.cohorts.audit.audit import examine_column, naming_events
 from kmm.cohorts.audit.counts import LabelledRows, ranked_auroc
 from kmm.cohorts.audit.events import Events
+from kmm.cohorts.audit.pairs import pair_findings
 from kmm.cohorts.audit.predictors import PREDICTS, Finding
 from kmm.files.table import RawTable
 from kmm.runs.starter.columns import Guess
@@ -54,6 +55,11 @@ def without_hindsight(
             judged[name] = Guess("unused", reason)
         elif any(finding.check == PREDICTS for finding in naming_events(findings)):
             judged[name] = guesses[name].with_caution("it predicts suspiciously well")
+    for name, finding in pair_findings({name: values[name] for name in values if judged[name].use != "unused"}, rows):
+        if finding.decisive:
+            judged[name] = Guess("unused", f"it gives the outcome away. {finding.sentence.rstrip('.')}")
+        else:
+            judged[name] = judged[name].with_caution("it predicts suspiciously well beside another column")
     later = [name for name in values if judged[name].use == "unused"]
     for name in _filed_as_later(table.header, [name for name in values if name not in later], outcome, later):
         judged[name] = judged[name].with_caution("it stands among the outcomes in the file, so it may be known later")

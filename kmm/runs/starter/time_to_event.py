@@ -79,7 +79,7 @@ def with_follow_up(
             table[entry].refuse(late, f"entry is not before the end of follow-up. {cure}")
     if not labels.event[usable].any():
         raise KmmError(f"{table.name}, column {follow_up.name!r} has no time for any event. Name another column.")
-    horizon = round_horizon(follow_up.name, times[usable], labels.event[usable] == 1)
+    horizon = round_horizon(follow_up.name, times[usable], labels.event[usable] == 1, delayed=bool(entry))
 
     settings = {"kind": Setting("survival"), **target.settings}
     if competing and isinstance(competing.value, tuple):

@@ -45,7 +45,7 @@ TABLES = {
         "numbers": "NRS_pain RR SBP",
         "categories": "Sex Mental",
         "text": "Chief_complain",
-        "out": "Disposition Length",
+        "out": "Disposition Length mistriage",
     },
     "tcga-reports/data.csv.gz": {
         "outcome": "OS",
