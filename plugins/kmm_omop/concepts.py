@@ -9,14 +9,14 @@ import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import latest_moment
 from kmm_omop.cdm import CONCEPT_TABLES, DOMAINS
-from kmm_omop.database import Database
+from kmm_omop.database import CdmDatabase
 
 # As in `measurement/3004249/8876` with a unit, `observation/4058286=45877994` with an answer, and `race/38003574`.
 _CODE = re.compile(r"\w+/(?P<concept>\d+)(/(?P<unit>\d+)|=(?P<answer>\d+)|//.*)?", re.DOTALL)
 _COHORT = re.compile(r"cohort/(\d{1,18})")
 
 
-def code_names(database: Database, codes: Iterable[str]) -> dict[str, str]:
+def code_names(database: CdmDatabase, codes: Iterable[str]) -> dict[str, str]:
     """Return the name to show for each code whose concept the vocabulary has."""
     parsed = [match for code in codes if (match := _CODE.fullmatch(code))]
     tables = [database[name] for name in CONCEPT_TABLES if name in database]
@@ -54,7 +54,7 @@ def split_codes(codes: Sequence[str]) -> tuple[list[int], list[int]]:
     return [int(code) for code in concepts], [int(match[1]) for match in cohorts]
 
 
-def with_descendants(database: Database, concepts: Sequence[int]) -> list[int]:
+def with_descendants(database: CdmDatabase, concepts: Sequence[int]) -> list[int]:
     table = database["concept_ancestor"]
     below = database.frame(
         f"SELECT {table.key('descendant_concept_id')} AS concept FROM {table.sql} "
@@ -63,7 +63,7 @@ def with_descendants(database: Database, concepts: Sequence[int]) -> list[int]:
     return sorted({*concepts, *below["concept"].tolist()})
 
 
-def first_occurrences(database: Database, concepts: Sequence[int]) -> pd.DataFrame:
+def first_occurrences(database: CdmDatabase, concepts: Sequence[int]) -> pd.DataFrame:
     """Return each person's first record with one of these concepts, standard or source, as `patient` and `time`."""
     database.register("sought", pd.DataFrame({"concept": concepts}))
     selects = []

@@ -20,7 +20,7 @@ from kmm.toolkit.sources import suggest
 from kmm_omop.cdm import TABLES, VOCABULARY_TABLES
 from kmm_omop.grouping import whole_persons
 from kmm_omop.layout import find_database, find_files, format_of, is_database
-from kmm_omop.table import BAD_CELL, Table, identifier, literal
+from kmm_omop.table import BAD_CELL, CdmTable, identifier, literal
 
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "600MB",
@@ -31,7 +31,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 @contextmanager
-def connect(place: Path, schema: str | None) -> Iterator["Database"]:
+def connect(place: Path, schema: str | None) -> Iterator["CdmDatabase"]:
     """Open a folder or a DuckDB file. What does not fit in memory goes to a folder that only its owner can enter."""
     with tempfile.TemporaryDirectory(prefix="kmm-omop-") as spill:
         connection = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
@@ -40,17 +40,17 @@ def connect(place: Path, schema: str | None) -> Iterator["Database"]:
             connection.execute("SET TimeZone = 'UTC'")
             # A join holds its right side in memory. DuckDB cannot tell a gzip file's size, and might swap the sides.
             connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            yield Database(connection, place, schema, Path(spill))
+            yield CdmDatabase(connection, place, schema, Path(spill))
         finally:
             connection.close()
 
 
-class Database:
+class CdmDatabase:
     """The tables of one CDM, by name."""
 
     def __init__(self, connection: Any, place: Path, schema: str | None, spill: Path) -> None:
         self._connection, self._spill = connection, spill
-        self._opened: dict[str, Table] = {}
+        self._opened: dict[str, CdmTable] = {}
         self._files = {} if is_database(place) else find_files(place)
         self._stored: dict[str, str] = {}
         if "person" not in self._files:
@@ -61,7 +61,7 @@ class Database:
     def __contains__(self, name: str) -> bool:
         return name in self._stored or name in self._files
 
-    def __getitem__(self, name: str) -> Table:
+    def __getitem__(self, name: str) -> CdmTable:
         if name not in self:
             raise kmm.KmmError(f"{self.place} has no table {name}, which this recipe needs. Export it too.")
         if name not in self._opened:
@@ -73,7 +73,7 @@ class Database:
             with self._explained(place):
                 columns = self._connection.execute(f"DESCRIBE FROM {sql}").fetchall()
                 zones = _zones(files[0]) if sql.startswith("read_parquet") else {}
-            self._opened[name] = Table(name, place, sql, {column: kind for column, kind, *_ in columns}, zones)
+            self._opened[name] = CdmTable(name, place, sql, {column: kind for column, kind, *_ in columns}, zones)
         return self._opened[name]
 
     def register(self, name: str, frame: pd.DataFrame) -> None:

@@ -9,12 +9,12 @@ import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import latest_moment, read_table, suggest
 from kmm_omop.cdm import PATIENT_DIED
-from kmm_omop.database import Database
+from kmm_omop.database import CdmDatabase
 
 _COHORT_FIELDS = ["cohort_definition_id", "subject_id", "cohort_start_date", "cohort_end_date"]
 
 
-def read_persons(database: Database) -> pd.DataFrame:
+def read_persons(database: CdmDatabase) -> pd.DataFrame:
     """Return the persons by their id, each with the time of any death. A birth without a month is on 1 July."""
     table = database["person"]
     persons = database.frame(
@@ -40,7 +40,7 @@ def read_persons(database: Database) -> pd.DataFrame:
     return persons[["birth", "gender", "race", "ethnicity", "death"]]
 
 
-def read_periods(database: Database) -> pd.DataFrame:
+def read_periods(database: CdmDatabase) -> pd.DataFrame:
     """Return the observation periods. `start` is as written, and `end` the latest moment."""
     table = database["observation_period"]
     periods = database.frame(
@@ -53,7 +53,7 @@ def read_periods(database: Database) -> pd.DataFrame:
     return periods.assign(end=latest_moment(periods["end"]))
 
 
-def read_cohorts(database: Database) -> pd.DataFrame:
+def read_cohorts(database: CdmDatabase) -> pd.DataFrame:
     """Return the rows of the database's cohort table, with their times as written."""
     table = database["cohort"]
     return database.frame(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kmm_omop.cdm import BILLED, DOMAINS, EQUALS
-from kmm_omop.database import Database
-from kmm_omop.table import Table
+from kmm_omop.database import CdmDatabase
+from kmm_omop.table import CdmTable
 from kmm_omop.visits import visit_end
 
 LONGEST_ANSWER = 200
@@ -23,7 +23,7 @@ class Query(NamedTuple):
     batch: str
 
 
-def events_query(database: Database, tables: Sequence[str]) -> Query:
+def events_query(database: CdmDatabase, tables: Sequence[str]) -> Query:
     """Select `key`, `made`, `code` and `value`; `bound`, for a value such as `< 5`; and what `Coding` needs.
 
     `waits` is true for a record that waits for the end of its visit, false for one that does if it is dated at the
@@ -43,7 +43,7 @@ def events_query(database: Database, tables: Sequence[str]) -> Query:
     )
 
 
-def notes_query(database: Database) -> Query:
+def notes_query(database: CdmDatabase) -> Query:
     """Select `key`, `made`, `text`, `waits` and `visit_id`."""
     table = database["note"]
     return Query(
@@ -57,7 +57,7 @@ def notes_query(database: Database) -> Query:
     )
 
 
-def _events(table: Table) -> str:
+def _events(table: CdmTable) -> str:
     """A number goes with its unit. Only without one does an answer count, as a concept or else as words."""
     name, dated = DOMAINS[table.name]
     standard, source = table.concept(f"{name}_concept_id", required=True), table.concept(f"{name}_source_concept_id")
@@ -80,7 +80,7 @@ def _events(table: Table) -> str:
         )"""
 
 
-def _visits(table: Table) -> str:
+def _visits(table: CdmTable) -> str:
     """A visit is an event at its end, whose value is its length in calendar days."""
     return f"""
         SELECT {table.key("person_id")} AS person_id, {visit_end(table)} AS made,
@@ -90,5 +90,5 @@ def _visits(table: Table) -> str:
         FROM {table.sql}"""
 
 
-def _is_billed(table: Table, name: str) -> str:
+def _is_billed(table: CdmTable, name: str) -> str:
     return f"coalesce({table.integer(f'{name}_type_concept_id')} IN {_BILLED}, false)"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import MOST_RECORDS, Timeline, Visible, as_days, end_of_day
-from kmm_omop.database import Database, as_frame
+from kmm_omop.database import CdmDatabase, as_frame
 from kmm_omop.queries import Query, events_query, notes_query
 from kmm_omop.visits import Coding
 
@@ -32,7 +32,7 @@ class RecordReader:
         late: For each input, how many records were withheld.
     """
 
-    def __init__(self, database: Database, samples: pd.DataFrame, coding: Coding | None) -> None:
+    def __init__(self, database: CdmDatabase, samples: pd.DataFrame, coding: Coding | None) -> None:
         self._database, self._coding = database, coding
         keys, self._persons = pd.factorize(samples["person_id"].to_numpy(np.int64))
         self._order = np.argsort(keys, kind="stable")
@@ -114,15 +114,16 @@ class _Codes:
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
-        self._bytes, self._type = bytearray(), np.dtype("int16")
+        self._bytes = bytearray()
+        self._type: type[np.integer] = np.int16
 
     def extend(self, codes: pa.ChunkedArray, rows: np.ndarray) -> None:
         encoded = codes.combine_chunks().dictionary_encode()
         own, used = pd.factorize(encoded.indices.to_numpy()[rows])
         shared = [self._numbers.setdefault(code, len(self._numbers)) for code in encoded.dictionary.take(used).tolist()]
         if len(self._numbers) > np.iinfo(self._type).max:
-            self._bytes = bytearray(np.frombuffer(self._bytes, self._type).astype("int32").data)
-            self._type = np.dtype("int32")
+            self._bytes = bytearray(np.frombuffer(self._bytes, self._type).astype(np.int32).data)
+            self._type = np.int32
         self._bytes += np.array(shared, self._type)[own].data
 
     def finish(self) -> pd.Categorical:

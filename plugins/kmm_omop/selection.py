@@ -14,7 +14,7 @@ from kmm.toolkit.settings import FEW_PATIENTS
 from kmm.toolkit.sources import Exclusion, History, Request, pick_samples
 from kmm_omop import concepts
 from kmm_omop.cdm import HOSPITAL_STAYS
-from kmm_omop.database import Database
+from kmm_omop.database import CdmDatabase
 from kmm_omop.entries import (
     as_entries,
     latest_overlapping,
@@ -28,7 +28,7 @@ from kmm_omop.visits import read_visits, stay_concepts, uncounted_stays
 
 
 @dataclass(frozen=True)
-class Rules:
+class SampleSettings:
     """The source's settings that choose the samples."""
 
     task: kmm.Task
@@ -42,7 +42,7 @@ class Rules:
         return self.task.of_stays or self.stays is not None
 
 
-class Selection:
+class SamplePicker:
     """Picks the samples.
 
     Args:
@@ -57,7 +57,9 @@ class Selection:
         settled: What was made of the settings that were left open.
     """
 
-    def __init__(self, database: Database, request: Request, rules: Rules, given: Path | pd.DataFrame | None) -> None:
+    def __init__(
+        self, database: CdmDatabase, request: Request, rules: SampleSettings, given: Path | pd.DataFrame | None
+    ) -> None:
         self._database, self._rules, self._given = database, rules, given
         self._predicting = request.purpose == "predict"
         self.flow: list[Exclusion] = []

@@ -15,11 +15,11 @@ from kmm.toolkit.sources import Request, TaskSetting, table_digest
 from kmm_omop.attributes import describe
 from kmm_omop.cdm import DOMAINS, EventTable
 from kmm_omop.concepts import code_names
-from kmm_omop.database import Database, connect
+from kmm_omop.database import CdmDatabase, connect
 from kmm_omop.layout import is_database
 from kmm_omop.records import RecordReader
 from kmm_omop.request import check_request
-from kmm_omop.selection import Rules, Selection
+from kmm_omop.selection import SamplePicker, SampleSettings
 from kmm_omop.visits import Coding
 
 _DATED = (
@@ -79,7 +79,7 @@ class Omop(kmm.Source):
         tables: tuple[EventTable, ...] | None = None,
         schema: str | None = None,
     ) -> None:
-        self.rules = Rules(create(task, kmm.Task), cohort, stays, follow_up)
+        self.rules = SampleSettings(create(task, kmm.Task), cohort, stays, follow_up)
         self.files = [name for name in (samples, cohort_table) if name]
         self.tables, self.schema = tables, schema
         self.retrospective = view == "retrospective"
@@ -98,8 +98,8 @@ class Omop(kmm.Source):
         with connect(place, self.schema) as database:
             return self._cohort(database, request, given)
 
-    def _cohort(self, database: Database, request: Request, given: Path | pd.DataFrame | None) -> kmm.Cohort:
-        selection = Selection(database, request, self.rules, given)
+    def _cohort(self, database: CdmDatabase, request: Request, given: Path | pd.DataFrame | None) -> kmm.Cohort:
+        selection = SamplePicker(database, request, self.rules, given)
         samples, columns = selection.samples, describe(selection.samples)
         coding = None
         if "visit_occurrence" in database:
@@ -145,7 +145,9 @@ class Omop(kmm.Source):
         )
 
 
-def _present(name: str, tables: Sequence[str], database: Database, request: Request, warnings: list[str]) -> list[str]:
+def _present(
+    name: str, tables: Sequence[str], database: CdmDatabase, request: Request, warnings: list[str]
+) -> list[str]:
     """Return the input's tables that are there. New data may lack the whole input, but a part would go unnoticed."""
     present = [table for table in tables if table in database]
     if tables and len(present) == len(tables):

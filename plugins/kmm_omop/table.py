@@ -29,7 +29,7 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class Table:
+class CdmTable:
     """A table of the CDM. A field that is not `required` and not there reads as empty.
 
     Args:

@@ -9,19 +9,19 @@ import kmm
 from kmm.toolkit.settings import FEW_PATIENTS
 from kmm.toolkit.sources import as_days, latest_moment
 from kmm_omop.cdm import HOSPITAL_STAYS, STILL_PATIENT, WAYS_IN
-from kmm_omop.database import Database
-from kmm_omop.table import Table
+from kmm_omop.database import CdmDatabase
+from kmm_omop.table import CdmTable
 
 _SECOND = 1 / 86400
 _MOST_NAMED = 8
 
 
-def visit_end(table: Table) -> str:
+def visit_end(table: CdmTable) -> str:
     """The end of a visit that is still under way is only the day of the export."""
     return f"CASE WHEN {_under_way(table)} THEN NULL ELSE {table.moment('visit_end')} END"
 
 
-def read_visits(database: Database, stays: Sequence[int] | None) -> pd.DataFrame:
+def read_visits(database: CdmDatabase, stays: Sequence[int] | None) -> pd.DataFrame:
     """Return the visits that take any time, or may be stays. `start` is as written, and `end` the latest moment."""
     table = database["visit_occurrence"]
     visits = database.frame(
@@ -65,7 +65,7 @@ def _is_long(visits: pd.DataFrame) -> pd.Series:
     return (visits["end"].dt.normalize() - visits["start"].dt.normalize()).dt.days >= 2
 
 
-def _under_way(table: Table) -> str:
+def _under_way(table: CdmTable) -> str:
     return f"{table.integer('visit_type_concept_id')} = {STILL_PATIENT}"
 
 

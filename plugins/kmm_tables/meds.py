@@ -13,8 +13,8 @@ from kmm.toolkit.sources import Exclusion, Request, TaskSetting, as_days
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.meds_inputs import check_inputs, read_inputs
 from kmm_tables.meds_layout import SPLITS, find_root, label_files, parquet_files
-from kmm_tables.meds_samples import HOSPITAL_STAYS, Samples, labelled_samples, picked_samples
-from kmm_tables.meds_shard import AGE, BIRTH, Reading
+from kmm_tables.meds_samples import HOSPITAL_STAYS, MedsSamples, labelled_samples, picked_samples
+from kmm_tables.meds_shard import AGE, BIRTH, ShardContext
 from kmm_tables.opener import TableOpener
 from kmm_tables.samples import unique_ids
 
@@ -106,9 +106,9 @@ class Meds(kmm.Source):
         keys, subjects = pd.factorize(rows["patient"])
         has_text = any(spec.kind == "text" for spec in request.inputs.values())
         discharge = (self.stays or HOSPITAL_STAYS)[1] if self.task else None
-        reading = Reading(keys, as_days(rows["time"]), self.edition, self.notes, has_text, discharge)
+        context = ShardContext(keys, as_days(rows["time"]), self.edition, self.notes, has_text, discharge)
         coded = [name for name in request.attributes if name not in columns]
-        inputs, attributes = read_inputs(request, shards, opener, subjects, reading, coded)
+        inputs, attributes = read_inputs(request, shards, opener, subjects, context, coded)
         wanted = dict.fromkeys((*request.attributes, *(() if request.purpose == "predict" else request.outcome)))
         return kmm.Cohort(
             rows,
@@ -116,14 +116,14 @@ class Meds(kmm.Source):
             inputs,
             origin=samples.origin,
             flow=tuple(samples.flow),
-            counts=opener.counts() | {what: n for what, n in (samples.counts | reading.counts).items() if n},
-            late=dict(reading.late),
+            counts=opener.counts() | {what: n for what, n in (samples.counts | context.counts).items() if n},
+            late=dict(context.late),
             statements=(*samples.statements, _AVAILABLE, *([_FOR_TASKS] if self.task else [])),
             files=opener.digests,
             time_unit="days" if self.task else None,
         )
 
-    def _samples(self, request: Request, root: Path, shards: list[Path], opener: TableOpener) -> Samples:
+    def _samples(self, request: Request, root: Path, shards: list[Path], opener: TableOpener) -> MedsSamples:
         if self.task:
             stays = self.stays or (HOSPITAL_STAYS if self.task.of_stays else None)
             return picked_samples(request, shards, self.task, stays, self.follow_up)

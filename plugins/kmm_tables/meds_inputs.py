@@ -9,7 +9,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import progress
 from kmm.toolkit.sources import Column, Request, read_table
-from kmm_tables.meds_shard import AGE, Reading, Shard
+from kmm_tables.meds_shard import AGE, Shard, ShardContext
 from kmm_tables.opener import TableOpener
 
 _TIMED = ("time", "available", "last")
@@ -37,7 +37,7 @@ def read_inputs(
     shards: Sequence[Path],
     opener: TableOpener,
     subjects: pd.Index,
-    reading: Reading,
+    context: ShardContext,
     attributes: Sequence[str],
 ) -> tuple[dict[str, kmm.Records], dict[str, pd.Series]]:
     """Return the samples' inputs, and the `attributes` that are to be taken from their events."""
@@ -48,18 +48,18 @@ def read_inputs(
     for path in progress(shards, "Reading shards", unit="shard"):
         table = opener.open(path, [])
         owners = subjects.get_indexer(table["subject_id"].ids())
-        reading.counts["events of subjects who have no sample"] += int((owners < 0).sum())
-        shard = Shard(table.take(np.flatnonzero(owners >= 0)), owners[owners >= 0], reading)
+        context.counts["events of subjects who have no sample"] += int((owners < 0).sum())
+        shard = Shard(table.take(np.flatnonzero(owners >= 0)), owners[owners >= 0], context)
         for name, spec in request.inputs.items():
             if isinstance(spec, kmm.Events):
                 parts[name].append(shard.events(name, spec))
             elif isinstance(spec, kmm.Text):
                 parts[name].append(shard.notes(name, spec))
-        for name, found in cells.items():
-            found.append(shard.column(name))
+        for name, values in cells.items():
+            values.append(shard.column(name))
 
-    samples, training = len(reading.keys), request.purpose == "train"
-    columns = {name: _column(name, pd.concat(found), samples, training) for name, found in cells.items()}
+    samples, training = len(context.keys), request.purpose == "train"
+    columns = {name: _column(name, pd.concat(values), samples, training) for name, values in cells.items()}
     inputs = {}
     for name, spec in request.inputs.items():
         if isinstance(spec, kmm.Table):
@@ -88,15 +88,15 @@ def _notes(name: str, notes: pd.DataFrame, samples: int, training: bool) -> kmm.
     return kmm.Records.of("text", notes[["text"]], notes["sample"], samples)
 
 
-def _column(name: str, found: pd.DataFrame, samples: int, training: bool) -> Column:
-    if training and found.empty:
+def _column(name: str, values: pd.DataFrame, samples: int, training: bool) -> Column:
+    if training and values.empty:
         raise kmm.KmmError(
             f"The recipe names the column {name!r}, but no sample has that code by its prediction time. Write a code "
             f"as the data do, or its first part, such as GENDER for GENDER//F. The age is {AGE}."
         )
-    if len(units := found["unit"].dropna().unique()) > 1:
+    if len(units := values["unit"].dropna().unique()) > 1:
         raise kmm.KmmError(f"The column {name!r} would mix the numbers of {units[0]} and {units[1]}. Name one of them.")
-    cells = found.drop_duplicates("sample").set_index("sample")["cell"].reindex(range(samples))
+    cells = values.drop_duplicates("sample").set_index("sample")["cell"].reindex(range(samples))
     return read_table(cells.to_frame(name))[name]
 
 

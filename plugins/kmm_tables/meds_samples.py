@@ -21,7 +21,7 @@ _LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
 
 
 @dataclass
-class Samples:
+class MedsSamples:
     """The samples' `rows`, those of the recipe's `columns` that come with them, and what the report says of them."""
 
     rows: pd.DataFrame
@@ -32,7 +32,7 @@ class Samples:
     counts: dict[str, int] = field(default_factory=dict)
 
 
-def labelled_samples(request: Request, files: list[Path], opener: TableOpener, merge: bool) -> Samples:
+def labelled_samples(request: Request, files: list[Path], opener: TableOpener, merge: bool) -> MedsSamples:
     """Read one task's label files, or with `merge` several tasks'."""
     sources = files if request.samples is None else [request.samples]
     tables = [opener.open(source, ["subject_id", "prediction_time"]) for source in sources]
@@ -50,7 +50,7 @@ def labelled_samples(request: Request, files: list[Path], opener: TableOpener, m
     for name in request.attributes:
         if name != "split" and name in tables[0]:
             columns[name] = _values(tables, name)
-    return Samples(rows, columns, tables[0].name if len(tables) == 1 else str(Path(tables[0].name).parent))
+    return MedsSamples(rows, columns, tables[0].name if len(tables) == 1 else str(Path(tables[0].name).parent))
 
 
 def _rows(table: RawTable) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def _values(tables: Sequence[RawTable], name: str) -> pd.Series:
 
 def picked_samples(
     request: Request, shards: Sequence[Path], task: kmm.Task, stays: tuple[str, str] | None, follow_up: str | None
-) -> Samples:
+) -> MedsSamples:
     """Apply a task to the stays between two codes or, without `stays`, to each subject's whole record."""
     for name in request.outcome:
         if name not in task.columns:
@@ -116,15 +116,15 @@ def picked_samples(
         followed = "Follow-up ends with the subject's last event."
 
     def occurrences(codes: Sequence[str]) -> pd.DataFrame:
-        found = pd.concat([_moments(_timed_events(path), codes) for path in shards], ignore_index=True)
-        if found.empty and request.purpose == "train":
+        events = pd.concat([_moments(_timed_events(path), codes) for path in shards], ignore_index=True)
+        if events.empty and request.purpose == "train":
             raise kmm.KmmError(f"data.task: no event has the code {' or '.join(codes)}. Write it as the data do.")
-        return found.assign(time=latest_moment(found["time"]))
+        return events.assign(time=latest_moment(events["time"]))
 
     picked = pick_samples(task, History(entries, admissions, occurrences), request)
     rows, origin = picked.samples[["id", "patient", "time"]], str(request.folder)
     columns = picked.outcomes.assign(time=rows["time"])
-    return Samples(rows, columns, origin, list(picked.flow), [spells, followed, *picked.statements], counts)
+    return MedsSamples(rows, columns, origin, list(picked.flow), [spells, followed, *picked.statements], counts)
 
 
 def _timed_events(path: Path) -> pd.DataFrame:

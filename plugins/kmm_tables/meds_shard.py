@@ -27,7 +27,7 @@ def has_code(codes: pd.Series, names: Sequence[str]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ShardContext:
     """What holds for every shard.
 
     Attributes:
@@ -54,23 +54,23 @@ class Reading:
 class Shard:
     """The rows of the subjects who have a sample. Each method gives a row for each record and `sample` that sees it."""
 
-    def __init__(self, table: RawTable, owners: np.ndarray, reading: Reading) -> None:
-        self._table, self._owners, self._reading = table, owners, reading
+    def __init__(self, table: RawTable, owners: np.ndarray, context: ShardContext) -> None:
+        self._table, self._owners, self._context = table, owners, context
 
     def events(self, name: str, spec: kmm.Events) -> pd.DataFrame:
         codes = self._table[spec.code].cells()
         self._table[spec.code].refuse(codes.isna(), "the code is missing. Fill it in or remove the row.")
         values = self._table[spec.value].numbers() if spec.value else self._numbers if spec.value is None else np.nan
-        birth = codes == BIRTH if self._reading.edition == 1 else has_code(codes, [BIRTH])
+        birth = codes == BIRTH if self._context.edition == 1 else has_code(codes, [BIRTH])
         events = self._times(spec).assign(code=codes, value=values, birth=birth)
-        if self._reading.edition > 1 and "text_value" in self._table:
+        if self._context.edition > 1 and "text_value" in self._table:
             events = pd.concat([events, self._answers(name, events)])
 
         births, times, values = (events[column].to_numpy() for column in ("birth", "time", "value"))
         made = np.where(births, np.nan, times)
         seen = self._visible(events.assign(time=made), last_days=spec.last)
         self._count(name, seen, f"records before the last {spec.last} days")
-        rows, now = seen.records, self._reading.cutoffs[seen.samples]
+        rows, now = seen.records, self._context.cutoffs[seen.samples]
         return pd.DataFrame(
             {
                 "sample": seen.samples,
@@ -103,8 +103,8 @@ class Shard:
         seen = self._visible(values, last=1)
         newest = values.take(seen.records).assign(sample=seen.samples)
         if name == AGE:
-            newest["cell"] = ((self._reading.cutoffs[seen.samples] - newest["time"]) / 365.25).round(4).astype(TEXT)
-        self._reading.counts[f"{name}: values before the last"] += seen.old
+            newest["cell"] = ((self._context.cutoffs[seen.samples] - newest["time"]) / 365.25).round(4).astype(TEXT)
+        self._context.counts[f"{name}: values before the last"] += seen.old
         return newest[["sample", "cell", "unit"]]
 
     @cached_property
@@ -124,8 +124,8 @@ class Shard:
     @cached_property
     def _is_note(self) -> np.ndarray:
         written = self._texts.notna().to_numpy()
-        if self._reading.notes is not None:
-            return written & has_code(self._codes, self._reading.notes)
+        if self._context.notes is not None:
+            return written & has_code(self._codes, self._context.notes)
         named = self._codes.str.contains(_NOTE, na=False)
         return written & np.isnan(self._numbers) & (named | (self._texts.str.len() > LONGEST_WORDS)).to_numpy(bool)
 
@@ -137,7 +137,7 @@ class Shard:
         """Return each row's `time`, and when it became `available`, in days."""
         times = as_days(self._table[spec.time or "time"].dates())
         available = np.fmax(times, as_days(self._table[spec.available].dates())) if spec.available else times
-        if discharge := self._reading.discharge:
+        if discharge := self._context.discharge:
             # The coding of a stay is dated at its discharge, for want of the real time.
             discharges, moments = has_code(self._codes, [discharge]), pd.MultiIndex.from_arrays([self._owners, times])
             coded = moments.isin(moments[discharges & (times % 1 > 0)]) & ~discharges
@@ -147,11 +147,11 @@ class Shard:
     def _answers(self, name: str, events: pd.DataFrame) -> pd.DataFrame:
         """Return an event `CODE//text` for each short text that stands in place of a number."""
         texts = self._table["text_value"].categories(missing=False)
-        texts = texts.mask(self._is_note) if self._reading.has_text else texts
+        texts = texts.mask(self._is_note) if self._context.has_text else texts
         beside_number = texts.notna() & events["value"].notna()
         too_long = ~beside_number & (texts.str.len() > LONGEST_WORDS)
         worded = texts.notna() & ~beside_number & ~too_long
-        counts = self._reading.counts
+        counts = self._context.counts
         counts[f"{name}: text values beside a number, which is used instead"] += int(beside_number.sum())
         counts[f"{name}: text values of over {LONGEST_WORDS} characters, left out"] += int(too_long.sum())
         return events[worded].assign(code=events["code"][worded] + "//" + texts[worded], birth=False)
@@ -160,8 +160,8 @@ class Shard:
         """`records` is indexed by the shard's rows."""
         available = records["available"].fillna(ALWAYS).to_numpy()
         timeline = Timeline(self._owners[records.index], records["time"].to_numpy(), available)
-        return timeline.visible(self._reading.keys, self._reading.cutoffs, last, last_days)
+        return timeline.visible(self._context.keys, self._context.cutoffs, last, last_days)
 
     def _count(self, name: str, seen: Visible, cut: str) -> None:
-        self._reading.late[name] += seen.late
-        self._reading.counts[f"{name}: {cut}"] += seen.old
+        self._context.late[name] += seen.late
+        self._context.counts[f"{name}: {cut}"] += seen.old
