@@ -143,7 +143,7 @@ class _Section:
         return max(float(np.abs(np.asarray(effects)).max(initial=0)), _LEAST_SCALE * self._largest, 1e-9)
 
     def words(self, notes: Notes) -> list[dict[str, Any]]:
-        effects = notes.effects[self.column]
+        effects = notes.effects[self.column].loc[lambda effects: effects.round(self._digits) != 0]
         rows = pd.DataFrame({"input": notes.input, "part": effects.index, "effect": effects.to_numpy()})
         return self._bars(_strongest(rows)[:_MOST_BARS])
 

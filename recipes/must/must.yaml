@@ -28,7 +28,6 @@ fusion:
   transformer:
     layers: 1
     positions: false  # the order of days reaches the fusion only through the temporal transformers
-    normalise: true  # every input's tokens enter at one length
 learners: [network]
 train:
   epochs: 300

@@ -3,3 +3,5 @@ extends: must
 inputs:
   ehr: {encode: [graphsage]}
   films: {encode: [densenet, graphsage]}
+# GraphSAGE's tokens are no longer than 1. Without the temporal transformers to lengthen them, the notes would drown them.
+fusion: {transformer: {normalise: true}}

@@ -57,7 +57,8 @@ def lead(paper, folder, seeds):
         data, recipe = simulated(paper, folder, seed), shortened(paper, seed)
         variants = {paper: {"evaluate": {"explain": True}}} | {f"no-{n}": {"inputs": {n: None}} for n in recipe.inputs}
         if paper == "must":
-            variants["no-temporal"] = {"inputs": shortened("must/no-temporal", seed).to_dict()["inputs"]}
+            ablated = shortened("must/no-temporal", seed).to_dict()
+            variants["no-temporal"] = {key: ablated[key] for key in ("inputs", "fusion")}
         variants["noise"] = {"inputs": {"noise": noise_input(recipe, data)}}
         study = kmm.run(recipe.override({"variants": variants}), data, folder / f"{paper}-{seed}")
         # Half are held out, so that chance moves the AUROC less.
