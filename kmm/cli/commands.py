@@ -13,7 +13,7 @@ from kmm.recipe.components import check_names
 from kmm.recipe.documents import assignment
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 
 def init_command(options: Namespace) -> object:
@@ -86,6 +86,8 @@ def evaluate_command(options: Namespace) -> object:
 
 
 def explain_command(options: Namespace) -> object:
+    from kmm.cli.effects import largest_effects
+
     out = options.out and Path(options.out)
     if out and out.suffix.lower() in (".html", ".htm"):
         kmm.explain(_model(options), options.data, options.id, page=out)
@@ -96,22 +98,7 @@ def explain_command(options: Namespace) -> object:
     table = kmm.explain(_model(options), options.data, options.id)
     if out:
         write_csv(out, table, private=True)
-    if "column" not in table:
-        return _largest_effects("Risk", table)
-    return "\n\n".join(_largest_effects(str(column), own) for column, own in table.groupby("column", sort=False))
-
-
-def _largest_effects(title: str, table: pd.DataFrame) -> str:
-    ranked = table.loc[table["effect"].abs().sort_values(ascending=False, kind="stable").index]
-    shown = ranked.groupby(["input", "level"]).head(12)
-    shown = shown.assign(whole=shown["level"] != "input").sort_values(["whole", "input", "level"], kind="stable")
-    effects = shown[["input", "level", "part", "without", "effect"]].to_string(
-        index=False, formatters={"without": "{:.3f}".format, "effect": "{:+.3f}".format}
-    )
-    lines = [f"{title} {table['risk'].iloc[0]:.3f}. A positive effect raised it.", effects]
-    if len(shown) < len(table):
-        lines.append(f"{len(table) - len(shown)} smaller effects are not shown; --out FILE.csv has all.")
-    return "\n".join(lines)
+    return largest_effects(table)
 
 
 def cohort_command(options: Namespace) -> object:

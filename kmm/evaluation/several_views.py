@@ -36,10 +36,12 @@ class SeveralViews(Whole):
     Attributes:
         classes: If each sample is in one class, each class's name with the column of its probability.
         ordered: Whether the classes go from the lowest to the highest.
+        noun: What the report calls one of the views.
     """
 
     classes: Mapping[str, str] = field(default_factory=dict)
     ordered: bool = False
+    noun: str = "view"
 
     @property
     def criterion(self) -> str:

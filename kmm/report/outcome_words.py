@@ -22,9 +22,16 @@ def outcome_in_words(outcome: Outcome, labels: Labels, unit: str | None) -> str:
         return view_in_words(outcome, views[0], unit, further=views[1:])
     if classes := len(outcome.class_columns):
         return f"{outcome.title}, which is one of {classes} {'ordered ' if outcome.ordered else ''}classes."
-    if labels.event.ndim > 1:
+    if view_noun(outcome, len(views)) == "label":
         return f"{len(views)} labels, of which a sample may have any."
     return f"{outcome.title}, in {len(views)} views."
+
+
+def view_noun(outcome: Outcome, views: int) -> str:
+    """What the report calls one of the outcome's several views."""
+    if outcome.class_columns:
+        return "cut" if outcome.ordered else "class"
+    return "label" if len(outcome.columns) == views else "view"
 
 
 def view_in_words(outcome: Outcome, view: View, unit: str | None, further: Sequence[View] = ()) -> str:

@@ -33,7 +33,7 @@ from kmm.report.verdict import (
     size_answer,
     subgroups_answer,
 )
-from kmm.report.whole_performance import WholePerformance, view_noun
+from kmm.report.whole_performance import WholePerformance
 from kmm.report.wording import counted, listed
 
 _WITHHELD = "(withheld)"
@@ -66,7 +66,7 @@ def write_overview(folder: Path, evidence: WholeEvidence) -> dict[str, dict[str,
             "calibration": partial(figures.calibration_of_views, performances) if performances else None,
         },
         whole=whole,
-        noun=view_noun(whole),
+        noun=whole.noun,
         withheld=len(whole.views) - len(whole.shown),
         classes=list(classes.columns),
         confusion=[(name, row.tolist()) for name, row in classes.iterrows()],
@@ -78,7 +78,7 @@ def write_overview(folder: Path, evidence: WholeEvidence) -> dict[str, dict[str,
 def _verdict(
     evidence: WholeEvidence, whole: SeveralViews, performance: WholePerformance, views: Mapping[str, Performance]
 ) -> list[Answer]:
-    noun, ranks = view_noun(whole), discrimination(performance)
+    noun, ranks = whole.noun, discrimination(performance)
     questions = [calibration_answer, *([new_site] if whole.sites else []), size_answer] if views else []
     by_view = [worst({name: ask(own) for name, own in views.items()}, noun) for ask in questions]
     return [
@@ -100,7 +100,7 @@ def _about_the_views(whole: SeveralViews, views: Mapping[str, Performance]) -> s
     if whole.ordered:
         sentences = ["This is the share of pairs of samples in different classes that it puts in the right order."]
     else:
-        sentences = [f"This is the mean over {counted(len(estimates) - len(undefined), view_noun(whole))}."]
+        sentences = [f"This is the mean over {counted(len(estimates) - len(undefined), whole.noun)}."]
     if undefined:
         sentences.append(f"It is undefined for {listed(undefined)}.")
     if weak:

@@ -24,7 +24,7 @@ from kmm.report.answer import cautions
 from kmm.report.drawing import COLOURS, FULL_WIDTH, INK, Line, canvas, forest, shorten
 from kmm.report.outcome_words import held_out_in_words
 from kmm.report.publishing import write_page, write_tables
-from kmm.report.whole_performance import titles_of, view_noun
+from kmm.report.whole_performance import titles_of
 from kmm.report.wording import TITLES, estimate_in, listed, phrase, titles
 
 
@@ -62,7 +62,7 @@ def write_study(
     context: dict[str, Any]
     if isinstance(leader, Whole):
         ranking, named, labels = leader.criterion, titles_of(leader), None
-        context = {"whole": leader, "noun": view_noun(leader) if isinstance(leader, SeveralViews) else ""}
+        context = {"whole": leader, "noun": leader.noun if isinstance(leader, SeveralViews) else ""}
     else:
         labels = leader.labels
         ranking, named = ranking_name(labels), titles(competing=labels.competing is not None)

@@ -25,13 +25,6 @@ def titles_of(whole: Whole) -> Mapping[str, str]:
     return titles(means=several, ordered=ordered, competing=whole.labels.competing is not None)
 
 
-def view_noun(whole: SeveralViews) -> str:
-    """What the report calls one of these views."""
-    if whole.classes:
-        return "cut" if whole.ordered else "class"
-    return "label" if whole.labels.event.ndim > 1 else "view"
-
-
 class WholePerformance(Measured):
     """The results, as estimates and as tables."""
 

@@ -15,7 +15,7 @@ from kmm.evaluation.amounts import Amounts
 from kmm.evaluation.several_views import SeveralViews, large_enough
 from kmm.evaluation.view import Predictions, View
 from kmm.evaluation.whole import Whole
-from kmm.report.outcome_words import outcome_in_words
+from kmm.report.outcome_words import outcome_in_words, view_noun
 from kmm.roles.outcome import Outcome
 
 
@@ -56,13 +56,17 @@ class Judging:
     def words(self) -> str:
         return outcome_in_words(self.outcome, self.labels, self.cohort.time_unit)
 
+    @property
+    def noun(self) -> str:
+        return view_noun(self.outcome, len(self.views))
+
     def whole(self, rows: np.ndarray, predictions: Predictions, folds: np.ndarray, sites: Sequence[str] = ()) -> Whole:
         """Return the cohort's `rows` with their predictions, and the folds that held them out."""
         views = {name: view.take(rows) for name, view in self.views.items()}
         parts = self.labels.take(rows), views, self.shown, predictions, self.cohort.patients[rows], folds, sites
         if self.is_amount:
             return Amounts(*parts)
-        return SeveralViews(*parts, self.outcome.class_columns, self.outcome.ordered)
+        return SeveralViews(*parts, self.outcome.class_columns, self.outcome.ordered, self.noun)
 
     def description(self) -> dict[str, Any]:
         """What run.json says of the outcome."""

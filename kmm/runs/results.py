@@ -141,7 +141,7 @@ def _each_view(results: Results, background: Mapping[str, Any]) -> dict[str, Evi
     if judging.by_first_view:
         first = next(iter(evidence))
         evidence[first] = replace(evidence[first], outcome=judging.words)
-    elif np.all(sum(events.values()) == 1) and judging.labels.known is None:
+    elif np.all(sum(events.values()) == 1):
         # A group's classes add up to its size, so a count that is suppressed in one must be so in a second.
         for name in sorted(evidence, key=lambda name: events[name].sum())[:2]:
             others = [members for other, members in events.items() if other != name]

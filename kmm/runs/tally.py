@@ -24,5 +24,5 @@ def events_in_words(judging: Judging) -> str:
         return f"{labels.event.sum()} positive"
     counts = [f"{name}: {happened(views[name].labels).sum()}" for name in judging.shown]
     if judging.withheld:
-        counts.append(f"{counted(len(judging.withheld), 'view')} of too few patients to show")
+        counts.append(f"{counted(len(judging.withheld), judging.noun)} of too few patients to show")
     return f"with these events: {'; '.join(counts)}"

@@ -78,6 +78,10 @@ class Survival(ByObjectives):
     def title(self) -> str:
         return event_title(self.column, self.positive)
 
+    @property
+    def competing_title(self) -> str:
+        return f"{self.column} is {' or '.join(map(str, listed(self.competing)))}"
+
     def settle(self, cohort: kmm.Cohort) -> Mapping[str, Any]:
         occurs = categories(cohort, self.column, listed(self.competing)).isin(categories(cohort, self.column))
         if not occurs.all():

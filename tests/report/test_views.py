@@ -74,7 +74,7 @@ def test_explains_each_column(run, data, capsys):
     assert effects.groupby("column")["risk"].first().to_dict() == pytest.approx(predicted.to_dict(), abs=1e-6)
     assert effects.groupby("part")["effect"].sum().tolist() == pytest.approx([0] * 3, abs=1e-6)
     main(["explain", str(run.folder / "model.kmm"), "--data", str(data), "--id", "3"])
-    assert f"p_умер {predicted['p_умер']:.3f}." in capsys.readouterr().out
+    assert f"p_умер {predicted['p_умер']:.3f}. Below" in capsys.readouterr().out
 
 
 def test_evaluates_an_outside_cohort_and_replaces_only_its_own_files(run, tmp_path):
