@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterable
 
 import numpy as np
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.discrimination import harrell_c
 from kmm.evaluation.estimate import Statistic
+from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import Observed
+
+
+def large_classes(names: Iterable[str], labels: Labels, patients: np.ndarray) -> list[str]:
+    """Name the classes that enough patients have to be shown."""
+    return [name for n, name in enumerate(names) if count_patients(patients[labels.event == n]) >= FEW_PATIENTS]
 
 
 def confusion(classes: np.ndarray, chances: np.ndarray) -> np.ndarray:
@@ -30,7 +37,7 @@ def weighted_kappa(classes: np.ndarray, chances: np.ndarray, patients: np.ndarra
     """Cohen's kappa, with quadratic weights, between the true and the most probable class."""
     observed, true, chosen = Observed(Labels(classes), patients), classes.astype(float), chances.argmax(axis=1)
     if not (by_chance := true.var() + chosen.var() + (true.mean() - chosen.mean()) ** 2):
-        return Statistic(math.nan)
+        return Statistic()
     apart = observed.mean((true - chosen) ** 2)
     # The distance to be expected by chance is a mean over pairs, so a sample has a part on each side.
     parts = observed.mean((true - chosen.mean()) ** 2 + (chosen - true.mean()) ** 2)

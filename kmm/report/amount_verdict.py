@@ -13,7 +13,7 @@ from kmm.report.evidence import WholeEvidence
 from kmm.report.performance import Measured
 from kmm.report.site_verdict import site_range
 from kmm.report.verdict import audit_answer, inputs_answer, subgroups_answer, within_subsets
-from kmm.report.wording import counted, estimate_in, listed, parts, phrase
+from kmm.report.wording import counted, estimate_in, inline, listed, parts, phrase
 
 # Normal errors' standard deviation is known to within a tenth from about this many patients.
 ENOUGH_PATIENTS = 235
@@ -42,7 +42,7 @@ def _nearness(amounts: Amounts, performance: Measured) -> Answer:
     question, name, same = "Does it beat one value for all?", amounts.criterion, amounts.without_inputs()
     lead, theirs = amounts.lead_over(same), replace(amounts, predictions=same).statistic().value
     place = " at the average site" if amounts.sites else ""
-    result = f"{performance.titles[name]} {phrase(performance.metrics[name], name)}{place}."
+    result = f"{inline(performance.titles[name])} {phrase(performance.metrics[name], name)}{place}."
     details = [
         f"Giving everyone the {amounts.view.centre} would make that {phrase(Estimate(theirs), name)}"
         f"{', pooled' if amounts.sites else ''}. This model's lead is {phrase(lead, f'{name}_difference')}.",

@@ -9,7 +9,7 @@ from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
 from kmm.report.answer import Answer
 from kmm.report.performance import Measured
-from kmm.report.wording import cell, counted, estimate_in, listed, number, phrase
+from kmm.report.wording import cell, counted, estimate_in, inline, listed, number, phrase
 
 _COMPARATORS = {
     PUBLISHED: "It is a published risk, judged as it stands",
@@ -54,7 +54,7 @@ def _subject(learners: Mapping[str, float]) -> str:
 
 
 def _result(row: Mapping[str, Any], performance: Measured) -> str:
-    return f"{performance.titles[performance.ranking]} {cell(row, performance.ranking)[0]}"
+    return f"{inline(performance.titles[performance.ranking])} {cell(row, performance.ranking)[0]}"
 
 
 def _lead(row: Mapping[str, Any], performance: Measured) -> str:

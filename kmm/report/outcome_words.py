@@ -6,25 +6,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kmm.cohorts.cohort import Labels
+from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.amounts import COVERAGE
+from kmm.evaluation.classes import large_classes
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import happened
+from kmm.evaluation.several_views import large_enough
 from kmm.evaluation.view import View
 from kmm.report.wording import counted, listed
 from kmm.roles.outcome import Outcome
 
+_MOST_NAMED = 12
 
-def outcome_in_words(outcome: Outcome, labels: Labels, unit: str | None) -> str:
-    """Say what the outcome is. No class or label is named, since too few patients may have it."""
-    views = list(outcome.views(labels).values())
+
+def outcome_in_words(outcome: Outcome, labels: Labels, cohort: Cohort) -> str:
+    """Say what the outcome is. Its classes or labels are named if they are few, and enough patients have each."""
+    views = outcome.views(labels)
     if len(views) == 1 or outcome.first_view_leads:
-        return view_in_words(outcome, views[0], unit, further=views[1:])
-    if classes := len(outcome.class_columns):
-        return f"{outcome.title}, which is one of {classes} {'ordered ' if outcome.ordered else ''}classes."
-    if view_noun(outcome, len(views)) == "label":
-        return f"{len(views)} labels, of which a sample may have any."
-    return f"{outcome.title}, in {len(views)} views."
+        first, *further = views.values()
+        return view_in_words(outcome, first, cohort.time_unit, further)
+    if classes := list(outcome.class_columns):
+        words = f"{outcome.title}, which is one of {len(classes)} {'ordered ' if outcome.ordered else ''}classes"
+        names, named = classes, large_classes(outcome.class_columns, labels, cohort.patients)
+    else:
+        is_label = view_noun(outcome, len(views)) == "label"
+        words = f"any of {len(views)} labels" if is_label else f"{outcome.title}, in {len(views)} views"
+        names, named = list(views), large_enough(views, cohort.patients)
+    return f"{words}: {listed(names)}." if named == names and len(names) <= _MOST_NAMED else f"{words}."
 
 
 def view_noun(outcome: Outcome, views: int) -> str:

@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.base.privacy import FEW_PATIENTS
-from kmm.evaluation.classes import confusion
-from kmm.evaluation.groups import count_patients
+from kmm.evaluation.classes import confusion, large_classes
 from kmm.evaluation.several_views import SeveralViews
 from kmm.report import figures
 from kmm.report.answer import Answer, cautions
@@ -110,8 +108,8 @@ def _about_the_views(whole: SeveralViews, views: Mapping[str, Performance]) -> s
 
 def _among_classes(whole: SeveralViews, evidence: WholeEvidence) -> pd.DataFrame:
     """A row for each true class and a column for each most probable one. Classes of too few patients are joined."""
-    sizes = [count_patients(evidence.cohort.patients[evidence.labels.event == n]) for n in range(len(whole.classes))]
-    names = [name if size >= FEW_PATIENTS else _WITHHELD for name, size in zip(whole.classes, sizes, strict=True)]
+    named = large_classes(whole.classes, evidence.labels, evidence.cohort.patients)
+    names = [name if name in named else _WITHHELD for name in whole.classes]
     counts = pd.DataFrame(confusion(whole.labels.event, whole.chances), names, names)
     joined = counts.groupby(level=0, sort=False).sum().T.groupby(level=0, sort=False).sum().T
     return joined.rename_axis("observed")

@@ -67,6 +67,7 @@ def templates() -> jinja2.Environment:
         SUPPRESSED=wording.SUPPRESSED,
         cell=wording.cell,
         counted=wording.counted,
+        inline=wording.inline,
         listed=wording.listed,
         parts=wording.parts,
         path_segment=lambda name: quote(name, safe=""),

@@ -61,7 +61,7 @@ def worst(answers: Mapping[str, Answer], noun: str) -> Answer:
     if len(views_by_summary) == 1 and len(answers) > 1:
         return ranked[0]._replace(details=[f"The same for every {noun}."])
     summary, *details = (
-        f"{(noun if len(views) == 1 else plural(noun)).capitalize()} {listed(views)}. {summary}"
+        f"{summary.removesuffix('.')} ({noun if len(views) == 1 else plural(noun)} {listed(views)})."
         for summary, views in views_by_summary.items()
     )
     if len(details) > _MOST_DETAILS:

@@ -16,7 +16,7 @@ from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.evidence import Background, Evidence
 from kmm.report.performance import Measured, Performance
 from kmm.report.site_verdict import differs, new_site, site_range
-from kmm.report.wording import TITLES, counted, estimate_in, listed, phrase
+from kmm.report.wording import TITLES, counted, estimate_in, inline, listed, phrase
 
 # The usual floor for validating a model, in each class.
 ENOUGH_EVENTS = 100
@@ -46,7 +46,7 @@ def discrimination(performance: Measured) -> Answer:
         reason = "no site has enough events" if over_sites else "no two held-out outcomes can be compared"
         return Answer(question, "unknown", f"{title} is undefined: {reason}.")
     details = within_subsets(performance)
-    result = f"{title} {phrase(overall)}{' at the average site' if over_sites else ''}."
+    result = f"{inline(title)} {phrase(overall)}{' at the average site' if over_sites else ''}."
     if overall.low > 0.5:
         return Answer(question, "good", f"Better than chance: {result}", details)
     return Answer(question, "bad", f"Not shown to be better than chance: {result}", details)
@@ -55,7 +55,7 @@ def discrimination(performance: Measured) -> Answer:
 def within_subsets(performance: Measured) -> list[str]:
     ranking = performance.ranking
     return [
-        f"Among {name}: {performance.titles[ranking]} {phrase(metrics[ranking], ranking)}."
+        f"Among {name}: {inline(performance.titles[ranking])} {phrase(metrics[ranking], ranking)}."
         for name, metrics in performance.subsets.items()
     ]
 
@@ -101,7 +101,7 @@ def subgroups_answer(performance: Measured) -> Answer:
     end, side = ("highest", "above") if is_error else ("lowest", "below")
     summary = (
         f"{'Clearly worse for' if clear else f'No group is clearly worse. {end.capitalize()} is'} {worst['column']}: "
-        f"{worst['group']}, with {performance.titles[ranking]} {phrase(estimate, ranking)}."
+        f"{worst['group']}, with {inline(performance.titles[ranking])} {phrase(estimate, ranking)}."
     )
     details = [
         f"The interval {f'lies {side}' if clear else 'does not rule out'} "
@@ -132,7 +132,7 @@ def inputs_answer(importance: pd.DataFrame, performance: Measured) -> Answer:
     sentences = [f"This fitted model relies on {listed(used)}."] if used else []
     if idle := [name for name in drops if name not in used]:
         sentences.append(f"It shows no clear reliance on {listed(idle, 'or')}.")
-    change = f"{performance.titles[ranking]} {'rises' if ranking in ERRORS else 'falls'}"
+    change = f"{inline(performance.titles[ranking])} {'rises' if ranking in ERRORS else 'falls'}"
     details = [
         f"{name}: {change} by {phrase(drop, ranking)} when it is exchanged between samples."
         for name, drop in drops.items()
@@ -159,7 +159,8 @@ def size_answer(performance: Performance) -> Answer:
     events, others = int(observed.event.sum()), int(np.count_nonzero(observed.controls))
     details = [f"Held out: {counted(events, 'sample')} with the event and {others:,} known to be without it."]
     if min(events, others) >= ENOUGH_EVENTS:
-        return Answer(question, "good", f"Both classes reach the usual minimum of {ENOUGH_EVENTS}.", details)
+        summary = f"Samples with and without the event both reach the usual minimum of {ENOUGH_EVENTS}."
+        return Answer(question, "good", summary, details)
     scarce = "events" if events < ENOUGH_EVENTS else "samples without the event"
     summary = f"Too few {scarce}: below {ENOUGH_EVENTS}, every estimate here is imprecise, and so are the intervals."
     return Answer(question, "bad", summary, details)

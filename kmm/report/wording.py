@@ -38,8 +38,8 @@ TITLES = {
     "rmse": "Root mean squared error",
     "mae": "Mean absolute error",
     "r2": "R\N{SUPERSCRIPT TWO}",
-    "coverage": "Coverage of the 90% intervals",
-    "interval_width": "Mean width of the intervals",
+    "coverage": "Interval coverage",
+    "interval_width": "Mean interval width",
     "mean_error": "Mean error",
     "share_above": "Share above the prediction",
 }
@@ -55,6 +55,11 @@ def titles(*, means: bool = False, ordered: bool = False, competing: bool = Fals
     if means:
         own |= {name: f"Mean {own[name]}" for name in ("c_index", "auroc", "auprc")}
     return own | {"c_index": "C over the classes"} if ordered else own
+
+
+def inline(title: str) -> str:
+    """Write a metric's title inside a sentence."""
+    return re.sub(r"^(Mean|Root) ", lambda word: word[0].lower(), title)
 
 
 def printable(text: str) -> str:

@@ -154,7 +154,8 @@ class Run(_Folder):
         # Without means, the headline is the first view's.
         for view, own in list(metrics.get("views", {}).items())[0 if "log_loss" in metrics else 1 :]:
             keys = "c_index" if "c_index" in own else "auroc", "calibration_slope", "observed_expected"
-            rows += [{"metric": f"{view}: {titles(competing=competing)[key]}", **own[key]} for key in keys]
+            name = view if "log_loss" in metrics else f"Horizon {view}"
+            rows += [{"metric": f"{name}: {titles(competing=competing)[key]}", **own[key]} for key in keys]
         table = pd.DataFrame(rows)
         if "pooled" in table:
             table["metric"] += table["pooled"].notna().map({True: ", average site", False: ""})

@@ -54,7 +54,7 @@ class Judging:
 
     @property
     def words(self) -> str:
-        return outcome_in_words(self.outcome, self.labels, self.cohort.time_unit)
+        return outcome_in_words(self.outcome, self.labels, self.cohort)
 
     @property
     def noun(self) -> str:

@@ -76,6 +76,8 @@ class Survival(ByObjectives):
 
     @property
     def title(self) -> str:
+        if self.competing:  # The column is then no plain yes or no.
+            return f"{self.column} is {' or '.join(map(str, listed(self.positive) or [1]))}"
         return event_title(self.column, self.positive)
 
     @property
