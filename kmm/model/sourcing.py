@@ -116,11 +116,14 @@ def with_outcome_settled(recipe: Recipe, cohort: Cohort) -> Recipe:
     return recipe.override(changes) if changes else recipe
 
 
-def canonical_order(recipe: Recipe, cohort: Cohort) -> np.ndarray:
-    """The order in which samples are split and trained on, so that the order of a file's rows changes nothing."""
+def canonical_order(recipe: Recipe, cohort: Cohort, fitted: Outcome | None = None) -> np.ndarray:
+    """The order in which samples are split and trained on, so that the order of a file's rows changes nothing.
+
+    A saved model's `fitted` outcome is not settled again, since an outside cohort may lack a label or a cause.
+    """
     keys = cohort.samples[["patient", "id"]].reset_index(drop=True)
     if create(recipe.source, Source).numbers_rows:
-        labels = create(with_outcome_settled(recipe, cohort).target, Outcome).labels(cohort)
+        labels = (fitted or create(with_outcome_settled(recipe, cohort).target, Outcome)).labels(cohort)
         own = labels.strata.astype(np.uint64) if labels.amount is None else pd.util.hash_array(labels.amount)
         keys["id"] = sum((records.hashes() for records in cohort.inputs.values()), own)
         if not cohort.named_patients:  # patients are called by a row number too

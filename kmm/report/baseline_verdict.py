@@ -7,6 +7,7 @@ from typing import Any
 
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
+from kmm.evaluation.metrics import ERRORS
 from kmm.report.answer import Answer
 from kmm.report.performance import Measured
 from kmm.report.wording import cell, counted, estimate_in, inline, listed, number, phrase
@@ -66,6 +67,8 @@ def _detail(row: Mapping[str, Any], performance: Measured, is_learner: bool) -> 
     sentences = [f"{name}: {_result(row, performance)}.", f"This model's lead is {_lead(row, performance)}."]
     if row["comparator"]:
         reading = _COMPARATORS[row["comparator"]]
+        if performance.ranking in ERRORS:
+            reading = reading.replace("a risk", "an amount")
         if "observed_expected" in row:
             reading += f": observed / expected {phrase(estimate_in(row, 'observed_expected'), 'observed_expected')}"
         sentences.append(f"{reading}.")

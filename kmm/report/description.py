@@ -38,7 +38,8 @@ def table_one(evidence: Background) -> pd.DataFrame:
         rows.extend({"input": source, "variable": column.name} | line for line in lines)
 
     if evidence.labels.time is not None:
-        add("Cohort", pd.Series(evidence.labels.time, name="Follow-up"), measured=True)
+        follow_up = f"Follow-up, in {cohort.time_unit}" if cohort.time_unit else "Follow-up"
+        add("Cohort", pd.Series(evidence.labels.time, name=follow_up), measured=True)
     if evidence.labels.amount is not None:
         add("Cohort", pd.Series(evidence.labels.amount, name="Outcome"), measured=True)
     listed = set()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.classes import confusion, large_classes
 from kmm.evaluation.several_views import SeveralViews
 from kmm.report import figures
@@ -79,6 +80,9 @@ def _verdict(
     noun, ranks = whole.noun, discrimination(performance)
     questions = [calibration_answer, *([new_site] if whole.sites else []), size_answer] if views else []
     by_view = [worst({name: ask(own) for name, own in views.items()}, noun) for ask in questions]
+    if not views:
+        few = f"No: no {noun} has {FEW_PATIENTS} patients with the event and as many without."
+        by_view = [Answer("Are there enough events?", "bad", few)]
     return [
         *cautions(evidence.cohort.warnings),
         ranks._replace(details=[_about_the_views(whole, views), *ranks.details]),
@@ -98,7 +102,8 @@ def _about_the_views(whole: SeveralViews, views: Mapping[str, Performance]) -> s
     if whole.ordered:
         sentences = ["This is the share of pairs of samples in different classes that it puts in the right order."]
     else:
-        sentences = [f"This is the mean over {counted(len(estimates) - len(undefined), whole.noun)}."]
+        count = len(estimates) - len(undefined)
+        sentences = [f"This is the mean over {counted(count, whole.noun)}."] if count else []
     if undefined:
         sentences.append(f"It is undefined for {listed(undefined)}.")
     if weak:

@@ -21,7 +21,7 @@ from kmm.report.verdict import calibration_answer
 from kmm.report.wording import listed, plural
 
 _WORST_FIRST = ("bad", "doubtful", "unknown", "good")
-_MOST_DETAILS = 3
+_MOST_DETAILS = 2
 _LONGEST_NAME = 40
 
 

@@ -125,7 +125,7 @@ def subgroups_answer(performance: Measured) -> Answer:
 def inputs_answer(importance: pd.DataFrame, performance: Measured) -> Answer:
     question, ranking = "Which inputs does it rely on?", performance.ranking
     inputs = [] if importance.empty else importance[importance["variable"].fillna("") == ""].to_dict("records")
-    drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs}
+    drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs if pd.notna(row["drop"])}
     if not drops:
         return Answer(question, "unknown", "Not measured.")
     used = [name for name, drop in drops.items() if drop.low > 0]

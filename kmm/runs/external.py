@@ -58,7 +58,7 @@ def evaluate(model: Model | str | Path, data: Data, out: str | Path | None = Non
         raise KmmError(f"{out} holds a model, which this evaluation would replace. Choose another folder.")
     model = as_model(model)
     cohort = model.read(data, "evaluate")
-    order = canonical_order(model.recipe, raw_inputs(model.recipe, cohort))
+    order = canonical_order(model.recipe, raw_inputs(model.recipe, cohort), model.outcome)
     cohort = cohort.take(order)
     labels = model.outcome.labels(cohort)
     require_both_classes(labels, "the samples")

@@ -100,7 +100,8 @@ def _read_variant(run: Run, checked: Checked) -> Whole:
     """Join a finished run's predictions to its cohort's labels, in the cohort's order."""
     rows = np.flatnonzero(checked.folds.of >= 0)
     table = run.predictions.take(checked.order[rows].argsort().argsort())  # the file is in the data's order
-    predictions = {column: table[column].to_numpy() for column in table}
+    others = ["id", "patient", "fold", "spread", "site", *checked.judging.outcome.label_columns(checked.labels)]
+    predictions = {column: table[column].to_numpy() for column in table if column not in others}
     return checked.judging.whole(rows, predictions, checked.folds.of[rows], checked.folds.sites)
 
 

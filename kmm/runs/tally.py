@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kmm.cohorts.cohort import Labels
 from kmm.cohorts.private_summaries import shared_quantiles
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.groups import QUARTILES
@@ -22,7 +23,12 @@ def events_in_words(judging: Judging) -> str:
         return f"with {listed(event_counts(labels))} by the {'first ' if len(views) > 1 else ''}horizon"
     if len(views) == 1:
         return f"{labels.event.sum()} positive"
-    counts = [f"{name}: {happened(views[name].labels).sum()}" for name in judging.shown]
+    counts = [f"{name}: {_count(views[name].labels)}" for name in judging.shown]
     if judging.withheld:
         counts.append(f"{counted(len(judging.withheld), judging.noun)} of too few patients to show")
     return f"with these events: {'; '.join(counts)}"
+
+
+def _count(labels: Labels) -> str:
+    events = happened(labels).sum()
+    return str(events) if labels.known is None else f"{events} of {labels.known.sum()} known"

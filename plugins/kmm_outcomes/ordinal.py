@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 
 import kmm
@@ -67,8 +68,10 @@ class Ordinal(Classes):
 
     def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
         columns, views = tuple(self.class_columns.values()), {}
+        # On a scale that counts down, as triage levels do, what lies beyond 3 is 2.
+        beyond = "lower" if (np.diff(pd.to_numeric(list(self.names), errors="coerce")) < 0).all() else "higher"
         for number, name in list(enumerate(self.names))[1:]:
-            cut = name if number == self.width else f"{name} or higher"
+            cut = name if number == self.width else f"{name} or {beyond}"
             reached = kmm.Labels((labels.event >= number).astype(np.int8))
             views[cut] = kmm.View(reached, columns[number:], f"{self.column} is {cut}")
         return views

@@ -62,10 +62,10 @@ def test_ordered_classes_agree_with_lifelines_and_scikit_learn():
 
 @pytest.mark.parametrize("ordered", [False, True])
 def test_the_intervals_cover_the_truth_when_patients_repeat(ordered):
-    truth = each_class(*invent_classes(40_000, seed=1), ordered).measure()
-    studies = [each_class(*invent_classes(200, seed), ordered).measure() for seed in range(2, 402)]
+    truth = each_class(*invent_classes(100_000, seed=1), ordered).measure()
+    studies = [each_class(*invent_classes(200, seed), ordered).measure() for seed in range(2, 1002)]
     for name, (value, _, _) in truth.items():
-        assert np.mean([own[name].low < value < own[name].high for own in studies]) == pytest.approx(0.95, abs=0.035)
+        assert np.mean([own[name].low < value < own[name].high for own in studies]) == pytest.approx(0.95, abs=0.025)
 
 
 def test_an_unknown_label_is_left_out_for_that_label_alone():

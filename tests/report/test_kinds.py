@@ -12,6 +12,7 @@ from sklearn import metrics as sk
 
 import kmm
 from kmm.cli.main import main
+from kmm_outcomes import Ordinal
 
 GRADES = ["mild", "moderate", "severe"]
 
@@ -86,8 +87,12 @@ def test_an_amount_in_a_study_of_sites(data, tmp_path, capsys):
     assert f"value {run.model.predict(data).set_index('id').loc[3, 'value']:.3f}, low" in capsys.readouterr().out
 
 
-def test_ordered_classes(data, tmp_path):
-    run = kmm.run(recipe({"kind": "ordinal", "column": "grade", "order": GRADES}), data, tmp_path)
+def test_ordered_classes_in_a_study(data, tmp_path):
+    document = recipe({"kind": "ordinal", "column": "grade", "order": GRADES})
+    study = kmm.run(document | {"variants": {"full": {}}}, data, tmp_path)
+    run = study.runs["full"]
+    for metric in "c_index", "log_loss":
+        assert study.comparison[metric].item() == pytest.approx(run.metrics[metric]["value"])
     grades, chances = run.predictions["label"].map(GRADES.index), run.predictions.filter(like="p_").to_numpy()
     assert run.metrics["c_index"]["value"] == pytest.approx(concordance_index(grades, chances @ [0, 1, 2]))
     assert run.metrics["log_loss"]["value"] == pytest.approx(sk.log_loss(grades, chances))
@@ -97,8 +102,16 @@ def test_ordered_classes(data, tmp_path):
     assert "Outcome: grade is moderate or higher." in words(run.folder / "views/1-moderate-or-higher/report.html")
 
 
+def test_the_cuts_of_a_scale_that_counts_down_say_so():
+    views = Ordinal("triage", (3, 2, 1)).views(kmm.Labels(np.arange(3)))
+    assert {name: view.labels.event.tolist() for name, view in views.items()} == {
+        "2 or lower": [0, 1, 1],
+        "1": [0, 0, 1],
+    }
+
+
 def test_labels_with_gaps(data, tmp_path):
-    run = kmm.run(recipe({"kind": "multilabel", "columns": ["fall", "ulcer"]}), data, tmp_path)
+    run = kmm.run(recipe({"kind": "multilabel", "columns": ["fall", "ulcer"]}), data, tmp_path / "run")
     known = run.predictions.dropna()
     assert len(known) == pd.read_csv(data / "stays.csv")["ulcer"].count()
     ulcer = sk.roc_auc_score(known["label_ulcer"], known["risk_ulcer"])
@@ -108,6 +121,9 @@ def test_labels_with_gaps(data, tmp_path):
     assert table(run, "confusion").set_index("view").sum(axis=1).to_dict() == {"fall": 600, "ulcer": len(known)}
     assert pd.read_csv(run.folder / "views/2-ulcer/tables/flow.csv")["remaining"].tolist() == [600, len(known)]
     assert "any of 2 labels: fall and ulcer." in words(run.report)
+    outside = kmm.evaluate(run.model, pd.read_csv(data / "stays.csv").assign(ulcer=np.nan), tmp_path / "outside")
+    assert outside.metrics["auroc"] == pytest.approx(outside.metrics["views"]["fall"]["auroc"])
+    assert "Withheld: 1 label" in words(outside.report)
 
 
 def test_competing_events_at_two_horizons(data, tmp_path, capsys):
