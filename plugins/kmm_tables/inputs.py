@@ -7,6 +7,7 @@ from kmm_tables.long import absent, read_long
 from kmm_tables.notices import missing_code_notices, require_filled_columns
 from kmm_tables.opener import TableOpener
 from kmm_tables.samples import Samples
+from kmm_tables.tasked import TIME
 
 
 def read_inputs(samples: Samples, lacking: list[str], opener: TableOpener) -> dict[str, kmm.Records]:
@@ -34,4 +35,6 @@ def read_inputs(samples: Samples, lacking: list[str], opener: TableOpener) -> di
         read_log.warnings.append("data.same_day lets in records of the prediction day that may have come later.")
     elif read_log.late and samples.known_times.dtype.kind == "M":
         read_log.statements.append("A record dated at midnight, or with no time of day, counts from that day's end.")
+    if (read_log.late or samples.time == TIME) and samples.known_times.dtype.kind != "M":
+        read_log.statements.append(f"Times are plain numbers, which count {samples.time_unit} (data.time_unit).")
     return inputs
