@@ -79,7 +79,7 @@ class Amounts(Whole):
             metrics["interval_width"] = observed.mean(high - low).skewed_interval(0)
         return metrics | {
             "mean_error": observed.mean(self.errors).skewed_interval(),
-            "share_above": observed.share(np.heaviside(self.errors, 0.5)),
+            "share_above": observed.share(self._above()),
             "calibration_slope": self._slope().interval(),
         }
 
@@ -94,7 +94,8 @@ class Amounts(Whole):
     def without_inputs(self) -> dict[str, np.ndarray]:
         """Return the best prediction that is the same for everyone: these samples' own median, or mean."""
         centre = np.median(self.amounts) if self.view.centre == "median" else self.amounts.mean()
-        return {column: np.full(len(self), centre / len(self.view.columns)) for column in self.view.columns}
+        same = np.full(len(self), centre / len(self.view.columns))
+        return {**self.predictions, **dict.fromkeys(self.view.columns, same)}
 
     def bins(self) -> pd.DataFrame:
         """Return, in up to ten bins of the predicted value, what was predicted and what was observed."""
@@ -136,6 +137,15 @@ class Amounts(Whole):
 
     def _quantiles(self, values: np.ndarray, *shares: float) -> list[float]:
         return shared_quantiles(values, self.patients, shares).tolist()
+
+    def _above(self) -> np.ndarray:
+        """Mark the outcomes above their prediction, which is rounded if they are all whole numbers.
+
+        A median is right if at most half lie on each side of it, so ties count as far as brings the share to a half.
+        """
+        errors = self.errors if (self.amounts % 1).any() else self.amounts - self.values.round()
+        ties = np.count_nonzero(errors == 0)
+        return np.heaviside(errors, np.clip((len(self) / 2 - np.count_nonzero(errors > 0)) / max(ties, 1), 0, 1))
 
     def _mae(self) -> Statistic:
         return self.observed.mean(np.abs(self.errors))

@@ -11,7 +11,7 @@ from kmm.report.answer import Answer, cautions
 from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.evidence import WholeEvidence
 from kmm.report.performance import Measured
-from kmm.report.site_verdict import site_range
+from kmm.report.site_verdict import differs, site_range
 from kmm.report.verdict import audit_answer, inputs_answer, subgroups_answer, within_subsets
 from kmm.report.wording import counted, estimate_in, inline, listed, parts, phrase
 
@@ -40,12 +40,12 @@ def amount_verdict(evidence: WholeEvidence, amounts: Amounts, performance: Measu
 
 def _nearness(amounts: Amounts, performance: Measured) -> Answer:
     question, name, same = "Does it beat one value for all?", amounts.criterion, amounts.without_inputs()
-    lead, theirs = amounts.lead_over(same), replace(amounts, predictions=same).statistic().value
+    lead, theirs = amounts.lead_over(same), replace(amounts, predictions=same).judge().headline[name].value
     place = " at the average site" if amounts.sites else ""
     result = f"{inline(performance.titles[name])} {phrase(performance.metrics[name], name)}{place}."
     details = [
-        f"Giving everyone the {amounts.view.centre} would make that {phrase(Estimate(theirs), name)}"
-        f"{', pooled' if amounts.sites else ''}. This model's lead is {phrase(lead, f'{name}_difference')}.",
+        f"Giving everyone the {amounts.view.centre} would make that {phrase(Estimate(theirs), name)}. "
+        f"This model's lead is {phrase(lead, f'{name}_difference')}.",
         *within_subsets(performance),
     ]
     if lead.low > 0:
@@ -56,13 +56,12 @@ def _nearness(amounts: Amounts, performance: Measured) -> Answer:
 def _calibration(amounts: Amounts, performance: Measured) -> Answer:
     question, titles, name = "Is it calibrated?", performance.titles, amounts.level
     level, slope = performance.metrics[name], performance.metrics["calibration_slope"]
-    ideal, slight = (0.5, _SLIGHT_SHARE) if name == "share_above" else (0, _SLIGHT_ERROR * amounts.amounts.std())
+    ideal, slight = 0.5 if name == "share_above" else 0, _slight(amounts)
     details = [
         f"{titles[name]} {phrase(level, name)}, which should be {ideal:g}. "
         f"Calibration slope {phrase(slope, 'calibration_slope')}, which should be 1."
     ]
-    summary = performance.summaries.get(name)
-    if summary and summary.p_alike < 0.05 and max(summary.tau, summary.furthest) > slight:
+    if differs(performance, name, slight):
         uneven = f"Not at every site. {titles[name]} runs from {site_range(performance, name)}."
         return Answer(question, "bad", uneven, [f"At the average site: {details[0]}"])
     faults = {
@@ -80,18 +79,23 @@ def _calibration(amounts: Amounts, performance: Measured) -> Answer:
     return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
 
 
+def _slight(amounts: Amounts) -> float:
+    return _SLIGHT_SHARE if amounts.level == "share_above" else _SLIGHT_ERROR * amounts.amounts.std()
+
+
 def _intervals(performance: Measured) -> Answer:
     question, coverage = "Do its intervals hold?", performance.metrics["coverage"]
     width = parts(performance.metrics["interval_width"], "interval_width")[0]
     details = [f"Coverage {phrase(coverage)}, which should be {COVERAGE:g}. Their mean width is {width}."]
+    held = f"they hold {coverage.value:.1%} of the outcomes."
     if coverage.high < COVERAGE or coverage.low > COVERAGE:
-        fault = "too narrow" if coverage.high < COVERAGE else "wider than they need be"
         if abs(coverage.value - COVERAGE) <= _SLIGHT_COVERAGE:
-            return Answer(question, "good", f"Nearly: they hold {coverage.value:.1%} of the outcomes.", details)
-        tone = "bad" if coverage.high < COVERAGE else "doubtful"
-        return Answer(question, tone, f"They are {fault}: they hold {coverage.value:.1%} of the outcomes.", details)
+            return Answer(question, "good", f"Nearly: {held}", details)
+        if coverage.high < COVERAGE:
+            return Answer(question, "bad", f"No, they are too narrow: {held}", details)
+        return Answer(question, "doubtful", f"They are wider than they need be: {held}", details)
     if coverage.low > COVERAGE - 0.1:
-        return Answer(question, "good", f"Yes: they hold {coverage.value:.1%} of the outcomes.", details)
+        return Answer(question, "good", f"Yes: {held}", details)
     return Answer(question, "unknown", "These samples cannot tell: there are too few.", details)
 
 
@@ -107,8 +111,12 @@ def _new_site(amounts: Amounts, performance: Measured) -> Answer:
     if math.isnan(error.new_site.low):
         return Answer(question, "unknown", "Unknown: a prediction interval needs three sites.", details)
     expected = [f"{titles[name]} {parts(summaries[name].new_site, name)[1]}" for name in names]
-    steady = error.new_site.high < 1.4 * error.new_site.value
-    return Answer(question, "good" if steady else "doubtful", f"Prediction intervals: {'. '.join(expected)}.", details)
+    summary = f"Prediction intervals: {'. '.join(expected)}."
+    if differs(performance, amounts.level, _slight(amounts)):
+        return Answer(question, "bad", summary, details)
+    return Answer(
+        question, "good" if error.new_site.high < 1.4 * error.new_site.value else "doubtful", summary, details
+    )
 
 
 def _subgroups(performance: Measured) -> Answer:

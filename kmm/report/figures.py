@@ -130,7 +130,8 @@ def sites(performance: Measured, metric: str) -> Figure:
     lines = []
     for heading, rows in ("Sites", estimates), ("Random-effects summary", overall):
         lines += [Line(heading), *(Line(label, estimate, phrase(estimate, metric)) for label, estimate in rows)]
-    return forest(lines, performance.titles[metric], _IDEALS.get(metric, np.nan_to_num(summary.average.value, nan=0.5)))
+    average = float(np.nan_to_num(summary.average.value, nan=0.5))
+    return forest(lines, performance.titles[metric], _IDEALS.get(metric, average))
 
 
 def views(performances: Mapping[str, Performance]) -> Figure:

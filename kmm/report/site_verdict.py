@@ -15,10 +15,10 @@ from kmm.report.wording import counted, parts
 _SLIGHT = 0.1
 
 
-def differs(performance: Performance, metric: str) -> bool:
+def differs(performance: Measured, metric: str, slight: float = _SLIGHT) -> bool:
     """Whether the sites differ in this metric by more than chance, and by enough to matter."""
     summary = performance.summaries.get(metric)
-    return summary is not None and summary.p_alike < 0.05 and max(summary.tau, summary.furthest) > _SLIGHT
+    return summary is not None and summary.p_alike < 0.05 and max(summary.tau, summary.furthest) > slight
 
 
 def site_range(performance: Measured, metric: str) -> str:

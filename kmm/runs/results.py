@@ -69,7 +69,8 @@ def write_results(folder: Path, results: Results) -> None:
     elif len(judging.views) > 1:
         metrics = write_horizons(folder, _each_view(results, background))
     else:
-        metrics = write_report(folder, *_each_view(results, background).values())
+        [evidence] = _each_view(results, background).values()
+        metrics = write_report(folder, evidence)
     predictions = scoring.predictions(results.scored, judging, results.order, results.sites)
     write_text(folder / "recipe.yaml", recipe.to_yaml(), may_name_patients(recipe) or bool(judging.withheld))
     write_csv(folder / "predictions.csv", predictions, private=True)

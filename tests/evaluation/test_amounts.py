@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +43,14 @@ def test_the_intervals_cover_the_truth_when_patients_repeat(centre):
     studies = [estimates(invent_amounts(900, centre, seed)) for seed in range(1, 1001)]
     shares = {name: np.mean([own[name].low < truth[name].value < own[name].high for own in studies]) for name in truth}
     assert {name: share for name, share in shares.items() if not 0.9 <= share <= 0.97} == {}
+
+
+@pytest.mark.parametrize(("value", "share"), [(0.02, 0.5), (0.9, 0.2), (1.6, 0)])
+def test_a_median_of_counts_is_right_if_at_most_half_lie_on_each_side(value, share):
+    labels = replace(MEDIANS.labels, amount=(np.arange(900) % 5 == 0).astype(float))
+    predictions = {**MEDIANS.predictions, "value": np.full(900, value)}
+    counts = replace(MEDIANS, views={"": MEDIANS.view._replace(labels=labels)}, predictions=predictions)
+    assert counts.measure()["share_above"].value == pytest.approx(share)
 
 
 def test_no_bin_or_bar_shows_one_patients_value():

@@ -6,12 +6,16 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
+from invented_amounts import invent_amounts
 from invented_evidence import invent_evidence, invent_sites
 from kmm.cohorts.audit.audit import ALLOWED, LATE
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.held_out import NETWORK_ALONE, PUBLISHED
+from kmm.report.amount_verdict import amount_verdict
+from kmm.report.evidence import WholeEvidence
 from kmm.report.performance import Performance
 from kmm.report.verdict import verdict
+from kmm.report.whole_performance import WholePerformance
 
 EVIDENCE = invent_evidence(4000)
 TRUE, WEAK = EVIDENCE.held_out.risks, EVIDENCE.held_out.baselines["Logistic regression"]
@@ -86,3 +90,23 @@ def test_a_leak_comes_before_records_that_were_safely_withheld():
     given = answer("audit", replace(EVIDENCE, audit=audit))
     assert (given.tone, given.details[:2]) == ("bad", ["Deaths count as events.", "notes: Withheld."])
     assert answer("audit", replace(EVIDENCE, audit=audit[:6])).tone == "doubtful"
+
+
+@pytest.mark.parametrize("centre", ["mean", "median"])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda column, values: values, ("No miscalibration", "Yes")),
+        (lambda column, values: values + 1.5, ("too high", "too narrow")),
+        (lambda column, values: values * 0.7, ("too low and too close", "too narrow")),
+        (lambda column, values: values * {"low": 0.5, "high": 2}.get(column, 1), ("No miscalibration", "wider")),
+    ],
+)
+def test_names_what_is_wrong_with_predicted_amounts(centre, change, expected):
+    amounts = invent_amounts(4000, centre)
+    amounts = replace(amounts, predictions={name: change(name, own) for name, own in amounts.predictions.items()})
+    parts = {name: getattr(EVIDENCE, name) for name in ("name", "recipe", "cohort", "rows", "learners")}
+    evidence = WholeEvidence(**parts, labels=amounts.labels, held_out=amounts)
+    answers = {own.question: own.summary for own in amount_verdict(evidence, amounts, WholePerformance(evidence))}
+    assert expected[0] in answers["Is it calibrated?"]
+    assert expected[1] in answers["Do its intervals hold?"]
