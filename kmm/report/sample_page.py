@@ -127,14 +127,14 @@ class _Section:
         return self._bars(_strongest(rows))
 
     def parts(self) -> Iterator[tuple[str, str, list[dict[str, Any]], int]]:
-        """Yield each input and level with its bars, and how many were left out. Only variables have no order."""
+        """Yield each input and level with its bars, and how many were left out. Variables have no order."""
         for (name, level), rows in self._effects[self._effects["level"] != "input"].groupby(["input", "level"]):
             if len(rows) > 1 or level in ("variable", "day"):
                 shown = _strongest(rows)[:_MOST_BARS]
                 yield (
                     name,
                     level,
-                    self._bars(shown if level == "variable" else shown.sort_index()),
+                    self._bars(shown if level in ("variable", "summary") else shown.sort_index()),
                     len(rows) - len(shown),
                 )
 

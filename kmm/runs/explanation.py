@@ -14,16 +14,19 @@ import pandas as pd
 from kmm.base.errors import KmmError
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.records import Records
+from kmm.cohorts.scales import UsualRange
 from kmm.features.extraction import vectors_key
 from kmm.files.numbers import spell
 from kmm.model.loading import as_model
 from kmm.model.model import Model
 from kmm.model.sourcing import Data
 from kmm.report.sample_page import require_page
+from kmm.runs.event_questions import without_periods, without_summaries
 from kmm.runs.explanation_page import explain_on_page
 from kmm.runs.perturbation import forms, with_records
 
 _MOST_PARTS = 200
+_MOST_SUMMED_UP = 40
 _ITEMS = {"text": "note", "image": "film", "vectors": "item"}
 
 
@@ -41,7 +44,8 @@ def explain(model: Model | str | Path, data: Data, id: object, page: str | Path 
     """Return how one sample's prediction changes without each input, variable, day, note and film.
 
     A table's variable is replaced by typical training values, over which the risk is averaged; all else is removed.
-    Effects need not add up to the risk, and they describe the model, not causes.
+    Each code of events is also explained by its summaries, such as "pulse: trend". Effects need not add up to the
+    risk, and they describe the model, not causes.
 
     Args:
         model: A model, or the path of its file.
@@ -89,19 +93,13 @@ def _effects(questions: Sequence[_Question], risk: float, answers: np.ndarray) -
 
 def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
     records = cohort.inputs[name]
-    frame = records.frame
-    if records.kind == "table" and len(frame):
+    if records.kind == "table" and len(records.frame):
         yield from _table_questions(name, records, model.profile[name])
         return
     both = forms(cohort, name)
     yield _Question(name, "input", name, {key: own.where(np.zeros(len(own.frame), bool)) for key, own in both.items()})
     if records.kind == "events":
-        for code in frame["code"].value_counts().loc[lambda counts: counts > 0].index[:_MOST_PARTS]:
-            others = records.where((frame["code"] != code).to_numpy())
-            yield _Question(name, "variable", cohort.name_of(str(code)), {name: others})
-        for day in sorted(frame["day"].dropna().unique())[:_MOST_PARTS]:
-            part = f"{day:g} days before" if day else "the last day"
-            yield _Question(name, "day", part, {name: records.where((frame["day"] != day).to_numpy())})
+        yield from _event_questions(model, cohort, name)
     elif records.kind in _ITEMS:
         items = {key: np.asarray(own.frame.get("item", range(len(own.frame)))) for key, own in both.items()}
         numbers, level = np.unique(items[name]), _ITEMS[records.kind]
@@ -113,6 +111,23 @@ def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
                 vectors = both[vectors_key(name)]
                 kept = vectors.where(np.arange(len(vectors.frame)) != chunk)
                 yield _Question(name, "chunk", f"{part}, chunk {place + 1}", {vectors_key(name): kept})
+
+
+def _event_questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
+    records = cohort.inputs[name]
+    frame, expected = records.frame, model.expectations.get(name, {}).get("code", {}).get("codes", {})
+    codes = frame["code"].value_counts().loc[lambda counts: counts > 0].index[:_MOST_PARTS]
+    for code in codes:
+        others = records.where((frame["code"] != code).to_numpy())
+        yield _Question(name, "variable", cohort.name_of(str(code)), {name: others})
+    for code in codes[:_MOST_SUMMED_UP]:
+        typical = UsualRange(*expected[code]["scale"]).median if code in expected else None
+        for summary, changed in without_summaries(records, code, typical):
+            yield _Question(name, "summary", f"{cohort.name_of(str(code))}: {summary}", {name: changed})
+    for day in sorted(frame["day"].dropna().unique())[:_MOST_PARTS]:
+        part = f"{day:g} days before" if day else "the last day"
+        yield _Question(name, "day", part, {name: records.where((frame["day"] != day).to_numpy())})
+    yield from (_Question(name, "period", period, {name: others}) for period, others in without_periods(records))
 
 
 def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[str, Any]]) -> Iterator[_Question]:

@@ -14,8 +14,8 @@ from kmm.toolkit.settings import Rate, Size
 class DecayAttention(kmm.Encoder):
     """Finds patterns in each step, and pools each over time by attention that fades, at its own rate, with age.
 
-    The one token that it returns holds those, the patterns' plain means, the newest step and the mean of the steps.
-    It has no loop over time, so it is fast on a CPU. On `bins`, a step says how old it is, and each of its values.
+    The one token that it returns holds those, the patterns' plain means, and the steps' newest, mean and trend. It has
+    no loop over time, so it is fast on a CPU. Age is counted in steps; on `bins`, a step also says how long ago it was.
 
     Args:
         width: The number of patterns.
@@ -40,13 +40,24 @@ class DecayAttention(kmm.Encoder):
     def call(self, tokens: Any, mask: Any, training: bool = False) -> tuple[Any, Any]:
         tokens = self.dropout(layers.masked(tokens, mask), training=training)
         patterns = self.patterns(tokens)
-        age = ops.cast(layers.steps_before_last(mask), "float32")[..., None]
+        real = ops.cast(mask, "float32")
+        age = ops.cast(layers.steps_before_last(mask), "float32")
+        count = ops.maximum(ops.sum(real, axis=1, keepdims=True), 1.0)
+        mean = real / count
+        # The weights that give the newest step, the mean, and half of the rise along a straight line.
+        plain = ops.stack([real * ops.cast(ops.equal(age, 0), "float32"), mean, mean * (3 - (6 * age + 3) / count)], 1)
+        plain = ops.cast(plain, tokens.dtype)
+        parts = [
+            self._attended(patterns, age, mask),
+            ops.matmul(plain[:, 1:2], patterns)[:, 0],
+            ops.reshape(ops.matmul(plain, tokens), (-1, 3 * tokens.shape[-1])),
+        ]
+        return layers.masked(ops.concatenate(parts, axis=-1)[:, None], mask[:, :1]), mask[:, :1]
+
+    def _attended(self, patterns: Any, age: Any, mask: Any) -> Any:
         rates = ops.exp(ops.cast(self.haste, "float32")) * self.rates
-        logits = ops.cast(self.interest(patterns), "float32") - age * rates
-        logits = ops.where(mask[..., None], logits, -1e9)
+        logits = ops.cast(self.interest(patterns), "float32") - ops.where(mask, age, 1e6)[..., None] * rates
         # `ops.softmax` would warn whenever a batch has one step.
         weights = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
-        attended = ops.sum(ops.cast(patterns, "float32") * weights, axis=1) / ops.sum(weights, axis=1)
-        attended = layers.masked(ops.cast(attended, patterns.dtype), mask[:, 0])
-        parts = [attended, layers.pool(patterns, mask), layers.pool(tokens, mask, "last"), layers.pool(tokens, mask)]
-        return ops.concatenate(parts, axis=-1)[:, None], mask[:, :1]
+        total = ops.sum(ops.cast(patterns, "float32") * weights, axis=1)
+        return ops.cast(total / ops.sum(weights, axis=1), patterns.dtype)
