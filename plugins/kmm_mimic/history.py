@@ -44,8 +44,8 @@ def history_of(database: Database, everyone: pd.DataFrame, stays: pd.DataFrame, 
         coded = stays_with_codes(database, codes)
         for code in sorted(set(codes) - set(coded["code"])):
             log.warning("data.task: no stay has a diagnosis code that starts with %r.", code)
-        found = everyone[everyone["hadm_id"].isin(coded["hadm_id"])]
-        return pd.DataFrame({"patient": found["subject_id"], "time": found["arrival"]})
+        diagnosed = everyone[everyone["hadm_id"].isin(coded["hadm_id"])]
+        return pd.DataFrame({"patient": diagnosed["subject_id"], "time": diagnosed["arrival"]})
 
     return History(entries, pd.DataFrame({"patient": alive["subject_id"], "start": alive["admittime"]}), events)
 

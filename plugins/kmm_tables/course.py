@@ -1,9 +1,8 @@
 """Reading the patients' course from a table of stays, for a task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from kmm.toolkit.sources import History, RawTable, Request, TimeUnit, as_days, o
 from kmm_tables.linking import ALMOST_A_SAMPLE
 from kmm_tables.samples import ReadLog, clock_of, comparable, locate, loosely, named
 from kmm_tables.selection import moment_of
-from kmm_tables.stays import is_number
+from kmm_tables.stays import TableTask, is_number
 
 # A discharge this long after the last admission is a placeholder, such as 9999-12-31, or a slip.
 _LONGEST_LAST_STAY = pd.Timedelta(days=365)
@@ -23,17 +22,12 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 
 @dataclass(eq=False)
 class Course:
-    """The rows of `table` as a task's entries, whose ids are their positions.
-
-    `stays` is the setting at `place` in the recipe, and `key` the column that says whose a row is.
-    """
+    """The rows of `table` as a task's entries, whose ids are their positions. The column `key` says whose each is."""
 
     table: RawTable
-    stays: Mapping[str, Any]
-    place: str
+    task: TableTask
     key: str | None
     time_unit: TimeUnit
-    task: kmm.Task
     request: Request
     open: Callable[[str, list[str], str], RawTable]
     read_log: ReadLog
@@ -43,12 +37,12 @@ class Course:
         patients = self.table[str(self.key)].ids().fillna("") if self.key in self.table else numbers
         start, end, until = map(self._own_dates, ("admitted", "discharged", "followed_until"))
         admissions = self._admissions(pd.DataFrame({"patient": patients, "start": start}))
-        died, death = self._deaths(end if self.stays.get("discharged") else until)
-        if not self.task.of_stays:
+        died, death = self._deaths(end if self.task.stays.get("discharged") else until)
+        if not self.task.plugin.of_stays:
             death = death.groupby(patients).transform("min")
         if self.request.purpose != "predict":
             until = self._followed_until(until, death, admissions["start"], end)
-        if "readmitted" in self.task.columns:
+        if self.task.of_readmission:
             overlaps = overlapping(patients, start, end).sum()
             self.read_log.count("stays that overlap another of the patient's: kept, but not its readmission", overlaps)
         entries = {"id": numbers, "patient": patients, "start": start, "end": end, "died": died, "death": death}
@@ -64,7 +58,7 @@ class Course:
     @cached_property
     def _clock(self) -> pd.Series:
         """The admissions, like which every other time must be written."""
-        return self.table[self.stays["admitted"]].times()
+        return self.table[self.task.stays["admitted"]].times()
 
     def _as_dates(self, times: pd.Series) -> pd.Series:
         """A task takes dates, so plain numbers count from 1970."""
@@ -72,25 +66,27 @@ class Course:
             return times.dt.tz_localize(None).astype("datetime64[us]")
         days = as_days(times, self.time_unit)
         if (np.abs(days) > 1e7).any():
-            raise kmm.KmmError(f"{self.place}: the times are too large to be {self.time_unit}. Set data.time_unit.")
+            raise kmm.KmmError(
+                f"{self.task.place}: the times are too large to be {self.time_unit}. Set data.time_unit."
+            )
         return pd.Series((days * _MICROSECONDS_A_DAY).round().astype("datetime64[us]"))
 
     def _dates(self, table: RawTable, name: str) -> pd.Series:
         return self._as_dates(comparable(table, name, self._clock))
 
     def _own_dates(self, key: str) -> pd.Series:
-        if self.stays.get(key) not in self.table:
+        if self.task.stays.get(key) not in self.table:
             return pd.Series(pd.NaT, range(len(self.table)), "datetime64[us]")
-        return self._dates(self.table, self.stays[key])
+        return self._dates(self.table, self.task.stays[key])
 
     def _admissions(self, own: pd.DataFrame) -> pd.DataFrame:
         """Return every admission that could be a return. One without a time could be anyone's, so it is refused."""
         if self.request.purpose == "predict":
             return own
-        admitted, missing = self.stays["admitted"], "the admission time is missing. Fill it in or remove the row."
-        if "readmitted" in self.task.columns:
+        admitted, missing = self.task.stays["admitted"], "the admission time is missing. Fill it in or remove the row."
+        if self.task.of_readmission:
             self.table[admitted].refuse(own["start"].isna(), missing)
-        if not (file := self.stays.get("file")):
+        if not (file := self.task.stays.get("file")):
             return own
         table = self._other(file, [admitted], "readmission")
         further = pd.DataFrame(
@@ -101,19 +97,19 @@ class Course:
 
     def _other(self, file: str, columns: list[str], notation_place: str) -> RawTable:
         if self.key not in self.table:
-            raise kmm.KmmError(f"{self.place} joins {file} by the column in data.patient or data.id. Name one.")
+            raise kmm.KmmError(f"{self.task.place} joins {file} by the column in data.patient or data.id. Name one.")
         table = self.open(file, named([self.key, *columns]), notation_place)
-        table.require(named([self.key, *columns]), self.place)
+        table.require(named([self.key, *columns]), self.task.place)
         return table
 
     def _deaths(self, end: pd.Series) -> tuple[pd.Series, pd.Series]:
         """Return who had died by the day of `end`, and the time of death. The column holds yes and no, or dates."""
-        if self.stays.get("died") not in self.table:
+        if self.task.stays.get("died") not in self.table:
             return pd.Series(False, end.index), end.where(end.isna())
-        column = self.table[self.stays["died"]]
+        column = self.table[self.task.stays["died"]]
         if column.kind != "dates":
             died = pd.Series(column.answers("Correct it, or give the date of death."))
-            if not self.task.of_stays:
+            if not self.task.plugin.of_stays:
                 column.refuse(died & end.isna(), "the time of this death is unknown. Give dates of death instead.")
             return died, end.where(died)
         death = self._as_dates(column.dates())
@@ -121,27 +117,29 @@ class Course:
         return death.dt.normalize() <= end, death.mask(death == end.dt.normalize(), end)
 
     def _followed_until(self, own: pd.Series, death: pd.Series, starts: pd.Series, ends: pd.Series) -> pd.Series:
-        column, given = self.stays.get("followed_until"), self.stays.get("end")
+        column, given = self.task.stays.get("followed_until"), self.task.stays.get("end")
         if column:
             self.read_log.statements.append(f"Each patient is followed until their {column!r}.")
         if column and not given:
-            unknown = f"the end of follow-up is missing. Fill it in, or give the data's last day in {self.place}.end."
+            unknown = (
+                f"the end of follow-up is missing. Fill it in, or give the data's last day in {self.task.place}.end."
+            )
             self.table[column].refuse(own.isna() & death.isna(), unknown)
             return own.fillna(death)
         if given:
             last = self._given_end(given)
-        elif self.task.of_stays:
+        elif self.task.plugin.of_stays:
             # Dates of death do not count: they often come from a registry that runs longer than the admissions.
             last = pd.concat([starts, ends[ends <= starts.max() + _LONGEST_LAST_STAY]]).max()
         else:
             raise kmm.KmmError(
                 f"data.task needs to know until when an event would have been recorded. Name that column in "
-                f"{self.place}.followed_until, or give the data's last day in {self.place}.end."
+                f"{self.task.place}.followed_until, or give the data's last day in {self.task.place}.end."
             )
         shown = self.as_written(pd.Series([last], dtype="datetime64[us]"))[0]
         self.read_log.statements.append(
             f"The data end {f'on {shown.date()}' if isinstance(shown, pd.Timestamp) else f'at {shown:g}'}"
-            f"{'' if given else f', their last date ({self.place}.end sets another)'}."
+            f"{'' if given else f', their last date ({self.task.place}.end sets another)'}."
         )
         return own.where(own < last, last)
 
@@ -151,12 +149,12 @@ class Course:
             return pd.Timestamp(moment)
         if self._clock.dtype.kind != "M" and is_number(end):
             return self._as_dates(pd.Series([float(end)]))[0]
-        raise kmm.KmmError(f"{self.place}.end is {end!r:.80}, but the samples' times are {clock_of(self._clock)}.")
+        raise kmm.KmmError(f"{self.task.place}.end is {end!r:.80}, but the samples' times are {clock_of(self._clock)}.")
 
     def _events(self, codes: Sequence[str]) -> pd.DataFrame:
-        if not (events := self.stays.get("events")):
+        if not (events := self.task.stays.get("events")):
             raise kmm.KmmError(
-                f"data.task looks for the codes {', '.join(codes)}. Say where, as in {self.place}.events: "
+                f"data.task looks for the codes {', '.join(codes)}. Say where, as in {self.task.place}.events: "
                 "{file: diagnoses.csv, code: icd, time: date}."
             )
         file, code, time = events["file"], events.get("code", "code"), events.get("time", "time")
@@ -166,12 +164,12 @@ class Course:
         table = self._other(file, [code, time], "events")
         # Read as cells are, the codes match in any case and padding.
         wanted = read_table(pd.DataFrame({"codes": pd.array(codes, TEXT)}))["codes"].categories(missing=False)
-        found = table[code].categories(missing=False)
+        cells = table[code].categories(missing=False)
         patients, times = table[str(self.key)].ids(), self._dates(table, time)
-        marked = found.isin(wanted)
+        marked = cells.isin(wanted)
         table[time].refuse(marked & times.isna(), "this event has no time, so it cannot be told from an earlier one.")
         if self.request.purpose == "train":
-            for absent in np.array(codes)[~wanted.isin(found)]:
+            for absent in np.array(codes)[~wanted.isin(cells)]:
                 self.read_log.warnings.append(f"No row of {file} has the task's code {str(absent)!r}.")
         self._check_keys(table, patients, marked)
         return pd.DataFrame({"patient": patients, "time": times})[marked]

@@ -8,6 +8,7 @@ import pandas as pd
 from kmm.toolkit.files import log
 from kmm.toolkit.sources import Long, find_patients
 from kmm_tables.samples import Samples
+from kmm_tables.tasked import TIME
 
 _CURE = "If they are different people, set data.strangers to true."
 
@@ -24,7 +25,8 @@ def with_patients(samples: Samples, replaceable: bool) -> tuple[Samples, pd.Seri
         sentence = f"The column {column.name!r} was taken to name patients, since {column.why}."
         _tell(samples, sentence, f"samples that share their patient by the column {column.name}", patients.groups)
         may_change = samples.patient is None or (replaceable and not _joins_records(samples))
-        if may_change and _can_name(samples, column.name, patients.groups):
+        # A task has already read the patients' course by the column that the recipe names.
+        if may_change and samples.time != TIME and _can_name(samples, column.name, patients.groups):
             samples = replace(samples, patient=column.name)
             samples.read_log.settled["data.patient"] = column.name
             labels = samples.patients

@@ -1,23 +1,25 @@
 """The settings `stays` and `readmission`, which name the columns that a task reads."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 import kmm
-from kmm.toolkit.settings import Location, Positive
-from kmm.toolkit.sources import Request, header_key, suggest
+from kmm.toolkit.settings import Component, Location, Positive, create
+from kmm.toolkit.sources import RawTable, Request, header_key, suggest
 from kmm_tables.samples import named
 from kmm_tables.selection import moment_of
 
 _KEYS_ARE_CHECKED = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+_SHORT = "data.readmission"
 _COURSE = ("discharged", "died", "followed_until")
 
 
 @with_config(_KEYS_ARE_CHECKED)
-class Readmission(TypedDict, total=False):
+class ReadmissionStays(TypedDict, total=False):
     """The columns of admission, discharge and death, further admissions, the days allowed, and the data's last day."""
 
     admitted: str
@@ -39,7 +41,7 @@ class CodedEvents(TypedDict, total=False):
 
 @with_config(_KEYS_ARE_CHECKED)
 class Stays(TypedDict, total=False):
-    """As `Readmission` without `days`, and with the column in which follow-up ends and a file of coded events."""
+    """As `ReadmissionStays` without `days`, and with the column in which follow-up ends and a file of coded events."""
 
     admitted: str
     discharged: str | None
@@ -50,38 +52,65 @@ class Stays(TypedDict, total=False):
     end: str | None
 
 
-def check_stays(settings: Mapping[str, Any], place: str, task: kmm.Task) -> None:
-    keys = (Readmission if place == "data.readmission" else Stays).__annotations__
-    needed = ("admitted", "discharged") if task.of_stays else ("admitted",)
-    problems = [f"{place} has no key {key!r}. {suggest(key, keys)}" for key in settings if key not in keys]
-    problems += [f"{place} needs the key {key!r}, which names a column." for key in needed if not settings.get(key)]
-    if "died" in task.columns and not settings.get("died"):
-        problems.append(f"{place} needs the key 'died', which names the column that says who died.")
-    if settings.get("events") is not None and "file" not in settings["events"]:
-        problems.append(f"{place}.events needs the key 'file'.")
-    if (end := settings.get("end")) and moment_of(end) is None and not is_number(end):
-        problems.append(f"{place}.end: {end!r:.80} is not a date. Write it as 2024-12-31.")
-    if problems:
-        raise kmm.KmmError(*problems)
+@dataclass(frozen=True, eq=False)
+class TableTask:
+    """A task, and the setting `stays` that stands at `place` in the recipe."""
+
+    plugin: kmm.Task
+    stays: Mapping[str, Any]
+    place: str
+
+    @classmethod
+    def of(cls, task: Any, stays: Stays | None, readmission: ReadmissionStays | None) -> Self | None:
+        if readmission is not None:
+            return cls(
+                create(Component("readmission", days=readmission.get("days", 30)), kmm.Task), readmission, _SHORT
+            )
+        return None if stays is None else cls(create(task, kmm.Task), stays, "data.stays")
+
+    def __post_init__(self) -> None:
+        stays, place = self.stays, self.place
+        keys = (ReadmissionStays if place == _SHORT else Stays).__annotations__
+        needed = ["admitted", "discharged"] if self.plugin.of_stays else ["admitted"]
+        needed += ["died"] if "died" in self.plugin.columns else []
+        problems = [f"{place} has no key {key!r}. {suggest(key, keys)}" for key in stays if key not in keys]
+        problems += [f"{place} needs the key {key!r}, which names a column." for key in needed if not stays.get(key)]
+        if stays.get("events") is not None and "file" not in stays["events"]:
+            problems.append(f"{place}.events needs the key 'file'.")
+        if (end := stays.get("end")) and moment_of(end) is None and not is_number(end):
+            problems.append(f"{place}.end: {end!r:.80} is not a date. Write it as 2024-12-31.")
+        if problems:
+            raise kmm.KmmError(*problems)
+
+    @property
+    def of_readmission(self) -> bool:
+        return "readmitted" in self.plugin.columns
+
+    def applies(self, request: Request) -> bool:
+        """The short form scores every new row, at its discharge."""
+        return self.place != _SHORT or request.purpose != "predict"
+
+    def key(self, table: RawTable, id: str | None, patient: str | None) -> str | None:
+        """Return the column that says whose a row is. A row that is its own patient can have no return."""
+        return patient if patient in table or self.of_readmission else id
+
+    def needed_columns(self, request: Request) -> list[str]:
+        """New samples need not say how their stays will end."""
+        return named([self.stays.get(key) for key in ("admitted", *(() if request.purpose == "predict" else _COURSE))])
+
+    def refuse_course_as_input(self, request: Request) -> None:
+        later = set(map(header_key, named([self.stays.get(key) for key in _COURSE])))
+        tables = {name: spec for name, spec in request.inputs.items() if isinstance(spec, kmm.Table)}
+        places = {f"inputs.{name}": spec.columns for name, spec in tables.items()}
+        problems = [
+            f"{place}: {column!r} says how the stay or the follow-up ended, so it cannot be an input. Remove it."
+            for place, columns in (places | {"graph or learners": request.features}).items()
+            for column in columns
+            if header_key(column) in later
+        ]
+        if problems and self.place != _SHORT:
+            raise kmm.KmmError(*problems)
 
 
 def is_number(text: str) -> bool:
     return text.replace(".", "", 1).isdecimal()
-
-
-def stay_columns(settings: Mapping[str, Any], predicting: bool) -> list[str]:
-    """Return the columns that the samples must have. New samples need not say how their stays will end."""
-    return named([settings.get(key) for key in ("admitted", *(() if predicting else _COURSE))])
-
-
-def refuse_course_as_input(settings: Mapping[str, Any], request: Request) -> None:
-    later = set(map(header_key, named([settings.get(key) for key in _COURSE])))
-    places = {f"inputs.{name}": spec.columns for name, spec in request.inputs.items() if isinstance(spec, kmm.Table)}
-    problems = [
-        f"{place}: {column!r} says how the stay or the follow-up ended, so it cannot be an input. Remove it."
-        for place, columns in (places | {"graph or learners": request.features}).items()
-        for column in columns
-        if header_key(column) in later
-    ]
-    if problems:
-        raise kmm.KmmError(*problems)

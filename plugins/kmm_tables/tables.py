@@ -1,6 +1,6 @@
 """The source for a researcher's own tables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 import kmm
 from kmm.toolkit.files import log
-from kmm.toolkit.settings import Component, Location, create
+from kmm.toolkit.settings import Location
 from kmm.toolkit.sources import (
     Long,
     Notation,
@@ -32,7 +32,7 @@ from kmm_tables.patients import with_patients
 from kmm_tables.samples import ColumnType, ReadLog, Samples, locate, named, type_of
 from kmm_tables.selection import Choice, Value, apply_rules, check_choices, rules_of
 from kmm_tables.settling import own_columns
-from kmm_tables.stays import Readmission, Stays, check_stays, refuse_course_as_input, stay_columns
+from kmm_tables.stays import ReadmissionStays, Stays, TableTask
 from kmm_tables.tasked import TIME, Tasked, apply_task
 
 # The tables that belong to no input.
@@ -96,7 +96,7 @@ class Tables(kmm.Source):
         exclude: Mapping[str, Choice] | None = None,
         join: Location | None = None,
         join_on: str | None = None,
-        readmission: Readmission | None = None,
+        readmission: ReadmissionStays | None = None,
         same_day: bool = False,
         sheet: str | None = None,
         decimal: Literal[".", ","] | None = None,
@@ -116,19 +116,12 @@ class Tables(kmm.Source):
         self.include, self.numbers_rows = include or {}, not id
         check_choices(self.include, self.exclude)
         self.join, self.join_on, self.same_day = join, join_on, same_day
-        self.time_unit, self.readmission = time_unit, readmission is not None
         if (task is None) != (stays is None) or (task and (time or readmission)):
             raise kmm.KmmError(
                 "data.task and data.stays go together, and replace data.time and data.readmission. For example: "
                 "task: death_in_hospital, stays: {admitted: admitted_at, discharged: discharged_at, died: died}."
             )
-        self.stays: Mapping[str, Any] = readmission or stays or {}
-        self.stays_place = "data.readmission" if self.readmission else "data.stays"
-        if readmission is not None:
-            task = Component("readmission", days=readmission.get("days", 30))
-        self.task = None if task is None else create(task, kmm.Task)
-        if self.task:
-            check_stays(self.stays, self.stays_place, self.task)
+        self.time_unit, self.task = time_unit, TableTask.of(task, stays, readmission)
         self.time = time or (readmission["discharged"] if readmission else None)
         codes = {name: given if isinstance(given, tuple) else (given,) for name, given in (missing or {}).items()}
         self.sheet, self.options = sheet, ReadOptions(decimal, date_format, encoding, codes)
@@ -178,7 +171,10 @@ class Tables(kmm.Source):
             return opener.open(locate(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
-        tasked = self._tasked(everyone, request, open_file, read_log)
+        tasked = Tasked(everyone, ("",), pd.DataFrame(), {})
+        if self.task and self.task.applies(request):
+            key, unit = self.task.key(everyone, self.id, self.patient), self.time_unit or "days"
+            tasked = apply_task(Course(everyone, self.task, key, unit, request, open_file, read_log))
         everyone, computed = tasked.table, tasked.outcomes
         keys = named([self.id, self.patient])
         rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
@@ -241,20 +237,6 @@ class Tables(kmm.Source):
             time_unit="days" if any(name in computed for name in request.outcome) else self.time_unit,
         )
 
-    def _tasked(
-        self, table: RawTable, request: Request, open_file: Callable[[str, list[str], str], RawTable], read_log: ReadLog
-    ) -> Tasked:
-        if self.task is None or (self.readmission and request.purpose == "predict"):
-            return Tasked(table, ("",), pd.DataFrame(), {})
-        if not self.readmission:
-            refuse_course_as_input(self.stays, request)
-        # A stay that is its own patient can have a first event, but no return.
-        key = self.patient if self.patient in table or "readmitted" in self.task.columns else self.id
-        unit = self.time_unit or "days"
-        return apply_task(
-            Course(table, self.stays, self.stays_place, key, unit, self.task, request, open_file, read_log)
-        )
-
     def _source(self, request: Request) -> Path | pd.DataFrame:
         if request.samples is not None:
             return request.samples
@@ -265,13 +247,13 @@ class Tables(kmm.Source):
     def _columns(self, request: Request) -> dict[str, list[str]]:
         """Return the samples' columns that each place in the recipe names."""
         wanted = {f"data.{setting}": named([getattr(self, setting)]) for setting in ("id", "patient", "time")}
-        computed = self.task.columns if self.task else ()
+        computed = self.task.plugin.columns if self.task else ()
         wanted["evaluate or graph"] = [name for name in request.attributes if name not in computed]
         if request.purpose != "predict":
             wanted["outcome"] = [name for name in request.outcome if name not in computed]
             wanted["data.include"], wanted["data.exclude"] = list(self.include), list(self.exclude)
-        if self.task and not (self.readmission and request.purpose == "predict"):
-            wanted[self.stays_place] = stay_columns(self.stays, request.purpose == "predict")
+        if self.task and self.task.applies(request):
+            wanted[self.task.place] = self.task.needed_columns(request)
         for name, spec in request.inputs.items():
             if not isinstance(spec, Long):
                 wanted[f"inputs.{name}"] = own_columns(spec)

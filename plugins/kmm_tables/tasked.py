@@ -38,17 +38,18 @@ class Tasked(NamedTuple):
 
 def apply_task(course: Course) -> Tasked:
     table, task, training = course.table, course.task, course.request.purpose != "predict"
-    if "readmitted" in task.columns and training:
+    if task.of_readmission and training:
         if course.key not in table:
-            raise kmm.KmmError(f"{course.place} needs each stay's patient. Name that column in data.patient.")
-        if not course.stays.get("died"):
-            warning = f"{course.place} names no column died, so a death in hospital counts as no return."
+            raise kmm.KmmError(f"{task.place} needs each stay's patient. Name that column in data.patient.")
+        if not task.stays.get("died"):
+            warning = f"{task.place} names no column died, so a death in hospital counts as no return."
             course.read_log.warnings.append(warning)
-    picked = pick_samples(task, course.history(), course.request)
+    task.refuse_course_as_input(course.request)
+    picked = pick_samples(task.plugin, course.history(), course.request)
     course.read_log.statements[:0] = picked.statements
 
     rows = picked.candidates
-    reasons = _AT_DISCHARGE if "readmitted" in task.columns and training else {}
+    reasons = _AT_DISCHARGE if task.of_readmission and training else {}
     reasons = reasons | {reason: reasons.get(reason, reason) for reason, _ in picked.flow}
     times = read_table(pd.DataFrame({TIME: course.as_written(rows["time"])}))
     return Tasked(

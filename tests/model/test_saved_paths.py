@@ -90,7 +90,7 @@ def test_every_path_of_the_shipped_sources_is_cut_loose_but_not_that_of_weights(
     assert saved.inputs["note"].encode[0].settings["weights"] == "/models/bert"
 
     places = {"source": "mimic_iv", "notes": f"{site}/note-2.2", "films": "cxr", "drug_map": f"{site}/drugs.csv"}
-    places["edition"] = 2
+    places |= {"edition": 2, "health_record": "timed"}
     saved = as_saved(kmm.Recipe.from_dict(small_recipe().to_dict() | {"data": places}))
     assert saved.data == places | {"notes": ".", "drug_map": "drugs.csv"}
 
