@@ -144,7 +144,7 @@ class Amounts(Whole):
         A median is right if at most half lie on each side of it, so ties count as far as brings the share to a half.
         """
         errors = self.errors if (self.amounts % 1).any() else self.amounts - self.values.round()
-        ties = np.count_nonzero(errors == 0)
+        ties = int(np.count_nonzero(errors == 0))
         return np.heaviside(errors, np.clip((len(self) / 2 - np.count_nonzero(errors > 0)) / max(ties, 1), 0, 1))
 
     def _mae(self) -> Statistic:

@@ -10,7 +10,7 @@ from kmm.evaluation.estimate import Estimate
 from kmm.report.answer import Answer, cautions
 from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.evidence import WholeEvidence
-from kmm.report.performance import Measured
+from kmm.report.performance import Assessment
 from kmm.report.site_verdict import differs, site_range
 from kmm.report.verdict import audit_answer, inputs_answer, subgroups_answer, within_subsets
 from kmm.report.wording import counted, estimate_in, inline, listed, parts, phrase
@@ -23,7 +23,7 @@ _SLIGHT_SHARE, _SLIGHT_ERROR = 0.05, 0.1
 _SLIGHT_COVERAGE = 0.02
 
 
-def amount_verdict(evidence: WholeEvidence, amounts: Amounts, performance: Measured) -> list[Answer]:
+def amount_verdict(evidence: WholeEvidence, amounts: Amounts, performance: Assessment) -> list[Answer]:
     return [
         *cautions(evidence.cohort.warnings),
         _nearness(amounts, performance),
@@ -38,7 +38,7 @@ def amount_verdict(evidence: WholeEvidence, amounts: Amounts, performance: Measu
     ]
 
 
-def _nearness(amounts: Amounts, performance: Measured) -> Answer:
+def _nearness(amounts: Amounts, performance: Assessment) -> Answer:
     question, name, same = "Does it beat one value for all?", amounts.criterion, amounts.without_inputs()
     lead, theirs = amounts.lead_over(same), replace(amounts, predictions=same).judge().headline[name].value
     place = " at the average site" if amounts.sites else ""
@@ -53,7 +53,7 @@ def _nearness(amounts: Amounts, performance: Measured) -> Answer:
     return Answer(question, "bad", f"Not shown: {result}", details)
 
 
-def _calibration(amounts: Amounts, performance: Measured) -> Answer:
+def _calibration(amounts: Amounts, performance: Assessment) -> Answer:
     question, titles, name = "Is it calibrated?", performance.titles, amounts.level
     level, slope = performance.metrics[name], performance.metrics["calibration_slope"]
     ideal, slight = 0.5 if name == "share_above" else 0, _slight(amounts)
@@ -83,7 +83,7 @@ def _slight(amounts: Amounts) -> float:
     return _SLIGHT_SHARE if amounts.level == "share_above" else _SLIGHT_ERROR * amounts.amounts.std()
 
 
-def _intervals(performance: Measured) -> Answer:
+def _intervals(performance: Assessment) -> Answer:
     question, coverage = "Do its intervals hold?", performance.metrics["coverage"]
     width = parts(performance.metrics["interval_width"], "interval_width")[0]
     details = [f"Coverage {phrase(coverage)}, which should be {COVERAGE:g}. Their mean width is {width}."]
@@ -99,7 +99,7 @@ def _intervals(performance: Measured) -> Answer:
     return Answer(question, "unknown", "These samples cannot tell: there are too few.", details)
 
 
-def _new_site(amounts: Amounts, performance: Measured) -> Answer:
+def _new_site(amounts: Amounts, performance: Assessment) -> Answer:
     question, summaries, titles = "How would it do at a new site?", performance.summaries, performance.titles
     names = [name for name in (amounts.criterion, amounts.level, "coverage") if name in summaries]
     details = [f"{titles[name]} runs from {seen}." for name in names if (seen := site_range(performance, name))]
@@ -119,7 +119,7 @@ def _new_site(amounts: Amounts, performance: Measured) -> Answer:
     )
 
 
-def _subgroups(performance: Measured) -> Answer:
+def _subgroups(performance: Assessment) -> Answer:
     answer, table = subgroups_answer(performance), performance.subgroups
     if "coverage" not in table or (short := table[table["coverage_high"] < COVERAGE]).empty:
         return answer

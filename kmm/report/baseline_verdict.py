@@ -9,7 +9,7 @@ from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
 from kmm.evaluation.metrics import ERRORS
 from kmm.report.answer import Answer
-from kmm.report.performance import Measured
+from kmm.report.performance import Assessment
 from kmm.report.wording import cell, counted, estimate_in, inline, listed, number, phrase
 
 _COMPARATORS = {
@@ -28,7 +28,7 @@ def made_of(learners: Mapping[str, float]) -> str:
     return f"The model is a blend of {listed(names)}, with mean weights of {listed(weights)}."
 
 
-def beside_baselines(performance: Measured, learners: Mapping[str, float]) -> Answer:
+def beside_baselines(performance: Assessment, learners: Mapping[str, float]) -> Answer:
     """Answer from the table of baselines, which for a blend has a row for each of its own learners too."""
     question = "Does it beat a simple model?" if NETWORK_ALONE in learners else "Does it beat other models?"
     rows = {row["model"]: row for row in performance.baselines.to_dict("records")}
@@ -54,15 +54,15 @@ def _subject(learners: Mapping[str, float]) -> str:
     return "The network" if title == NETWORK_ALONE else f"This model ({title})"
 
 
-def _result(row: Mapping[str, Any], performance: Measured) -> str:
+def _result(row: Mapping[str, Any], performance: Assessment) -> str:
     return f"{inline(performance.titles[performance.ranking])} {cell(row, performance.ranking)[0]}"
 
 
-def _lead(row: Mapping[str, Any], performance: Measured) -> str:
+def _lead(row: Mapping[str, Any], performance: Assessment) -> str:
     return phrase(estimate_in(row, "difference"), f"{performance.ranking}_difference")
 
 
-def _detail(row: Mapping[str, Any], performance: Measured, is_learner: bool) -> str:
+def _detail(row: Mapping[str, Any], performance: Assessment, is_learner: bool) -> str:
     name = f"{row['model']}, one of this model's learners" if is_learner else row["model"]
     sentences = [f"{name}: {_result(row, performance)}.", f"This model's lead is {_lead(row, performance)}."]
     if row["comparator"]:

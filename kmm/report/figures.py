@@ -18,7 +18,7 @@ from kmm.evaluation.held_out import FLAG_ALL, MODEL
 from kmm.evaluation.metrics import ERRORS
 from kmm.evaluation.observed import Observed
 from kmm.report.drawing import COLOURS, DASHES, FULL_WIDTH, REFERENCE, SQUARE, Line, canvas, forest, shorten
-from kmm.report.performance import Measured, Performance
+from kmm.report.performance import Assessment, Performance
 from kmm.report.wording import SUPPRESSED, estimate_in, number, phrase
 
 _MOST_VARIABLES = 15
@@ -108,7 +108,7 @@ def decision_curve(performance: Performance) -> Figure:
     return figure
 
 
-def subgroups(performance: Measured) -> Figure:
+def subgroups(performance: Assessment) -> Figure:
     ranking, overall = performance.ranking, performance.pooled[performance.ranking]
     lines = [Line("All held-out samples", overall, phrase(overall, ranking))]
     for column, groups in performance.subgroups.head(_MOST_GROUPS).groupby("column", sort=False):
@@ -122,7 +122,7 @@ def subgroups(performance: Measured) -> Figure:
     return forest(lines, performance.titles[ranking], np.nan_to_num(overall.value, nan=0.5))
 
 
-def sites(performance: Measured, metric: str) -> Figure:
+def sites(performance: Assessment, metric: str) -> Figure:
     """Plot each site's value of a metric, above their summary and what to expect at a new site."""
     summary = performance.summaries[metric]
     estimates = [(row["site"], estimate_in(row, metric)) for row in performance.folds.to_dict("records")]
@@ -144,7 +144,7 @@ def views(performances: Mapping[str, Performance]) -> Figure:
     return forest(lines, first.titles[first.ranking], 0.5)
 
 
-def importance(table: pd.DataFrame, performance: Measured) -> Figure:
+def importance(table: pd.DataFrame, performance: Assessment) -> Figure:
     """Plot every input, and the variables that matter most."""
     ranked = table.fillna({"variable": ""}).sort_values("drop", ascending=False, kind="stable")
     lines = []

@@ -24,7 +24,7 @@ from kmm.report.evidence import Evidence
 from kmm.report.wording import estimate_in, titles
 
 
-class Measured:
+class Assessment:
     """The results that every kind of outcome has, as estimates and as tables.
 
     Attributes:
@@ -73,7 +73,7 @@ class Measured:
         )
 
 
-class Performance(Measured):
+class Performance(Assessment):
     """The results on one event's risks.
 
     Attributes:

@@ -17,7 +17,7 @@ from kmm.report.baseline_verdict import made_of
 from kmm.report.evidence import Background, Evidence
 from kmm.report.flow_diagram import flow_diagram
 from kmm.report.outcome_words import held_out_in_words
-from kmm.report.performance import Measured
+from kmm.report.performance import Assessment
 from kmm.report.publishing import Drawings, write_page, write_tables
 
 _MOST_LISTED = 12
@@ -27,7 +27,7 @@ def publish(
     folder: Path,
     template: str,
     evidence: Background,
-    performance: Measured,
+    performance: Assessment,
     tables: Mapping[str, pd.DataFrame],
     drawings: Drawings,
     **context: Any,

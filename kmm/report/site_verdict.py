@@ -8,20 +8,20 @@ from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.sites import FEW_EVENTS, small_sites
 from kmm.report.answer import Answer
-from kmm.report.performance import Measured, Performance
+from kmm.report.performance import Assessment, Performance
 from kmm.report.wording import counted, parts
 
 # In the slope, or the logarithm of observed / expected, a difference between sites below this is slight.
 _SLIGHT = 0.1
 
 
-def differs(performance: Measured, metric: str, slight: float = _SLIGHT) -> bool:
+def differs(performance: Assessment, metric: str, slight: float = _SLIGHT) -> bool:
     """Whether the sites differ in this metric by more than chance, and by enough to matter."""
     summary = performance.summaries.get(metric)
     return summary is not None and summary.p_alike < 0.05 and max(summary.tau, summary.furthest) > slight
 
 
-def site_range(performance: Measured, metric: str) -> str:
+def site_range(performance: Assessment, metric: str) -> str:
     """Name the sites with the lowest and the highest value: `0.20 at site A to 2.72 at site F`."""
     sites = performance.folds.set_index("site")
     if metric != "observed_expected" and "events" in sites:  # As in the summaries, the others need enough events.

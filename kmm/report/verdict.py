@@ -14,7 +14,7 @@ from kmm.evaluation.metrics import ERRORS
 from kmm.report.answer import Answer, cautions
 from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.evidence import Background, Evidence
-from kmm.report.performance import Measured, Performance
+from kmm.report.performance import Assessment, Performance
 from kmm.report.site_verdict import differs, new_site, site_range
 from kmm.report.wording import TITLES, counted, estimate_in, inline, listed, phrase
 
@@ -39,7 +39,7 @@ def verdict(evidence: Evidence, performance: Performance, further: Sequence[Answ
     ]
 
 
-def discrimination(performance: Measured) -> Answer:
+def discrimination(performance: Assessment) -> Answer:
     question, title = "Does it rank patients?", performance.titles[performance.ranking]
     overall, over_sites = performance.metrics[performance.ranking], bool(performance.summaries)
     if math.isnan(overall.value):
@@ -52,7 +52,7 @@ def discrimination(performance: Measured) -> Answer:
     return Answer(question, "bad", f"Not shown to be better than chance: {result}", details)
 
 
-def within_subsets(performance: Measured) -> list[str]:
+def within_subsets(performance: Assessment) -> list[str]:
     ranking = performance.ranking
     return [
         f"Among {name}: {inline(performance.titles[ranking])} {phrase(metrics[ranking], ranking)}."
@@ -85,7 +85,7 @@ def calibration_answer(performance: Performance) -> Answer:
     return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
 
 
-def subgroups_answer(performance: Measured) -> Answer:
+def subgroups_answer(performance: Assessment) -> Answer:
     question, ranking, table = "For whom does it do worst?", performance.ranking, performance.subgroups
     if table.empty:
         return Answer(question, "unknown", "Not examined. Name columns under evaluate.subgroups to find out.")
@@ -122,7 +122,7 @@ def subgroups_answer(performance: Measured) -> Answer:
     return Answer(question, "unknown" if unmeasured else "good", summary, details)
 
 
-def inputs_answer(importance: pd.DataFrame, performance: Measured) -> Answer:
+def inputs_answer(importance: pd.DataFrame, performance: Assessment) -> Answer:
     question, ranking = "Which inputs does it rely on?", performance.ranking
     inputs = [] if importance.empty else importance[importance["variable"].fillna("") == ""].to_dict("records")
     drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs if pd.notna(row["drop"])}

@@ -15,7 +15,7 @@ from kmm.evaluation.several_views import SeveralViews
 from kmm.evaluation.sites import name_sites
 from kmm.evaluation.whole import Whole
 from kmm.report.evidence import WholeEvidence
-from kmm.report.performance import Measured
+from kmm.report.performance import Assessment
 from kmm.report.wording import titles
 
 
@@ -25,7 +25,7 @@ def titles_of(whole: Whole) -> Mapping[str, str]:
     return titles(means=several, ordered=ordered, competing=whole.labels.competing is not None)
 
 
-class WholePerformance(Measured):
+class WholePerformance(Assessment):
     """The results, as estimates and as tables."""
 
     def __init__(self, evidence: WholeEvidence) -> None:
