@@ -14,8 +14,9 @@ from kmm.roles.features import Features
 from kmm.roles.learner import Baseline, Learner
 from kmm.roles.outcome import Outcome
 
-# With fewer validation events than this, a blend's weights would be mostly noise.
-ENOUGH_EVENTS = 100
+# What it costs in log-likelihood to move the weights from their shares, by the square of the distance. With few
+# validation events, a learner's lead is more often luck in its own choices, so only a large one counts.
+_PULL, _PULL_WITH_FEW_EVENTS, _ENOUGH_EVENTS = 8, 16, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +93,10 @@ def fit_blend(
 def blend_weights(outcome: Outcome, labels: Labels, scores: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     """Return non-negative weights, summing to 1, for `(samples, width, learners)` scores, drawn towards `shares`."""
     prior = np.array(shares) / sum(shares)
-    if outcome.rarer_class_size(labels) < ENOUGH_EVENTS:
-        return prior
+    strength = _PULL if outcome.rarer_class_size(labels) >= _ENOUGH_EVENTS else _PULL_WITH_FEW_EVENTS
 
     def objective(weights: np.ndarray) -> float:
-        pull = 8 * float(np.sum((weights - prior) ** 2))
+        pull = strength * float(np.sum((weights - prior) ** 2))
         return (pull - outcome.log_likelihood(labels, scores @ weights)) / len(scores)
 
     weights = minimize(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12).x

@@ -20,7 +20,7 @@ class Scorer(Plugin):
 
     Attributes:
         takes: The form of the features that it reads: `rows`, the network's `tokens`, or raw `records`.
-        steadiness: Its share in a blend, beside the network's 1, until there are enough events to choose the shares.
+        steadiness: Its share in a blend, beside the network's 1, unless the validation samples speak for another.
         comparator: Whether it is only reported on, as a clinical score is, and may never be part of the model.
         state: All that `fit` learned, as JSON values and numeric arrays. It is saved in the model.
     """

@@ -27,7 +27,8 @@ def study(path, outcome, columns=None, patient=None, evaluate=FOLDS, **inputs):
     columns = [name for name in columns if name not in (patient, outcome["column"], outcome.get("time"))]
     columns = [name for name in columns if not any(name in own.column for own in inputs.values() if own.kind == "text")]
     data = {"id": "row", "patient": patient, "folder": str((real_data() / path).parent)}
-    inputs = {"clinical": kmm.Table(columns=columns), **inputs}
+    words = list(table[columns].select_dtypes(exclude="number"))
+    inputs = {"clinical": kmm.Table(columns=columns, categories=words), **inputs}
     table = table[table[outcome["column"]].notna()].assign(row=lambda table: range(len(table)))
     return table, kmm.Recipe(data=data, outcome=outcome, inputs=inputs, evaluate=evaluate)
 

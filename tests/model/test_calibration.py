@@ -47,3 +47,12 @@ def test_the_blend_prefers_the_better_model():
     weights = blend_weights(Binary("y"), labels, np.stack([truth, np.full(5000, -0.7)], axis=1)[:, None], [1, 3])
     assert weights.sum() == pytest.approx(1)
     assert weights[0] > 0.9
+
+
+def test_with_few_events_a_large_lead_still_moves_the_blend_and_a_chance_one_hardly():
+    truth, labels = planted(250)
+    assert labels.event.sum() < 100
+    noise = np.random.default_rng(1).normal(0, 0.3, (2, 250))
+    far_ahead, alike = np.stack([truth, np.full(250, -0.7)], axis=1), (truth + noise).T
+    assert blend_weights(Binary("y"), labels, far_ahead[:, None], [1, 3])[0] > 0.45
+    assert blend_weights(Binary("y"), labels, alike[:, None], [1, 3])[0] == pytest.approx(0.25, abs=0.08)
