@@ -145,7 +145,7 @@ class Amounts(Whole):
         """
         errors = self.errors if (self.amounts % 1).any() else self.amounts - self.values.round()
         ties = int(np.count_nonzero(errors == 0))
-        return np.heaviside(errors, np.clip((len(self) / 2 - np.count_nonzero(errors > 0)) / max(ties, 1), 0, 1))
+        return np.heaviside(errors, np.clip((len(self) / 2 - int(np.sum(errors > 0))) / max(ties, 1), 0, 1))
 
     def _mae(self) -> Statistic:
         return self.observed.mean(np.abs(self.errors))

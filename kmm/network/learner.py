@@ -16,7 +16,7 @@ from kmm.network.base_devices import PlacedWeights
 from kmm.network.encoder import keras
 from kmm.network.loop import Trainer
 from kmm.network.network import Network, Networks, Weights, layout_of
-from kmm.network.vectors import Vectors
+from kmm.network.vectors import Embedder
 from kmm.recipe.recipe import Recipe
 from kmm.roles.features import Features
 from kmm.roles.learner import Learner
@@ -52,7 +52,7 @@ class NetworkLearner(Learner):
         self._networks = Networks(recipe)
         self._trainers: dict[Network, Trainer] = {}
         self._placed: _PlacedBags | None = None
-        self._vectors: Vectors | None = None
+        self._vectors: Embedder | None = None
 
     def rehearse(self, features: Features) -> None:
         self._networks.get(layout_of(features.tokens()))
@@ -83,7 +83,7 @@ class NetworkLearner(Learner):
         """Return the `fused` vector and each `input_NAME`, with a row for each sample and the bags side by side."""
         bags, vectors = self._placed_bags(), self._vectors
         if vectors is None or vectors.network is not bags.network:
-            vectors = self._vectors = Vectors(bags.network)
+            vectors = self._vectors = Embedder(bags.network)
         return vectors(bags.weights, features.tokens(), len(features))
 
     def check_state(self) -> None:

@@ -22,7 +22,7 @@ class _Mean(keras.layers.Layer):
         return keras.KerasTensor((tokens.shape[0], tokens.shape[-1]))
 
 
-class Vectors:
+class Embedder:
     """A second model on a network's layers. It gives the fused vector, and the mean of each input's real tokens."""
 
     def __init__(self, network: Network) -> None:

@@ -75,6 +75,7 @@ class RiskSets:
         return usual[np.searchsorted(self.times[self._when], times).clip(max=len(usual) - 1)]
 
     def _spans_of(self, labels: Labels) -> _Spans:
+        assert labels.time is not None
         stop = np.searchsorted(self.times, labels.time, "right")
         ended = labels.event > 0 if labels.competing is None else (labels.event > 0) | labels.competing
         tied = ended & (np.r_[np.nan, self.times][stop] == labels.time)

@@ -60,7 +60,8 @@ class Multilabel(ByObjectives):
         return {}
 
     def labels(self, cohort: kmm.Cohort) -> kmm.Labels:
-        values, counts = np.empty((len(cohort), self.width)), {}
+        values = np.empty((len(cohort), self.width))
+        counts: dict[str, int] = {}
         for number, column in enumerate(self.columns):
             unknown = categories(cohort, column).isna().to_numpy()
             own = read_events(cohort, column, self.positive, aside=unknown)

@@ -22,7 +22,7 @@ _MOST_CLASSES = 100
 _NUMBER = r"-?\d+(\.\d+)?"
 
 
-class Line(NamedTuple):
+class Commented(NamedTuple):
     """A line of the recipe's outcome. A tuple is written as a list, and None leaves only the reason."""
 
     value: str | float | tuple[str, ...] | None
@@ -42,7 +42,7 @@ class Target:
     """
 
     kind: str
-    settings: Mapping[str, Line]
+    settings: Mapping[str, Commented]
     labels: Labels
     usable: np.ndarray
     exclude: Mapping[str, list[str | None]] = field(default_factory=dict)
@@ -115,11 +115,11 @@ def ask_outcome(column: Column, kinds: Sequence[str]) -> str:
 
 def _one_event(column: Column, event: Event) -> Target:
     usable, exclude = _usable(column, event.unknown)
-    positive = Line(event.positive if len(event.positive) > 1 else event.positive[0], event.why)
+    positive = Commented(event.positive if len(event.positive) > 1 else event.positive[0], event.why)
     if event.yes_or_no:
-        positive = Line(None, f"The event is {event.positive[0]}: {event.why}.")
+        positive = Commented(None, f"The event is {event.positive[0]}: {event.why}.")
     labels = Labels(column.categories().isin(event.positive).to_numpy(np.int8))
-    settings = {"column": Line(column.name), "positive": positive}
+    settings = {"column": Commented(column.name), "positive": positive}
     return Target("binary", settings, labels, usable, exclude, event=event)
 
 
@@ -139,10 +139,10 @@ def _several_labels(columns: Sequence[Column], given: Sequence[str]) -> Target |
     positive = tuple(sorted({value for event in events.values() for value in event.positive}))
     known = np.column_stack([_usable(column, events[column.name].unknown)[0] for column in columns])
     happened = np.column_stack([column.categories().isin(positive).to_numpy(np.int8) for column in columns])
-    settings = {"kind": Line("multilabel", "several outcomes were named; a blank one counts as unknown")}
-    settings["columns"] = Line(tuple(events))
+    settings = {"kind": Commented("multilabel", "several outcomes were named; a blank one counts as unknown")}
+    settings["columns"] = Commented(tuple(events))
     if not all(event.yes_or_no for event in events.values()):
-        settings["positive"] = Line(positive, "named with --positive" if given else "the values say so")
+        settings["positive"] = Commented(positive, "named with --positive" if given else "the values say so")
     missing = {name: event.unknown for name, event in events.items() if event.unknown}
     combinations = np.unique(happened, axis=0, return_inverse=True)[1].ravel()
     labels, usable = Labels(combinations, values=np.where(known, happened, np.nan)), np.ones(len(known), bool)
@@ -189,11 +189,11 @@ def _classes(column: Column, kind: str, names: Sequence[str], why: str) -> Targe
         column.refuse(column.categories().isin(rare).to_numpy(bool), problem)
     usable, exclude = _usable(column, sorted(set(counts.index) - set(names)))
     numbers = column.categories().map({name: number for number, name in enumerate(names)}).fillna(0).to_numpy(int)
-    settings = {"kind": Line(kind, why), "column": Line(column.name)}
+    settings = {"kind": Commented(kind, why), "column": Commented(column.name)}
     if kind == "ordinal":
         written = column.text().str.strip().groupby(column.categories()).first()
         order = tuple(name if re.fullmatch(_NUMBER, name) else written.get(name, name) for name in names)
-        settings["order"] = Line(order, "from the lowest to the highest")
+        settings["order"] = Commented(order, "from the lowest to the highest")
     return Target(kind, settings, Labels(numbers), usable, exclude, names=names)
 
 
@@ -215,6 +215,6 @@ def _amount(column: Column, why: str) -> Target:
     codes = column.suspected_missing_codes(amounts)
     usable = ~np.isnan(amounts) & ~np.isin(amounts, codes)
     unusable: list[str | None] = [*(spell(float(code)) for code in codes), *([None] if np.isnan(amounts).any() else [])]
-    settings = {"kind": Line("regression", why), "column": Line(column.name)}
+    settings = {"kind": Commented("regression", why), "column": Commented(column.name)}
     labels = Labels(np.zeros(len(amounts), np.int8), amount=amounts)
     return Target("regression", settings, labels, usable, {column.name: unusable})
