@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from kmm.cohorts.cohort import Labels
 from kmm.evaluation.discrimination import Tally
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.observed import Observed
+from kmm.recipe.threshold import ThresholdRule, stated_thresholds
 
 
-def choose_threshold(labels: Labels, risks: np.ndarray) -> float:
-    """Return the threshold with the best F1, halfway between two risks so that it is no patient's own.
+def choose_threshold(rule: ThresholdRule, labels: Labels, risks: np.ndarray, training_side: Labels) -> float:
+    """Return the threshold that `evaluate.threshold` gives. `labels` and `risks` are the validation samples'.
 
-    Of equals the highest wins. With only one class there is nothing to choose by, and it is 0.5.
+    One that is chosen among the risks lies halfway between two, so that it is no patient's own. Of equals the highest
+    wins. Where the validation samples have one class, there is nothing to choose by, and the prevalence stands in.
     """
-    observed = Observed(labels)
-    if not observed.both_classes:
-        return 0.5
+    if stated := stated_thresholds(rule):
+        return stated[0]
+    if rule == "prevalence" or not (observed := Observed(labels)).both_classes:
+        return _prevalence(Observed(training_side), risks)
     tally = Tally(observed, risks)
-    best = np.argmax(np.round(tally.true_alarms / (tally.alarms + tally.true_alarms[-1]), 12))
+    if isinstance(rule, Mapping):
+        best = np.argmax(tally.true_alarms / tally.true_alarms[-1] >= rule["sensitivity"] - 1e-12)
+    else:
+        best = np.argmax(np.round(tally.true_alarms / (tally.alarms + tally.true_alarms[-1]), 12))
     return float(np.r_[tally.risks, 0][best : best + 2].mean())
+
+
+def _prevalence(observed: Observed, risks: np.ndarray) -> float:
+    """The observed risk or, if it is none, all or unknown since follow-up ends before the horizon, the mean risk."""
+    return observed.mean(observed.event).value if observed.both_classes else float(np.mean(risks))
 
 
 def threshold_metrics(observed: Observed, flagged: np.ndarray) -> dict[str, Estimate]:

@@ -19,6 +19,7 @@ from kmm.cohorts.expectations import learn_expectations
 from kmm.cohorts.profile import RECORDS, profile
 from kmm.cohorts.splits import Split
 from kmm.evaluation.threshold import choose_threshold
+from kmm.evaluation.view import Predictions
 from kmm.features.chain import chains_of
 from kmm.features.extraction import Checkpoints
 from kmm.features.preparation import FittedPreparers, Preparation, PreparedFeatures
@@ -112,13 +113,12 @@ class Fitter:
         blended = blend.scores(raw_scores, blend.lacking(features)[side.validation_rows])
         outcome.finish(labels, blended)
         predictions = outcome.predict(blended)
-        views = {name: view for name, view in outcome.views(labels).items() if view.labels.amount is None}
         model = Model(
             recipe=recipe,
             outcome=outcome,
             preparation=preparation,
             blend=blend,
-            thresholds={name: choose_threshold(view.labels, view.risks(predictions)) for name, view in views.items()},
+            thresholds=choose_thresholds(recipe, outcome, labels, predictions, side.labels),
             profile=described,
             expectations=learn_expectations(recipe, side.cohort),
             checkpoints=self._checkpoints,
@@ -150,6 +150,18 @@ class Fitter:
             name: self._recipe.inputs[name].to_plain() | {"encode": plain(chain.pretrained)}
             for name, chain in chains_of(self._recipe).items()
         }
+
+
+def choose_thresholds(
+    recipe: Recipe, outcome: Outcome, labels: Labels, predictions: Predictions, training_side: Labels
+) -> dict[str, float]:
+    """Return the threshold of each view of an event. `labels` and `predictions` are the validation samples'."""
+    rule, whole_side = recipe.evaluate.threshold, outcome.views(training_side)
+    return {
+        name: choose_threshold(rule, view.labels, view.risks(predictions), whole_side[name].labels)
+        for name, view in outcome.views(labels).items()
+        if view.labels.amount is None
+    }
 
 
 def new_learner(component: Component, recipe: Recipe) -> Learner | Baseline:

@@ -176,7 +176,7 @@ class Model:
 
     @property
     def threshold(self) -> float:
-        """The risk from which a sample counts as positive, chosen on validation patients; with several, the first."""
+        """The risk from which a sample counts as positive, as `evaluate.threshold` set it; with several, the first."""
         if not self.thresholds:
             raise KmmError("This model predicts an amount, so it has no threshold.")
         return next(iter(self.thresholds.values()))

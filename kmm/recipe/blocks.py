@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from kmm.recipe.component import Block, Positive, Rate, Size
 from kmm.recipe.inputs import Components, Names
+from kmm.recipe.threshold import Threshold
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -58,7 +59,7 @@ class Train(Block):
         input_dropout: The chance that a training sample is shown without one of its inputs.
         average: Score and keep a moving average of the weights, over about this many epochs and at most a quarter
             of `epochs`.
-        validation: The share of the training side's patients that choose the epoch, calibration and threshold.
+        validation: The share of the training side's patients that choose the epoch, calibration and blend.
         bags: Fit each learner this many times, with other validation patients each time, and average the fits.
         calibrate: Recalibrate the network on the validation patients. Other learners and a blend always are.
         blend: In place of `learners`: `false` is the network alone, and `true` blends it with the baselines.
@@ -109,6 +110,9 @@ class Evaluate(Block):
         time: A column of dates or numbers. Samples from `test_from` on are held out; by default the latest fifth.
         test_from: See `time`.
         baselines: `true` for those that suit the outcome, `false` for none, or a list.
+        threshold: The risk from which a sample is flagged: a number; `prevalence`, the share with the event on the
+            training side; `{sensitivity: 0.9}`, the highest that reaches this on the validation patients; or `f1`, the
+            best F1 on them. A list of numbers makes risk groups, and its first flags.
         subgroups: Columns whose groups get their own metrics.
         subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
         explain: Measure how much the fitted model relies on each input and variable.
@@ -128,6 +132,7 @@ class Evaluate(Block):
     time: str | None = None
     test_from: str | None = None
     baselines: bool | Components = True
+    threshold: Threshold = "prevalence"
     subgroups: Names = ()
     subsets: Names = ()
     explain: bool = True

@@ -224,7 +224,7 @@ def check(recipe: Recipe, data: Data, shared: SharedWork | None = None, held_out
     labels = outcome.labels(cohort)
     require_both_classes(labels, "the samples")
     folds = hold_out(cohort, labels, recipe.evaluate) if held_out else Folds(np.full(len(cohort), TRAIN), "")
-    _check_evaluation(recipe, cohort)
+    _check_evaluation(recipe, cohort, labels)
     inputs = {name: spec.to_plain() | {"prepare": None, "encode": None} for name, spec in recipe.inputs.items()}
     key = digest([recipe.data, recipe.outcome, inputs, plain(recipe.evaluate), plain(recipe.graph)])
     if key not in shared.audits:
@@ -244,12 +244,17 @@ def audit_views(cohort: Cohort, labels: Labels, outcome: Outcome, folds: np.ndar
     return audit(cohort, labels, outcome_columns=outcome.columns, folds=folds, views=views)
 
 
-def _check_evaluation(recipe: Recipe, cohort: Cohort) -> None:
+def _check_evaluation(recipe: Recipe, cohort: Cohort, labels: Labels) -> None:
     problems = [
         f"evaluate.subsets: the column {name!r} should hold 0 and 1. For other groups, use evaluate.subgroups."
         for name in recipe.evaluate.subsets
         if not cohort.attributes[name].dropna().isin([0, 1]).all()
     ]
+    if labels.amount is not None and recipe.evaluate.threshold != "prevalence":
+        problems.append(
+            f"evaluate.threshold: a {recipe.target.name} outcome predicts an amount, so it has no risk to set a "
+            "threshold on. Remove the setting, or predict whether the amount passes a limit as a yes-or-no outcome."
+        )
     if problems:
         raise KmmError(*problems)
     for component in (*(recipe.learners or ()), *recipe.baselines):

@@ -82,7 +82,7 @@ class Classifier(ClassifierMixin, RecipeEstimator):
         return np.column_stack([1 - risks, risks])[:, self._class_numbers]
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        """The likeliest class. An event or a label is predicted from the threshold that validation patients chose."""
+        """The likeliest class. An event or a label is predicted from the threshold that `evaluate.threshold` sets."""
         chances = self.predict_proba(X)
         if isinstance(self.classes_, list):
             return (chances >= list(self.model_.thresholds.values())).astype(int)

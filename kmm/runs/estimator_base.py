@@ -39,7 +39,8 @@ class RecipeEstimator(BaseEstimator):
 
     def _fit(self, recipe: Recipe, outcome: Mapping[str, Any], X: pd.DataFrame, y: pd.DataFrame) -> Labels:
         """Fit `model_` for this outcome, and return its labels in the order of `X`."""
-        changes = {"outcome": outcome, "evaluate": {"baselines": recipe.evaluate.baselines}}
+        kept = {"baselines": recipe.evaluate.baselines, "threshold": recipe.evaluate.threshold}
+        changes = {"outcome": outcome, "evaluate": kept}
         recipe = Recipe.from_dict(sourcing.located(recipe, None).to_dict() | changes)
         check_recipes({recipe.name: recipe})
         checked = check(recipe, joined(X, y), held_out=False)

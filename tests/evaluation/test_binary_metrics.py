@@ -149,7 +149,7 @@ def test_net_benefit_matches_dcurves():
 
 
 def test_threshold_has_the_best_f1_and_is_nobodys_risk():
-    threshold = choose_threshold(HELD.labels, TIED)
+    threshold = choose_threshold("f1", HELD.labels, TIED, HELD.labels)
     precision, recall, _ = sk.precision_recall_curve(EVENT, TIED)
     best = np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12))
     assert sk.f1_score(EVENT, threshold <= TIED) == pytest.approx(best)
@@ -157,17 +157,22 @@ def test_threshold_has_the_best_f1_and_is_nobodys_risk():
 
 
 @pytest.mark.parametrize(
-    ("event", "risks", "expected"),
+    ("rule", "event", "risks", "expected"),
     [
-        ([0, 0, 1], [0.1, 0.2, 0.6], 0.4),
-        ([0, 1], [0.2, 0.2], 0.1),
-        ([0, 0], [0.1, 0.2], 0.5),
-        ([1], [0.9], 0.5),
-        ([], [], 0.5),
+        ("f1", [0, 0, 1], [0.1, 0.2, 0.6], 0.4),
+        ("f1", [0, 1], [0.2, 0.2], 0.1),
+        ("f1", [0, 0], [0.1, 0.2], 0.25),
+        ("prevalence", [0, 1], [0.1, 0.2], 0.25),
+        (0.3, [0, 1], [0.1, 0.2], 0.3),
+        ((0.2, 0.075), [0, 1], [0.1, 0.2], 0.2),
+        ({"sensitivity": 0.5}, [0, 1, 0, 1], [0.1, 0.2, 0.4, 0.8], 0.6),
+        ({"sensitivity": 0.51}, [0, 1, 0, 1], [0.1, 0.2, 0.4, 0.8], 0.15),
+        ({"sensitivity": 1}, [1, 0], [0.1, 0.2], 0.05),
     ],
 )
-def test_threshold_by_hand(event, risks, expected):
-    assert choose_threshold(Labels(np.array(event)), np.array(risks)) == pytest.approx(expected)
+def test_threshold_by_hand(rule, event, risks, expected):
+    training_side = Labels(np.array([0, 0, 0, 1]))
+    assert choose_threshold(rule, Labels(np.array(event)), np.array(risks), training_side) == pytest.approx(expected)
 
 
 def test_what_is_undefined_is_nan():

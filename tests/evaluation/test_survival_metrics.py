@@ -85,7 +85,9 @@ def test_without_censoring_they_are_the_binary_metrics():
     timed = Labels(event, np.where(event, 2.0, 5.0), 5.0)
     binary, measured = (measure(Observed(labels), RISKS, HELD.thresholds) for labels in (Labels(event), timed))
     assert np.array([measured[name] for name in binary]) == pytest.approx(np.array(list(binary.values())))
-    assert choose_threshold(timed, RISKS) == choose_threshold(Labels(event), RISKS)
+    for rule in "prevalence", "f1", {"sensitivity": 0.8}:
+        ours, theirs = (choose_threshold(rule, labels, RISKS, labels) for labels in (timed, Labels(event)))
+        assert ours == pytest.approx(theirs)
 
 
 def test_net_benefit_matches_dcurves():
