@@ -1,4 +1,4 @@
-"""Decision curves."""
+"""Net benefit: along a decision curve, and at one threshold."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from kmm.cohorts.cohort import Labels
+from kmm.evaluation.estimate import Statistic
 from kmm.evaluation.observed import Observed
 
 
@@ -33,3 +34,19 @@ def net_benefit(labels: Labels, risks: np.ndarray, thresholds: np.ndarray) -> np
     risk = (event_free * flagged(follow_up.stop, follow_up.ended & observed.event) / at_risk).sum(axis=1)
     share = np.bincount(bands, weights, len(thresholds) + 1)[:0:-1].cumsum()[::-1] / weights.sum()
     return share * (risk - (1 - risk) * thresholds / (1 - thresholds))
+
+
+def net_benefit_at(observed: Observed, flagged: np.ndarray, threshold: float) -> Statistic:
+    """Return the net benefit of flagging these samples, as `net_benefit` gives it, with each patient's influence.
+
+    It is undefined if their follow-up ends in censoring before the horizon.
+    """
+    share, rows = observed.starting_mean(flagged), np.flatnonzero(flagged & observed.known)
+    influence = np.zeros(observed.patient_count)
+    if not len(rows):
+        return Statistic(0.0, influence)
+    part = observed.take(rows)
+    risk = part.mean(part.event)
+    influence[np.unique(observed.patients[rows])] = risk.influence
+    gain = (risk.value - threshold) / (1 - threshold)
+    return Statistic(share.value * gain, share.influence * gain + share.value * influence / (1 - threshold))

@@ -10,7 +10,7 @@ from kmm.cohorts.cohort import Labels
 from kmm.evaluation.discrimination import Tally
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.observed import Observed
-from kmm.recipe.threshold import ThresholdRule, stated_thresholds
+from kmm.recipe.threshold import ThresholdRule, needs_validation, stated_thresholds
 
 
 def choose_threshold(rule: ThresholdRule, labels: Labels, risks: np.ndarray, training_side: Labels) -> float:
@@ -21,7 +21,7 @@ def choose_threshold(rule: ThresholdRule, labels: Labels, risks: np.ndarray, tra
     """
     if stated := stated_thresholds(rule):
         return stated[0]
-    if rule == "prevalence" or not (observed := Observed(labels)).both_classes:
+    if not needs_validation(rule) or not (observed := Observed(labels)).both_classes:
         return _prevalence(Observed(training_side), risks)
     tally = Tally(observed, risks)
     if isinstance(rule, Mapping):

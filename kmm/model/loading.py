@@ -112,6 +112,8 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
 
 def _recipe(state: State, weights: Mapping[str, str | Path]) -> Recipe:
     recipe = as_saved(Recipe.from_dict(state["recipe"]))
+    if "threshold" not in recipe.evaluate.model_fields_set:  # saved when there was no other rule
+        recipe = recipe.override({"evaluate.threshold": "f1"})
     for name, checkpoint in state["checkpoints"].items():
         recipe = _with_weights(recipe, name, partial(pinned, checkpoint=checkpoint))
     for name, folder in weights.items():

@@ -15,6 +15,11 @@ def stated_thresholds(rule: ThresholdRule) -> tuple[float, ...]:
     return (rule,) if isinstance(rule, float) else rule if isinstance(rule, tuple) else ()
 
 
+def needs_validation(rule: ThresholdRule) -> bool:
+    """Whether the threshold is chosen among the validation patients' risks."""
+    return rule == "f1" or isinstance(rule, Mapping)
+
+
 def _rule(value: Any) -> ThresholdRule:
     if isinstance(value, Mapping):
         if list(value) != ["sensitivity"] or not _is_share(value["sensitivity"], ends=(1,)):

@@ -19,6 +19,7 @@ from kmm.base.writing import writing
 from kmm.features.needs import has_network
 from kmm.model.fitting import Fitted
 from kmm.network import devices
+from kmm.recipe.threshold import needs_validation
 from kmm.report.wording import listed
 from kmm.roles.learner import Epoch
 from kmm.runs import scoring
@@ -120,15 +121,17 @@ class Experiment:
             yield "That learner is among the baselines too. Since it is this model, it has no row of its own there."
         yield self.checked.folds.statement
         choices = {
-            "the prediction intervals" if self._judging.is_amount else "the decision threshold": True,
+            "the prediction intervals": self._judging.is_amount,
+            "the decision threshold": needs_validation(recipe.evaluate.threshold),
             "the network's epoch": network and (train.keeps_best or train.patience is not None),
             "the recalibration": train.calibrate or not network_only,
             f"any settings that {'the other learners tune' if network else 'a learner tunes'}": not network_only,
             "the blend": len(learners) > 1,
         }
+        chosen = [choice for choice, made in choices.items() if made]
         yield (
             "Imputation, scaling, vocabularies and any graph were fitted on the training side alone. Validation "
-            f"patients from that side chose {listed([choice for choice, made in choices.items() if made])}."
+            f"patients from that side chose {listed(chosen or ['nothing'])}."
         )
         _, splits = self.checked.training_side(0)
         if len({split.validation.tobytes() for split in splits}) > 1:

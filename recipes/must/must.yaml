@@ -41,4 +41,4 @@ train:
   average: null
   validation: 0.2  # of the 80% that are not held out: 64/16/20
   bags: 1
-evaluate: {holdout: 0.2, subgroups: [age, gender, ethnicity]}
+evaluate: {holdout: 0.2, threshold: f1, subgroups: [age, gender, ethnicity]}

@@ -33,4 +33,6 @@ train:
   input_dropout: 0
   average: 5  # not in the paper: each epoch's weights are a moving average, as the last step's overfit
   bags: 1
-evaluate: {folds: 5}
+evaluate:
+  folds: 5
+  threshold: 0.5  # the paper's code predicts the event from an output of a half
