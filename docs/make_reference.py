@@ -45,7 +45,7 @@ def _commands() -> Iterator[str]:
 
 def _usage(command: Command) -> str:
     required = [option if option.startswith("-") else option.upper() for option in command.required]
-    optional = [f"[{option}]" for option in command.optional]
+    optional = [f"[{option if option.startswith('-') else option.upper()}]" for option in command.optional]
     return " ".join([*required, *optional])
 
 

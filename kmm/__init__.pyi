@@ -46,3 +46,4 @@ from .runs.launch import run as run
 from .runs.simulation import demo as demo
 from .runs.simulation import simulate as simulate
 from .runs.starter.command import init as init
+from .runs.updating import update as update

@@ -41,6 +41,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--patient": {"metavar": "COLUMN", "help": "the column that identifies a patient, or none"},
     "--positive": {"metavar": "VALUE", "action": "append", "help": "the value that is the event; may be repeated"},
     "--follow-up": {"metavar": "COLUMN", "help": "the column with the time to the event or to censoring, or none"},
+    "--risk": {"metavar": "COLUMN", "help": "in place of a model, the column that holds a published risk"},
+    "--percent": {"action": "store_true", "help": "the published risk runs from 0 to 100"},
+    "--horizon": {"metavar": "TIME", "type": float, "help": "the time that the published risk is for"},
     "--encoding": {"metavar": "NAME", "help": "the text file's encoding, such as cp1251"},
     "--patients": {"metavar": "N", "type": int, "help": "how many patients to invent"},
     "--seed": {"metavar": "S", "type": int, "default": 0, "help": "the same seed gives the same files"},
@@ -57,6 +60,9 @@ class Command(NamedTuple):
 
 
 _MODEL_OPTIONS = ["--set", "--backend", "--weights", "--plugin"]
+PUBLISHED_OPTIONS = [
+    "--risk", "--percent", "--outcome", "--positive", "--follow-up", "--horizon", "--competing", "--entry", "--patient",
+]  # fmt: skip
 
 COMMANDS = {
     "init": Command(
@@ -107,7 +113,12 @@ COMMANDS = {
         optional=_MODEL_OPTIONS,
     ),
     "evaluate": Command(
-        "report on a saved model in an outside cohort",
+        "report on a saved model, or on a column of published risks, in an outside cohort",
+        required=["--data"],
+        optional=["model", "--out", "--overwrite", *_MODEL_OPTIONS, *PUBLISHED_OPTIONS],
+    ),
+    "update": Command(
+        "recalibrate a saved model at a new site, and write a run folder with the new model",
         required=["model", "--data"],
         optional=["--out", "--overwrite", *_MODEL_OPTIONS],
     ),
@@ -158,5 +169,6 @@ def parser() -> ArgumentParser:
             else:
                 subparser.add_argument(option, **OPTIONS[option])
         for option in command.optional:
-            subparser.add_argument(option, **OPTIONS[option])
+            may_be_absent: dict[str, Any] = {} if option.startswith("-") else {"nargs": "?"}
+            subparser.add_argument(option, **OPTIONS[option], **may_be_absent)
     return top

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import kmm
 from kmm.base.errors import KmmError
 from kmm.base.writing import require_own, write_csv
+from kmm.cli.arguments import PUBLISHED_OPTIONS
+from kmm.cli.published import published_risk
 from kmm.recipe.components import check_names
 from kmm.recipe.documents import assignment
 
@@ -82,7 +84,15 @@ def embed_command(options: Namespace) -> object:
 
 
 def evaluate_command(options: Namespace) -> object:
+    if options.model is None:
+        return kmm.evaluate(data=options.data, out=options.out, overwrite=options.overwrite, **published_risk(options))
+    if given := [option for option in PUBLISHED_OPTIONS if getattr(options, option[2:].replace("-", "_"))]:
+        raise KmmError(f"{given[0]} describes a published risk, which is judged without a model. Give one of the two.")
     return kmm.evaluate(_model(options), options.data, options.out, overwrite=options.overwrite)
+
+
+def update_command(options: Namespace) -> object:
+    return kmm.update(_model(options), options.data, options.out, overwrite=options.overwrite)
 
 
 def explain_command(options: Namespace) -> object:

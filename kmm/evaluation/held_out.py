@@ -16,6 +16,9 @@ FLAG_ALL = "Flag everyone"
 # The network's title, under which a blend's report lists it beside the baselines.
 NETWORK_ALONE = "Network alone"
 
+# The title under which an update's report lists the model as it was.
+BEFORE_UPDATING = "Before updating"
+
 # How a comparator's risks came about.
 PUBLISHED, MAPPED, BLENDED = "published risk", "points mapped to a risk", "points mapped to a risk, and blended"
 

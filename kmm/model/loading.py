@@ -107,6 +107,8 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
         expectations=state["expectations"],
         checkpoints=state["checkpoints"],
         simulated=state["simulated"],
+        descent=state.get("descent", []),
+        file=path.resolve(),
     )
 
 

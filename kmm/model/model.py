@@ -35,12 +35,14 @@ class Scored(NamedTuple):
         members: The same from each learner that was asked for, by itself.
         spread: The standard deviation of the first column between imputations, if there are several.
         counts: What preparing and scoring the samples dropped, filled or cut short.
+        scores: The blend's `(samples, width)` scores, as means over the imputations.
     """
 
     predictions: Predictions
     members: Mapping[Member, Predictions]
     spread: np.ndarray | None
     counts: dict[str, int]
+    scores: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +61,8 @@ class Model:
         expectations: The levels and scales that new data are checked against.
         checkpoints: The name, hash and corpus of each input's published weights.
         simulated: Whether it was trained on invented data.
+        descent: What each `kmm.update` since its training refitted, and from which model, the earliest first.
+        file: Where it was loaded from.
 
     Example:
         >>> import kmm
@@ -76,6 +80,8 @@ class Model:
     expectations: Expectations
     checkpoints: Checkpoints
     simulated: bool
+    descent: Sequence[Mapping[str, Any]] = ()
+    file: Path | None = None
 
     def predict(self, data: Data) -> pd.DataFrame:
         """Score a file, a folder or a DataFrame laid out as the training data were. No outcome is needed.
@@ -171,6 +177,7 @@ class Model:
             "expectations": self.expectations,
             "checkpoints": self.checkpoints,
             "simulated": self.simulated,
+            "descent": self.descent,
         }
         write_model(Path(path), self.recipe, self.preparation.graph, fitted)
 
@@ -221,7 +228,7 @@ class Model:
             members: Learners whose own predictions are wanted too: the blend's, or baselines fitted beside it.
 
         Returns:
-            The `predictions` by column, the same for each of the `members`, their `spread`, and the `counts`.
+            The `predictions` by column, the same for each of the `members`, their `spread`, `counts` and `scores`.
 
         Example:
             >>> import kmm
@@ -232,18 +239,20 @@ class Model:
         blend, features = self.blend, PreparedFeatures(self.preparation, cohort)
         needed = [member for member in blend.members if member.weight or member is blend.network]
         lacking = blend.lacking(features)
-        blended: list[Predictions] = []
+        scores = []
         own: dict[Member, list[Predictions]] = {member: [] for member in members}
         for imputed in features.imputations:
             wanted = dict.fromkeys([*needed, *members])
             raw_scores = {member: member.raw_scores(imputed, self.outcome.width) for member in wanted}
-            blended.append(self.outcome.predict(blend.scores(raw_scores, lacking)))
+            scores.append(blend.scores(raw_scores, lacking))
             for member in members:
                 own[member].append(self.outcome.predict(member.calibration(raw_scores[member])))
+        blended = [self.outcome.predict(imputed) for imputed in scores]
         first = next(iter(blended[0]))
         spread = np.std([imputed[first] for imputed in blended], axis=0, ddof=1) if len(blended) > 1 else None
         counts = features.counts() | {"samples without a usual input, scored by the network alone": int(lacking.sum())}
-        return Scored(_mean(blended), {member: _mean(own[member]) for member in members}, spread, counts)
+        by_member = {member: _mean(own[member]) for member in members}
+        return Scored(_mean(blended), by_member, spread, counts, np.mean(scores, axis=0))
 
     def _network_learner(self) -> Any:
         if self.blend.network is None:

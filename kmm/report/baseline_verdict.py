@@ -10,6 +10,7 @@ from kmm.evaluation.held_out import BLENDED, MAPPED, NETWORK_ALONE, PUBLISHED
 from kmm.evaluation.metrics import ERRORS
 from kmm.report.answer import Answer
 from kmm.report.performance import Assessment
+from kmm.report.update_verdict import is_update, update_answer
 from kmm.report.wording import cell, counted, estimate_in, inline, listed, number, phrase
 
 _COMPARATORS = {
@@ -21,6 +22,8 @@ _COMPARATORS = {
 
 def made_of(learners: Mapping[str, float]) -> str:
     """Say what the model is, given each learner's title and weight."""
+    if not learners:
+        return "These risks are a published model's, read from the data."
     names = ["a neural network" if title == NETWORK_ALONE else title for title in learners]
     if len(names) == 1:
         return f"The model has one learner: {names[0]}."
@@ -30,6 +33,8 @@ def made_of(learners: Mapping[str, float]) -> str:
 
 def beside_baselines(performance: Assessment, learners: Mapping[str, float]) -> Answer:
     """Answer from the table of baselines, which for a blend has a row for each of its own learners too."""
+    if is_update(performance):
+        return update_answer(performance)
     question = "Does it beat a simple model?" if NETWORK_ALONE in learners else "Does it beat other models?"
     rows = {row["model"]: row for row in performance.baselines.to_dict("records")}
     alone = rows.pop(NETWORK_ALONE, None) if NETWORK_ALONE in learners else None

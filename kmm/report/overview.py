@@ -24,6 +24,7 @@ from kmm.report.performance import Performance
 from kmm.report.sections import publish
 from kmm.report.several_reports import table_of_views, worst
 from kmm.report.site_verdict import new_site
+from kmm.report.update_verdict import is_update, update_answer
 from kmm.report.verdict import (
     audit_answer,
     calibration_answer,
@@ -83,10 +84,14 @@ def _verdict(
     if not views:
         few = f"No: no {noun} has {FEW_PATIENTS} patients with the event and as many without."
         by_view = [Answer("Are there enough events?", "bad", few)]
+    if is_update(performance) and views:
+        comparison = worst({name: update_answer(own) for name, own in views.items()}, noun)
+    else:
+        comparison = beside_baselines(performance, evidence.learners)
     return [
         *cautions(evidence.cohort.warnings),
         ranks._replace(details=[_about_the_views(whole, views), *ranks.details]),
-        beside_baselines(performance, evidence.learners),
+        comparison,
         *by_view[:-1],
         subgroups_answer(performance),
         inputs_answer(evidence.importance, performance),

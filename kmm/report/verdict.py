@@ -28,12 +28,12 @@ def verdict(evidence: Evidence, performance: Performance, further: Sequence[Answ
     return [
         *cautions(evidence.cohort.warnings),
         discrimination(performance),
-        beside_baselines(performance, evidence.learners),
+        *([beside_baselines(performance, evidence.learners)] if evidence.learners else []),
         calibration_answer(performance),
         *further,
         *([new_site(performance)] if performance.summaries else []),
         subgroups_answer(performance),
-        inputs_answer(evidence.importance, performance),
+        *([inputs_answer(evidence.importance, performance)] if evidence.learners else []),
         audit_answer(evidence),
         size_answer(performance),
     ]

@@ -34,6 +34,19 @@ class Calibration(NamedTuple):
         """Return the line that, followed by `last`, does what this one does alone."""
         return Calibration((self.intercept - last.intercept) / last.slope, self.slope / last.slope)
 
+    def then(self, last: "Calibration") -> "Calibration":
+        """Return the line that does what this one and then `last` do."""
+        return Calibration(last.intercept + last.slope * self.intercept, last.slope * self.slope)
+
+
+def fit_level(log_likelihood: Callable[[np.ndarray], float], scores: np.ndarray) -> Calibration:
+    """Fit an intercept for each column of `(samples, width)` scores, with the slope held at 1."""
+
+    def objective(shifts: np.ndarray) -> float:
+        return (float(np.sum((shifts / _SHIFT_SPREAD) ** 2)) / 2 - log_likelihood(scores + shifts)) / len(scores)
+
+    return Calibration(minimize(objective, np.zeros(scores.shape[1]), method="L-BFGS-B", tol=1e-12).x)
+
 
 def fit_calibration(log_likelihood: Callable[[np.ndarray], float], scores: np.ndarray) -> Calibration:
     """Fit one slope, and an intercept for each column, to `(samples, width)` scores."""

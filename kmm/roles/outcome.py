@@ -11,7 +11,7 @@ from kmm.base.state import State
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.view import Predictions, View
-from kmm.roles.calibration import Calibration, fit_calibration
+from kmm.roles.calibration import Calibration, fit_calibration, fit_level
 from kmm.roles.hazards import LogHazards, RiskSets
 from kmm.roles.objective import Differenced, LogOdds, Objective
 
@@ -196,6 +196,10 @@ class Outcome(Plugin):
         if not self.rarer_class_size(labels):
             return Calibration()
         return fit_calibration(partial(self.log_likelihood, labels), scores)
+
+    def relevel(self, labels: Labels, scores: np.ndarray) -> Calibration:
+        """As `calibrate`, with the slope held at 1. `kmm update` calls this where events are few."""
+        return fit_level(partial(self.log_likelihood, labels), scores)
 
     def finish(self, labels: Labels, scores: np.ndarray) -> None:
         """Add to `self.state` what is learned from the model's own scores of the validation samples."""

@@ -73,7 +73,7 @@ class _Folder:
 
 
 class Run(_Folder):
-    """One recipe's results. `kmm.run` and `kmm.evaluate` return one. Printing it shows its `summary`.
+    """One recipe's results. `kmm.run`, `evaluate` and `update` return one. Printing it shows its `summary`.
 
     Args:
         folder: The folder of a finished run.
@@ -161,6 +161,13 @@ class Run(_Folder):
             table["metric"] += table["pooled"].notna().map({True: ", average site", False: ""})
         numbers = table.filter(["value", "low", "high", "prediction_low", "prediction_high"]).astype(float)
         return table[["metric"]].join(numbers)
+
+    def _outcome(self) -> str:
+        lines = [
+            f"Updated: the {step['refitted']}, on {step['patients']:,} patients\n"
+            for step in self.provenance.get("descent", ())
+        ]
+        return "".join([super()._outcome(), *lines])
 
 
 class Study(_Folder):

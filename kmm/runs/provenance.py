@@ -23,7 +23,9 @@ from kmm.recipe.recipe import Recipe
 FORMAT = 2
 
 
-def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+def identity(
+    recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[str, str]], has_model: bool = True
+) -> dict[str, str]:
     """Devices are not part of it, so a run can go on with other ones."""
     paths = [path for records in cohort.inputs.values() if records.kind == "image" for path in records.frame["path"]]
     images = [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, paths)]
@@ -35,18 +37,18 @@ def identity(recipe: Recipe, cohort: Cohort, checkpoints: Mapping[str, Mapping[s
     parts = {
         "recipe": digest(without_places(recipe).to_dict()),
         "data set": digest([sorted(cohort.files.values()), images, checkpoints]),
-        "backend": backend.name() if needs_keras(recipe) else "none",
+        "backend": backend.name() if has_model and needs_keras(recipe) else "none",
         "version of kmm or a plugin": digest(code),
     }
     # A callback can change the model, so such a run must not pass for the recipe's own.
     return parts | {"list of callbacks": digest(watchers().names)} if watchers().callbacks else parts
 
 
-def provenance(recipe: Recipe, cohort: Cohort) -> dict[str, Any]:
+def provenance(recipe: Recipe, cohort: Cohort, has_model: bool = True) -> dict[str, Any]:
     versions = {name: version(name) for name in ("kmm", "numpy", "pandas", "scikit-learn", "lightgbm")}
     backend_name = None
     used: devices.Devices = devices.NoBackend()
-    if needs_keras(recipe):
+    if has_model and needs_keras(recipe):
         backend_name, used = backend.name(), devices.current()
         versions |= {"keras": version("keras"), backend_name: import_module(backend_name).__version__}
     return {

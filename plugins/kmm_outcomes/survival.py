@@ -125,7 +125,7 @@ class Survival(ByObjectives):
             steps, fitted = self._steps(cause), self._periods.breslow(own, own_scores)
             for period in np.flatnonzero(fitted.any(axis=1)):
                 steps[period] = fitted[period] * steps[period].sum() / fitted[period].sum()
-            self.state = self.state | {cause: np.r_[0, steps.cumsum()]}
+            self.state = self.state | {"knots": self._periods.knots, cause: np.r_[0, steps.cumsum()]}
 
     def targets(self, labels: kmm.Labels) -> np.ndarray:
         return self.targets_given(labels, labels, np.zeros((len(labels), self.width))).astype(np.float32)
@@ -163,13 +163,17 @@ class Survival(ByObjectives):
 
     def calibrate(self, labels: kmm.Labels, scores: np.ndarray) -> Calibration:
         """The slopes are Cox's, and the levels Breslow's."""
-        line, shifts = calibrate_by(self.objectives(labels), scores), []
-        for cause, own, own_scores in self._by_cause(labels, line(scores)):
+        line = calibrate_by(self.objectives(labels), scores)
+        return line.then(self.relevel(labels, line(scores)))
+
+    def relevel(self, labels: kmm.Labels, scores: np.ndarray) -> Calibration:
+        shifts = []
+        for cause, own, own_scores in self._by_cause(labels, scores):
             weights = np.sqrt([period.events.sum() for period in self._periods.objective(own).periods])
             ratios = self._periods.breslow(own, own_scores).sum(axis=1) / self._steps(cause).sum(axis=1)
             wanted = np.log(np.where(weights > 0, ratios, 1))
             shifts.append(np.linalg.lstsq((self._periods.patterns * weights).T, wanted * weights)[0])
-        return line._replace(intercept=line.intercept + np.hstack(shifts))
+        return Calibration(np.hstack(shifts))
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
         return self.predict(scores[:, None])["risk"]
