@@ -8,15 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from kmm.cohorts.cohort import Labels
-from kmm.model.blend import ENOUGH_EVENTS
 from kmm.model.fitting import choose_thresholds
 from kmm.model.model import Model
 from kmm.roles.calibration import Calibration
 
+# With fewer events, the error of a new slope would outweigh most faults that it could mend.
+EVENTS_FOR_A_SLOPE = 100
+
 
 def allows_slope(model: Model, labels: Labels) -> bool:
-    """With fewer events, the error of a new slope would outweigh most faults that it could mend."""
-    return model.outcome.rarer_class_size(labels) >= ENOUGH_EVENTS
+    return model.outcome.rarer_class_size(labels) >= EVENTS_FOR_A_SLOPE
 
 
 def recalibrated(model: Model, labels: Labels, scores: np.ndarray, with_slope: bool) -> tuple[Model, Calibration]:

@@ -16,11 +16,10 @@ from kmm.cohorts.splits import hold_out
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.held_out import BEFORE_UPDATING
 from kmm.evaluation.observed import happened
-from kmm.model.blend import ENOUGH_EVENTS
 from kmm.model.loading import as_model
 from kmm.model.model import Model
 from kmm.model.sourcing import Data
-from kmm.model.updating import allows_slope, recalibrated
+from kmm.model.updating import EVENTS_FOR_A_SLOPE, allows_slope, recalibrated
 from kmm.recipe.blocks import Evaluate
 from kmm.roles.calibration import Calibration
 from kmm.runs import scoring
@@ -127,5 +126,5 @@ def _what_was_refitted(judging: Judging, with_slope: bool) -> str:
     needed = "samples" if judging.is_amount else "samples with the event, and as many without"
     return (
         "The level of a saved model's scores was refitted on this cohort. Its slope was kept, since a new one needs "
-        f"{ENOUGH_EVENTS} {needed}."
+        f"{EVENTS_FOR_A_SLOPE} {needed}."
     )
