@@ -21,6 +21,7 @@ BLOCKS = {
     "`kind: vectors`": kmm.Vectors,
     "`graph`": kmm.Graph,
     "`train`": kmm.Train,
+    "`tune`": kmm.Tune,
     "`evaluate`": kmm.Evaluate,
 }
 

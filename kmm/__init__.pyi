@@ -22,6 +22,7 @@ from .recipe.inputs import Table as Table
 from .recipe.inputs import Text as Text
 from .recipe.inputs import Vectors as Vectors
 from .recipe.recipe import Recipe as Recipe
+from .recipe.tuning import Tune as Tune
 from .roles.encoding import Extractor as Extractor
 from .roles.features import FeatureBlock as FeatureBlock
 from .roles.features import Features as Features

@@ -68,11 +68,12 @@ class TrainingSide:
 
 
 class Fitted(NamedTuple):
-    """A model, the baselines that are only compared with it, and its learners' epochs."""
+    """A model, the baselines that are only compared with it, its learners' epochs, and its validation scores."""
 
     model: Model
     baselines: list[Member]
     epochs: list[Epoch]
+    validation_scores: np.ndarray
 
 
 class Fitter:
@@ -125,7 +126,7 @@ class Fitter:
             simulated=side.cohort.simulated,
         )
         learners = [member.learner for member in (*parts, *baselines) if isinstance(member.learner, Learner)]
-        return Fitted(model, baselines, [epoch for learner in learners for epoch in learner.epochs])
+        return Fitted(model, baselines, [epoch for learner in learners for epoch in learner.epochs], blended)
 
     def _fit_learner(
         self, component: Component, features: Features, outcome: Outcome, side: TrainingSide, snapshots: Snapshots

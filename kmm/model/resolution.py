@@ -90,6 +90,7 @@ def resolve(recipe: Recipe, cohort: Cohort, labels: Labels) -> Recipe:
 
     blocks = ("name", "graph", "fusion", "learners", "train", "evaluate", "checks")
     document = {key: _in_full(getattr(recipe, key)) for key in blocks}
+    document["tune"] = plain(recipe.tune)
     document["data"] = plain(recipe.data) | _settings(recipe.source)
     if task := recipe.data.get(TASK):
         document["data"][TASK] = in_full(Component.of(task))

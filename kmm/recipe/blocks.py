@@ -109,6 +109,7 @@ class Evaluate(Block):
         site: A column of sites, each held out in turn.
         time: A column of dates or numbers. Samples from `test_from` on are held out; by default the latest fifth.
         test_from: See `time`.
+        repeats: Run all of it this many times, with other folds and seeds. Metrics are then means over the repeats.
         baselines: `true` for those that suit the outcome, `false` for none, or a list.
         threshold: The risk from which a sample is flagged: a number; `prevalence`, the share with the event on the
             training side; `{sensitivity: 0.9}`, the highest that reaches this on the validation patients; or `f1`, the
@@ -131,6 +132,7 @@ class Evaluate(Block):
     site: str | None = None
     time: str | None = None
     test_from: str | None = None
+    repeats: Annotated[Size, Field(le=100)] = 1
     baselines: bool | Components = True
     threshold: Threshold = "prevalence"
     subgroups: Names = ()

@@ -58,7 +58,7 @@ def _without_other_blend(base: Document, layer: Mapping[str, Any]) -> Document:
 
 def as_layer(document: Document, key: str, value: Any) -> Document:
     """Return the layer that sets a dotted key. In a list, a step is picked by its position or its plugin's name."""
-    parts = key.split(".")
+    parts = key.split(".", 2 if key.startswith("tune.space.") else -1)  # the keys of a space have dots of their own
     inputs = document.get("inputs") or {}
     creates = parts[2:] == ["kind"] or (len(parts) <= 2 and value is not None)
     if parts[0] == "inputs" and len(parts) > 1 and parts[1] not in inputs and not creates:
@@ -88,6 +88,18 @@ def _nest(node: Any, parts: Sequence[str], value: Any, key: str) -> Any:
     return [*node[:position], changed, *node[position + 1 :]]
 
 
+def value_at(document: Any, key: str) -> Any:
+    """Return what a dotted key names, or `None` if the document has nothing there."""
+    for part in key.split("."):
+        if isinstance(document, list) and part.isdigit():
+            document = document[int(part)] if int(part) < len(document) else None
+            continue
+        if isinstance(document, list):
+            document = next((step for step in document if _name(step) == part), None)
+        document = document.get(part) if isinstance(document, Mapping) else None
+    return document
+
+
 def _name(component: Any) -> Any:
     return next(iter(component), None) if isinstance(component, Mapping) else component
 
@@ -95,6 +107,8 @@ def _name(component: Any) -> Any:
 def _replaces(base: Mapping[str, Any], layer: Mapping[str, Any], path: tuple[str, ...]) -> bool:
     if path in (("fusion",), ("data", "task")):
         return _name(base) != _name(layer)
+    if path[:2] == ("tune", "space") and len(path) == 3:
+        return True
     if path == ("data",):
         key = "source"
     elif len(path) == 2 and path[0] == "inputs":

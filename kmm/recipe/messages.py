@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pydantic import ValidationError
 
-from kmm.base.errors import suggest
+from kmm.base.errors import KmmError, suggest
 
 
 def describe(error: ValidationError, place: str, keys: Iterable[str] = (), skip: int = 0) -> list[str]:
@@ -15,6 +15,9 @@ def describe(error: ValidationError, place: str, keys: Iterable[str] = (), skip:
     """
     problems: dict[str, str] = {}
     for fault in error.errors(include_url=False):
+        if isinstance(worded := fault.get("ctx", {}).get("error"), KmmError):
+            problems |= {problem: problem for problem in worded.problems}
+            continue
         field = ".".join([place, *map(str, fault["loc"][skip:1])])
         cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("valid tuple", "list")
         if fault["type"] == "extra_forbidden":

@@ -8,9 +8,11 @@ from pydantic import ValidationError
 
 from kmm.base.errors import suggest
 from kmm.base.plugin import Plugin
+from kmm.recipe.ablation import STUDIES, ablations
 from kmm.recipe.component import Block, Component, freeze, plain
 from kmm.recipe.inputs import KINDS, Input
 from kmm.recipe.messages import describe
+from kmm.recipe.tuning import Tune
 
 
 def block(place: str, kind: type[Block], value: Any, problems: list[str]) -> Any:
@@ -67,6 +69,18 @@ def fusion(value: Any, problems: list[str]) -> Component | None:
     except ValueError as error:
         problems.append(f"fusion: {error}.")
         return None
+
+
+def named_study(name: str, inputs: Mapping[str, Any], tune: Tune | None, problems: list[str]) -> Mapping[str, Any]:
+    """The variants that a study's name stands for."""
+    if name not in STUDIES:
+        problems.append(f"variants: should be a map of variants, or the name of a study. {suggest(name, STUDIES)}")
+        return {}
+    made = ablations(name, inputs, tune)
+    if len(made) < 3:
+        cure = "Try without_each_column." if name == "without_each_input" else "Remove it."
+        problems.append(f"variants: {name} needs at least two to choose from. {cure}")
+    return made
 
 
 def variants(value: Any, problems: list[str]) -> Mapping[str, Any]:

@@ -16,6 +16,7 @@ from kmm.recipe.component import Component, plain
 from kmm.recipe.documents import Document
 from kmm.recipe.inputs import Input
 from kmm.recipe.merging import as_layer, merge, override_study, variant_of
+from kmm.recipe.tuning import Tune
 
 KEYS = (
     "name",
@@ -26,6 +27,7 @@ KEYS = (
     "fusion",
     "learners",
     "train",
+    "tune",
     "evaluate",
     "checks",
     "variants",
@@ -48,10 +50,12 @@ class Recipe:
         fusion: What joins the encoded inputs in the network.
         learners: What the model is made of, such as `["logistic"]`. By default, the network and the baselines.
         train: How the model is fitted.
+        tune: Searches for better settings, inside each training side.
         evaluate: Which samples are held out, and what is reported.
         checks: What the saved model does with new data that are unlike its training data: `refuse` them, or score
             them and `flag` the rows.
-        variants: Makes this a study: overrides by name, all run on the same folds.
+        variants: Makes this a study: overrides by name, all run on the same folds. `without_each_input` and
+            `without_each_column` stand for the whole model and a variant that leaves out each in turn.
         lead: The variant that the others are compared with; by default the first.
 
     Raises:
@@ -77,6 +81,7 @@ class Recipe:
     fusion: Component | None
     learners: tuple[Component, ...] | None
     train: Train
+    tune: Tune | None
     evaluate: Evaluate
     checks: str
     variants: Mapping[str, tuple[Mapping[str, Any], ...]]
@@ -93,9 +98,10 @@ class Recipe:
         fusion: Plugin | Component | str | Mapping[str, Any] | None = None,
         learners: Iterable[Plugin | Component | str | Mapping[str, Any]] | None = None,
         train: Train | Mapping[str, Any] | None = None,
+        tune: Tune | Mapping[str, Any] | None = None,
         evaluate: Evaluate | Mapping[str, Any] | None = None,
         checks: Literal["refuse", "flag"] | None = None,
-        variants: Mapping[str, Any] | None = None,
+        variants: Mapping[str, Any] | str | None = None,
         lead: str | None = None,
     ) -> None:
         problems: list[str] = []
@@ -108,11 +114,14 @@ class Recipe:
             fusion=parts.fusion(fusion, problems),
             learners=parts.learners(learners, problems),
             train=parts.block("train", Train, train or {}, problems),
+            tune=None if tune is None else parts.block("tune", Tune, tune, problems),
             evaluate=parts.block("evaluate", Evaluate, evaluate or {}, problems),
             checks=checks or "refuse",
-            variants=parts.variants(variants or {}, problems),
             lead=lead,
         )
+        if isinstance(variants, str):
+            variants = parts.named_study(variants, self.inputs, self.tune, problems)
+        vars(self)["variants"] = parts.variants(variants or {}, problems)
         if self.learners and self.train and self.train.blend not in (None, len(self.learners) > 1):
             problems.append("train.blend contradicts learners, which says what the model is made of. Remove it.")
         if self.checks not in ("refuse", "flag"):
@@ -214,7 +223,8 @@ class Recipe:
         document = {key: plain(getattr(self, key)) for key in KEYS}
         if self.checks == "refuse":
             del document["checks"]
-        return {key: value for key, value in document.items() if value or (key == "graph" and value is not None)}
+        asked = ("graph", "tune")  # an empty block still asks for one
+        return {key: value for key, value in document.items() if value or (key in asked and value is not None)}
 
     def to_yaml(self) -> str:
         """Return the recipe as the text of a YAML file.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,8 @@ class Background:
             `difference` (standardised), `missing_development`, `missing_here`.
         checkpoints: For each pretrained encoder, its `input`, `name`, `sha256` and `corpus`.
         provenance: The content of run.json.
+        repeats: The evidence of each later repeat. All else here is the first's.
+        tuning: The tables of what was tried and chosen, by name.
     """
 
     name: str
@@ -59,6 +61,8 @@ class Background:
     checkpoints: Sequence[Mapping[str, str]] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
+    repeats: Sequence[Self] = ()
+    tuning: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def subset_rows(self, name: str) -> np.ndarray:
         """The places, among the held-out samples, of those with 1 in this column."""

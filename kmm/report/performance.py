@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from kmm.evaluation.held_out import FLAG_ALL, MODEL, NETWORK_ALONE
 from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
+from kmm.evaluation.repeats import mean_metrics, mean_summary, mean_table
 from kmm.evaluation.sites import name_sites
 from kmm.evaluation.subgroups import by_fold, by_subgroup
 from kmm.report.evidence import Evidence
@@ -32,6 +33,7 @@ class Assessment:
         titles: What the report calls each metric.
         metrics: The headline. With sites, `summaries` holds the summaries among them, and `pooled` what they replace.
         subsets: For each subset, the metrics that rank.
+        by_repeat: With repeats, the `estimates` of each.
     """
 
     ranking: str
@@ -43,6 +45,22 @@ class Assessment:
     subgroups: pd.DataFrame
     folds: pd.DataFrame
     baselines: pd.DataFrame
+    by_repeat: Sequence[Mapping[str, Estimate]] = ()
+
+    def average_with(self, later: Sequence[Assessment]) -> None:
+        """Turn the first repeat's estimates into means over all. Folds stay the first's, unless they are sites."""
+        if not later:
+            return
+        repeats = [self, *later]
+        self.by_repeat = [own.estimates for own in repeats]
+        self.metrics = mean_metrics([own.metrics for own in repeats])
+        self.pooled = mean_metrics([own.pooled for own in repeats])
+        self.summaries = {name: mean_summary([own.summaries[name] for own in repeats]) for name in self.summaries}
+        self.subsets = {name: mean_metrics([own.subsets[name] for own in repeats]) for name in self.subsets}
+        self.subgroups = mean_table([own.subgroups for own in repeats], ["column", "group"])
+        self.baselines = mean_table([own.baselines for own in repeats], ["model"])
+        if "site" in self.folds:
+            self.folds = mean_table([own.folds for own in repeats], ["site"])
 
     @property
     def estimates(self) -> dict[str, Estimate]:
@@ -53,6 +71,10 @@ class Assessment:
     def as_json(self) -> dict[str, dict[str, Any]]:
         """The content of metrics.json."""
         content: dict[str, dict[str, Any]] = {name: estimate.as_json() for name, estimate in self.estimates.items()}
+        for name in content if self.by_repeat else ():
+            values = pd.Series([own.get(name, Estimate()).value for own in self.by_repeat])
+            sd, *each = (Estimate(value).as_json()["value"] for value in (values.std(), *values))
+            content[name] |= {"sd": sd, "repeats": each}
         for name, summary in self.summaries.items():
             new_site = summary.new_site.as_json()
             content[name] |= {
@@ -101,6 +123,7 @@ class Performance(Assessment):
         self.calibration = calibration_bins(observed, self.models[MODEL])
         self.curves = self._curves() if observed.both_classes else pd.DataFrame()
         self.decisions = self._decisions() if observed.both_classes else pd.DataFrame()
+        self.average_with([Performance(own) for own in evidence.repeats])
 
     @property
     def spread(self) -> pd.DataFrame:

@@ -76,5 +76,6 @@ def templates() -> jinja2.Environment:
         whole=None,
         observed=None,
         made_of="",
+        repeats=1,
     )
     return environment

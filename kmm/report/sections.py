@@ -19,6 +19,7 @@ from kmm.report.flow_diagram import flow_diagram
 from kmm.report.outcome_words import held_out_in_words
 from kmm.report.performance import Assessment
 from kmm.report.publishing import Drawings, write_page, write_tables
+from kmm.report.stability import Stability
 
 _MOST_LISTED = 12
 
@@ -49,8 +50,13 @@ def publish(
         "worth": importance,
         "shift": evidence.shift,
         "learning_curves": evidence.curves,
+        **evidence.tuning,
         **tables,
     }
+    if evidence.repeats:
+        stability = Stability(evidence, performance)
+        tables, drawings = {**tables, **stability.tables}, {**drawings, **stability.drawings}
+        context["verdict"] = [*context["verdict"], stability.answer]
     write_tables(folder, tables)
     drawings = {
         "flow": partial(flow_diagram, evidence),
@@ -71,6 +77,7 @@ def publish(
         "ranking": performance.ranking,
         "metrics": performance.metrics,
         "sites": sites,
+        "repeats": 1 + len(evidence.repeats),
         "summaries": performance.summaries,
         "headline": {"model": MODEL, **as_columns(performance.metrics)},
         "pooled": {"samples": len(evidence.rows), **as_columns(performance.pooled)},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,14 @@ from matplotlib.figure import Figure
 from kmm.base.writing import write_csv
 from kmm.evaluation import bootstrap
 from kmm.evaluation.discrimination import ranking_name
-from kmm.evaluation.headline import judge, lead_over
-from kmm.evaluation.held_out import HeldOut
-from kmm.evaluation.metrics import ERRORS, as_columns
+from kmm.evaluation.metrics import ERRORS
 from kmm.evaluation.several_views import SeveralViews
 from kmm.evaluation.whole import Whole
 from kmm.report.answer import cautions
 from kmm.report.drawing import COLOURS, FULL_WIDTH, INK, Line, canvas, forest, shorten
 from kmm.report.outcome_words import held_out_in_words
 from kmm.report.publishing import write_page, write_tables
+from kmm.report.study_tables import Repeat, study_tables
 from kmm.report.whole_performance import titles_of
 from kmm.report.wording import TITLES, estimate_in, listed, phrase, titles
 
@@ -40,25 +39,13 @@ class Heading:
 
 
 def write_study(
-    folder: Path,
-    heading: Heading,
-    variants: Mapping[str, HeldOut] | Mapping[str, Whole],
-    seed: int = 0,
-    views: Mapping[str, Mapping[str, HeldOut]] | None = None,
+    folder: Path, heading: Heading, repeats: Sequence[Repeat], seed: int = 0, thresholds: Sequence[float] = ()
 ) -> pd.DataFrame:
-    """Write comparison.csv and report.html, and return the comparison.
-
-    Every variant must hold the same samples in the same order. `difference` is a variant's value of the metric that
-    models are compared by, minus that of the lead, both on the lead's labels. tables/views.csv has the same comparison
-    in each of the `views`.
-    """
-    leader, rows = variants[heading.lead], _compare(variants, heading.lead, seed)
-    by_view = [
-        {"view": view, **row} for view, own in (views or {}).items() for row in _compare(own, heading.lead, seed)
-    ]
-    comparison = pd.DataFrame(rows)
+    """Write comparison.csv, the further tables and report.html, and return the comparison."""
+    leader, tables = repeats[0].variants[heading.lead], study_tables(repeats, heading.lead, seed, thresholds)
+    comparison = tables.pop("comparison")
     write_csv(folder / "comparison.csv", comparison)
-    write_tables(folder, {"views": pd.DataFrame(by_view)})
+    write_tables(folder, tables)
     context: dict[str, Any]
     if isinstance(leader, Whole):
         ranking, named, labels = leader.criterion, titles_of(leader), None
@@ -82,8 +69,11 @@ def write_study(
         outcome=heading.outcome,
         held_out=held_out_in_words(leader.patients, labels),
         lead=heading.lead,
-        rows=rows,
-        by_view=by_view,
+        rows=comparison.to_dict("records"),
+        by_view=tables["views"].to_dict("records"),
+        benefits=tables["net_benefit"].to_dict("records"),
+        stated=bool(thresholds),
+        repeats=len(repeats),
         sites=leader.sites,
         cautions=cautions(_attributed(heading.warnings)),
         ranking=ranking,
@@ -93,22 +83,6 @@ def write_study(
         **context,
     )
     return comparison
-
-
-def _compare(variants: Mapping[str, Any], lead: str, seed: int) -> list[dict[str, Any]]:
-    """Return a row for each variant, in which the metric that they are compared by comes first."""
-    leader, rows = variants[lead], []
-    for name, own in variants.items():
-        if isinstance(own, Whole):
-            results, first = own.judge(), own.criterion
-            difference = replace(leader, predictions=own.predictions).difference(leader.predictions)
-        else:
-            results, first = judge(own, seed), ranking_name(own.labels)
-            difference = lead_over(replace(leader, risks=own.risks), leader.risks, seed)
-        metrics = {first: results.headline[first]} | results.headline | {"difference": difference}
-        new_site = {f"{metric}_prediction": summary.new_site for metric, summary in results.summaries.items()}
-        rows.append({"variant": name, **as_columns(metrics | new_site)})
-    return rows
 
 
 def _attributed(warnings: Mapping[str, Sequence[str]]) -> list[str]:

@@ -37,6 +37,7 @@ class WholePerformance(Assessment):
         self.subgroups = whole.by_subgroup(evidence.subgroup_columns)
         self.folds = name_sites(whole.by_fold(), whole) if whole.sites else whole.by_fold()
         self.baselines = pd.DataFrame([self._baseline(title) for title in evidence.baselines])
+        self.average_with([WholePerformance(own) for own in evidence.repeats])
 
     def _subset(self, rows: np.ndarray) -> dict[str, Estimate]:
         metrics = self._evidence.held_out.take(rows).judge().headline

@@ -21,6 +21,7 @@ TITLES = {
     "auroc": "AUROC",
     "auprc": "AUPRC",
     "brier": "Brier score",
+    "net_benefit": "Net benefit",
     "log_loss": "Log loss",
     "accuracy": "Accuracy",
     "misclassification": "Misclassification",
@@ -94,6 +95,8 @@ def parts(estimate: Estimate, name: str = "") -> tuple[str, str]:
     """Write a value and its interval, to the precision that suits the metric. Differences carry their sign."""
     signed = name.endswith(("difference", "drop"))
     digits = 2 if name.startswith(_COARSE) else 3
+    if name.startswith(("brier_difference", "net_benefit_difference")):
+        digits = 4
     if name.startswith(_IN_UNITS):
         size = max((abs(part) for part in estimate if math.isfinite(part)), default=0)
         digits = max(decimals(size) + 1, 0)

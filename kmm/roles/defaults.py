@@ -41,3 +41,7 @@ class Defaults(Plugin):
             The blocks `inputs`, `fusion`, `learners`, `train` and `evaluate`, as plain values.
         """
         raise NotImplementedError
+
+    def space(self, recipe: Recipe) -> Mapping[str, Any]:
+        """Return the `tune.space` for a resolved recipe that gives none."""
+        return {}

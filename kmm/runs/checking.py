@@ -23,10 +23,12 @@ from kmm.model import sourcing
 from kmm.model.fitting import FittedLearner
 from kmm.model.resolution import check_backend, check_plugins, resolve
 from kmm.model.sourcing import Data
+from kmm.model.space import with_settings, with_space
 from kmm.recipe.component import plain
 from kmm.recipe.components import check_names
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
+from kmm.recipe.tuning import READING
 from kmm.roles.learner import Scorer
 from kmm.roles.outcome import Outcome
 from kmm.runs.judging import Judging
@@ -67,6 +69,7 @@ class Checked:
     Attributes:
         cohort: In canonical order. `order` gives each of its samples' place in the data.
         audit: The audit's findings.
+        data: As for `kmm.run`.
     """
 
     recipe: Recipe
@@ -75,6 +78,7 @@ class Checked:
     labels: Labels
     folds: Folds
     audit: pd.DataFrame
+    data: Data = None
 
     @cached_property
     def judging(self) -> Judging:
@@ -87,6 +91,29 @@ class Checked:
         rows = np.arange(len(patients)) if fold is None else self.folds.development(fold, patients)
         supplied = self.folds.of[rows] == VALIDATION
         return rows, validation_splits(patients[rows], self.labels.take(rows), self.recipe.train, supplied)
+
+    def repeat(self, number: int) -> Checked:
+        """Return a repeat, in which both seeds are higher by its number. Only repeat 0 measures importance."""
+        if not number:
+            return self
+        seeds = {"train.seed": self.recipe.train.seed, "evaluate.seed": self.recipe.evaluate.seed}
+        changes = {place: (seed + number) % 2**31 for place, seed in seeds.items()}
+        recipe = self.recipe.override({**changes, "evaluate.explain": False})
+        return replace(self, recipe=recipe, folds=hold_out(self.cohort, self.labels, recipe.evaluate))
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Checked:
+        """Return the same samples and folds under a trial's settings, with the inputs read again if those changed."""
+        recipe, cohort = with_settings(self.recipe, settings, self.cohort, self.labels), self.cohort
+        if _reading(recipe) != _reading(self.recipe):
+            again = sourcing.read(recipe, self.data)
+            if len(again) != len(cohort):
+                raise KmmError(f"tune.space: {', '.join(settings)} change the samples. Tune other settings.")
+            cohort = replace(cohort, inputs=again.take(self.order).inputs)
+        return replace(self, recipe=recipe, cohort=cohort)
+
+
+def _reading(recipe: Recipe) -> list[Any]:
+    return [getattr(spec, key, None) for _, spec in sorted(recipe.inputs.items()) for key in READING]
 
 
 def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
@@ -211,6 +238,7 @@ def _comparable(first: Checked, other: Checked) -> bool:
         and np.array_equal(np.asarray(first.labels.amount), np.asarray(other.labels.amount))
         and first.labels.horizon == other.labels.horizon
         and np.array_equal(first.folds.of, other.folds.of)
+        and first.recipe.evaluate.repeats == other.recipe.evaluate.repeats
     )
 
 
@@ -233,9 +261,10 @@ def check(recipe: Recipe, data: Data, shared: SharedWork | None = None, held_out
     rows = folds.development(0, cohort.patients)
     first_side = cohort.take(rows)
     recipe = with_levels(resolve(recipe, first_side, labels.take(rows)), cohort if len(folds) > 1 else first_side)
-    checked = Checked(recipe, cohort, order, labels, folds, shared.audits[key])
-    for fold in range(len(folds)):
-        checked.training_side(fold)
+    checked = Checked(with_space(recipe, cohort, labels), cohort, order, labels, folds, shared.audits[key], data)
+    for repeat in map(checked.repeat, range(recipe.evaluate.repeats)):
+        for fold in range(len(folds)):
+            repeat.training_side(fold)
     return checked
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kmm.base.errors import KmmError
+from kmm.base.snapshots import Snapshots
 from kmm.cohorts.cohort import Labels
 from kmm.model import sourcing
 from kmm.recipe.creation import create
@@ -19,6 +20,7 @@ from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.roles.outcome import Outcome
 from kmm.runs.checking import check, check_recipes, each_variant
 from kmm.runs.training import Training
+from kmm.runs.tuning import tuned
 
 
 class RecipeEstimator(BaseEstimator):
@@ -51,7 +53,7 @@ class RecipeEstimator(BaseEstimator):
                 "An estimator takes every row of X with its y. Remove the settings under data that select rows or "
                 "compute the outcome, such as include and exclude, and leave out rows whose outcome is unknown."
             )
-        self.model_ = Training(checked).fit(None).model
+        self.model_ = tuned(Training(checked), None, Snapshots())[0].fit(None).model
         self._view_columns = [view.columns for view in self.model_.outcome.views(checked.labels).values()]
         return checked.labels.take(places)
 

@@ -17,16 +17,18 @@ from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
 from kmm.features.needs import has_network
-from kmm.model.fitting import Fitted
+from kmm.model.model import Model
 from kmm.network import devices
 from kmm.recipe.threshold import needs_validation
 from kmm.report.wording import listed
 from kmm.roles.learner import Epoch
-from kmm.runs import scoring
 from kmm.runs.checking import Checked, SharedWork
+from kmm.runs.choices import tuning_tables
+from kmm.runs.fits import fit_side, score_fold
 from kmm.runs.provenance import identity, provenance
 from kmm.runs.results import Results, write_results
 from kmm.runs.training import Training
+from kmm.runs.tuning import Trial, best
 from kmm.runs.workspace import Workspace
 
 
@@ -51,45 +53,49 @@ class Experiment:
         with self.workspace.claimed() as saved:
             cohort = self._training.cohort
             devices.current().wait_for_hosts()  # one that had the features cached may be hours ahead
-            count = len(self.checked.folds)
-            scored = [self._score(0, saved, None)]
-            scored += [self._score(fold, saved, scored[0]) for fold in range(1, count)]
-            if count > 1:
-                self._keep(self._fit(None, saved.at("final model")), saved)
+            repeats = [self._repeat(number, saved) for number in range(self.recipe.evaluate.repeats)]
+            scored = repeats[0]
+            final = self._fit_final(saved) if len(scored) > 1 else scored[0]
             record = provenance(self.recipe, cohort) | {
                 "resumed_from": saved.resumed[-1] if saved.resumed else None,
                 "outcome": self._judging.description(),
-                "thresholds": self._judging.thresholds(scored),
+                "thresholds": self._judging.thresholds([fold for own in repeats for fold in own]),
                 "epoch_seconds": [Epoch(*epoch).seconds for fold in scored for epoch in fold["epochs"]],
             }
+            if self.recipe.tune:
+                record["tuned"] = best(_trials(final)).settings
             self.workspace.publish(
-                lambda folder: self._write(folder, scored, saved, record),
+                lambda folder: self._write(folder, repeats, final, saved, record),
                 lambda: record | {"seconds": self._watch.stages},
             )
 
-    def _fit(self, fold: int | None, saved: Snapshots) -> Fitted:
-        log.info("%s: %s, %d samples", self.recipe.name, saved.place[0], len(self.checked.training_side(fold)[0]))
-        return self._training.fit(fold, saved)
+    def _repeat(self, number: int, saved: Snapshots) -> list[State]:
+        """Score each fold of a repeat. If there is only one, the first repeat's model is the one that is saved."""
+        training = self._training.on(self.checked.repeat(number))
+        count, scored = len(training.checked.folds), list[State]()
+        for fold in range(count):
+            place = (saved.at(f"repeat {number}") if number else saved).at(f"fold {fold}")
+            if (state := place.read()) is None:
+                model, state = score_fold(training, fold, place, scored[0] if scored else None)
+                if count == 1 and not number:
+                    self._keep(model, saved)
+                place.write(state)
+            scored.append(state)
+        return scored
 
-    def _score(self, fold: int, saved: Snapshots, first: State | None) -> State:
-        folds, place = self.checked.folds, saved.at(f"fold {fold}")
-        if (state := place.read()) is None:
-            fitted, rows = self._fit(fold, place), folds.test(fold)
-            with self._watch.stage("evaluate"):
-                cohort, labels = self._training.cohort, self.checked.labels
-                state = scoring.score(fitted.model, fitted.baselines, cohort, labels, rows, len(folds), first)
-                state["epochs"] = fitted.epochs
-            if len(folds) == 1:
-                self._keep(fitted, saved)
-            place.write(state)
+    def _fit_final(self, saved: Snapshots) -> State:
+        _, fitted, state = fit_side(self._training, None, saved.at("final model"))
+        self._keep(fitted.model, saved)
         return state
 
-    def _keep(self, fitted: Fitted, saved: Snapshots) -> None:
+    def _keep(self, model: Model, saved: Snapshots) -> None:
         if saved.writes and saved.folder:
-            fitted.model.save(saved.folder / "model.kmm")
+            model.save(saved.folder / "model.kmm")
 
-    def _write(self, folder: Path, scored: list[State], saved: Snapshots, record: dict[str, Any]) -> None:
-        checked = self.checked
+    def _write(
+        self, folder: Path, repeats: list[list[State]], final: State, saved: Snapshots, record: dict[str, Any]
+    ) -> None:
+        checked, scored = self.checked, repeats[0]
         epochs = [
             {"fold": fold, **Epoch(*epoch)._asdict()} for fold, state in enumerate(scored) for epoch in state["epochs"]
         ]
@@ -98,7 +104,9 @@ class Experiment:
             judging=self._judging,
             order=checked.order,
             scored=scored,
-            checkpoints=self._training.checkpoints,
+            checkpoints=final["checkpoints"],
+            repeats=repeats[1:],
+            tuning=tuning_tables(self._searches(repeats, final)),
             design=list(self._design()),
             audit=checked.audit,
             provenance=record | {"seconds": dict(self._watch.stages)},
@@ -113,6 +121,16 @@ class Experiment:
             for path in saved.folder.glob("model*.kmm"):
                 shutil.copy(path, folder)
 
+    def _searches(self, repeats: list[list[State]], final: State) -> dict[str, list[Trial]]:
+        """Each fit's trials, under its name in the report."""
+        searches = {"Saved model": _trials(final)}
+        for number, scored in enumerate(repeats):
+            for fold, state in enumerate(scored):
+                parts = [f"repeat {number}"] * (len(repeats) > 1) + [f"fold {fold}"] * (len(scored) > 1)
+                if state is not final:
+                    searches[", ".join(parts).capitalize()] = _trials(state)
+        return searches
+
     def _design(self) -> Iterator[str]:
         recipe, train = self.recipe, self.recipe.train
         learners, network = recipe.learners or (), has_network(recipe)
@@ -120,7 +138,13 @@ class Experiment:
         if len(learners) == 1 and learners[0] in recipe.baselines:
             yield "That learner is among the baselines too. Since it is this model, it has no row of its own there."
         yield self.checked.folds.statement
+        settings = recipe.evaluate
+        if settings.repeats > 1:
+            fixed = settings.split or settings.site or settings.time
+            other = "the same held-out patients" if fixed else "the patients divided anew"
+            yield f"This was done {settings.repeats} times, with {other} and other seeds."
         choices = {
+            "the settings under tune": recipe.tune is not None,
             "the prediction intervals": self._judging.is_amount,
             "the decision threshold": needs_validation(recipe.evaluate.threshold),
             "the network's epoch": network and (train.keeps_best or train.patience is not None),
@@ -144,7 +168,7 @@ class Experiment:
                 "for that."
             )
         if len(self.checked.folds) == 1:
-            yield "The saved model is the one that was scored."
+            yield f"The saved model is the one that was scored{' in the first repeat' if settings.repeats > 1 else ''}."
         else:
             yield "The saved model was fitted in the same way on all patients; the metrics describe that procedure."
 
@@ -152,6 +176,10 @@ class Experiment:
         """The rows on each side of a fold; with bags, those of the first."""
         rows, [first, *_] = self.checked.training_side(fold)
         return {"train": rows[first.train], "validation": rows[first.validation], "test": self.checked.folds.test(fold)}
+
+
+def _trials(state: State) -> list[Trial]:
+    return [Trial(*trial) for trial in state["trials"]]
 
 
 def default_folder(name: str, identity: object) -> Path:

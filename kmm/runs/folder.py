@@ -92,6 +92,7 @@ class Run(_Folder):
     def metrics(self) -> dict[str, dict[str, Any]]:
         """Each metric's `value`, `low` and `high` on the held-out samples.
 
+        With repeats, `value` is their mean, `sd` their standard deviation, and `repeats` lists them.
         A summary over sites also has `prediction_low`, `prediction_high`, `pooled` and `sites`. An outcome with
         several classes, labels or horizons also has, under `views`, the metrics of each by its name.
 
@@ -106,6 +107,8 @@ class Run(_Folder):
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """Every held-out sample's label and the outcome's columns, such as `risk`, in the data's order.
+
+        With repeats, each has all of its rows in turn, and its number in the column `repeat`.
 
         Example:
             >>> import kmm

@@ -63,6 +63,8 @@ def exchanged(cohort: Cohort, name: str, variable: str, donors: np.ndarray) -> C
     if not variable:
         return with_records(cohort, {key: form.take(donors) for key, form in forms(cohort, name).items()})
     if records.kind == "table":
+        if variable not in records.frame:  # tuning left it out of this fold's model
+            return cohort
         # Counted from the newest row; a donor with a shorter history lends its oldest row for the rest.
         owners = records.owners
         age = records.offsets[owners + 1] - np.arange(len(owners))

@@ -40,6 +40,7 @@ class Results:
         judging: The outcome, with the whole cohort and its labels.
         order: Each of the cohort's samples' place in the data.
         scored: What `scoring.score` returned for each fold.
+        repeats: The same for each later repeat.
         sites: Each fold's site, if sites were held out.
         sides: For each fold, the cohort's rows on each side.
     """
@@ -56,6 +57,13 @@ class Results:
     sides: Sequence[Mapping[str, np.ndarray]] = ()
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     shift: pd.DataFrame = field(default_factory=pd.DataFrame)
+    repeats: Sequence[Sequence[State]] = ()
+    tuning: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def later(self) -> list[Results]:
+        """Each later repeat by itself."""
+        return [replace(self, scored=scored, repeats=(), sides=()) for scored in self.repeats]
 
 
 def write_results(folder: Path, results: Results) -> None:
@@ -71,10 +79,17 @@ def write_results(folder: Path, results: Results) -> None:
     else:
         [evidence] = _each_view(results, background).values()
         metrics = write_report(folder, evidence)
-    predictions = scoring.predictions(results.scored, judging, results.order, results.sites)
     write_text(folder / "recipe.yaml", recipe.to_yaml(), may_name_patients(recipe) or bool(judging.withheld))
-    write_csv(folder / "predictions.csv", predictions, private=True)
+    write_csv(folder / "predictions.csv", _predictions(results), private=True)
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+
+
+def _predictions(results: Results) -> pd.DataFrame:
+    repeats = results.scored, *results.repeats
+    tables = [scoring.predictions(scored, results.judging, results.order, results.sites) for scored in repeats]
+    for number, table in enumerate(tables if results.repeats else ()):
+        table.insert(2, "repeat", number)
+    return pd.concat(tables)
 
 
 def _background(results: Results) -> dict[str, Any]:
@@ -90,6 +105,7 @@ def _background(results: Results) -> dict[str, Any]:
         "counts": scoring.counts(scored),
         "curves": results.curves,
         "shift": results.shift,
+        "tuning": results.tuning,
         "subgroups": settings.subgroups,
         "subsets": settings.subsets,
         "checkpoints": [{"input": source, **checkpoint} for source, checkpoint in results.checkpoints.items()],
@@ -128,6 +144,7 @@ def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapp
         baselines={title: scoring.pooled_predictions(scored, title) for title in scored[0]["baselines"]},
         comparators=scored[0]["comparators"],
         views=views,
+        repeats=[_whole_evidence(own, background, {}) for own in results.later],
         sides=_sides(results, None),
         importance=scoring.importance(scored, judging, None, results.recipe.evaluate.seed),
     )
@@ -160,6 +177,7 @@ def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evi
         rows=scoring.held_out_rows(scored),
         held_out=scoring.pool(scored, judging.cohort, name, view, results.sites),
         sides=_sides(results, view.labels),
+        repeats=[_where_known(_evidence(own, background, name)) for own in results.later],
         importance=scoring.importance(scored, judging, view, results.recipe.evaluate.seed),
     )
 

@@ -99,7 +99,7 @@ def pool(scored: Sequence[State], cohort: Cohort, name: str, view: View, sites: 
     """Return one view of all folds' held-out rows. `sites` names the folds, if they are sites."""
     rows, folds = held_out_rows(scored), held_out_folds(scored)
     # The spread between imputations is that of the first column.
-    has_spread = scored[0]["spread"] is not None and list(view.columns) == list(scored[0]["predictions"])[:1]
+    has_spread = _has_spread(scored) and list(view.columns) == list(scored[0]["predictions"])[:1]
     return HeldOut(
         labels=view.labels.take(rows),
         risks=view.risks(pooled_predictions(scored)),
@@ -151,11 +151,15 @@ def predictions(scored: Sequence[State], judging: Judging, order: np.ndarray, si
     happenings = judging.outcome.label_columns(judging.labels.take(rows))
     labels = {name: column for name, column in happenings.items() if name.startswith("label")}
     columns = {"fold": folds, **labels, **pooled_predictions(scored), **happenings}
-    if scored[0]["spread"] is not None:
+    if _has_spread(scored):
         columns["spread"] = np.concatenate([fold["spread"] for fold in scored])
     if sites:
         columns["site"] = np.array(sites, object)[folds]
     return cohort.samples[["id", "patient"]].take(rows).assign(**columns).take(np.argsort(order[rows]))
+
+
+def _has_spread(scored: Sequence[State]) -> bool:
+    return all(fold["spread"] is not None for fold in scored)
 
 
 def _distinct(title: str, taken: Collection[str]) -> str:

@@ -16,7 +16,9 @@ from kmm.evaluation.whole import Whole
 from kmm.model.sourcing import Data, located, may_name_patients
 from kmm.network import devices
 from kmm.recipe.recipe import Recipe
+from kmm.recipe.threshold import stated_thresholds
 from kmm.report.study import Heading, write_study
+from kmm.report.study_tables import Repeat
 from kmm.runs.checking import Checked, SharedWork, check_variants, each_variant
 from kmm.runs.experiment import Experiment, default_folder
 from kmm.runs.folder import Run
@@ -84,31 +86,35 @@ def _require_same_views(checked: Mapping[str, Checked]) -> None:
 
 def _write_comparison(folder: Path, heading: Heading, checked: Mapping[str, Checked], out: Path) -> None:
     """Compare the variants that have finished in `out`."""
-    judging, seed = checked[heading.lead].judging, checked[heading.lead].recipe.evaluate.seed
-    runs = {name: Run(out / name) for name in checked}
-    wholes = {name: _read_variant(runs[name], own) for name, own in checked.items()}
-    views = {
-        view: {name: _one_view(runs[name], whole, place) for name, whole in wholes.items()}
-        for place, view in enumerate(judging.views)
-        if view in judging.shown and not judging.is_amount
-    }
-    variants = next(iter(views.values())) if judging.by_first_view else wholes
-    write_study(folder, heading, variants, seed, views if len(judging.views) > 1 else None)
+    lead, runs = checked[heading.lead], {name: Run(out / name) for name in checked}
+    judging, settings, repeats = lead.judging, lead.recipe.evaluate, []
+    for number in range(settings.repeats):
+        wholes = {name: _read_variant(runs[name], own, number) for name, own in checked.items()}
+        views = {
+            view: {name: _one_view(runs[name], whole, view, number) for name, whole in wholes.items()}
+            for view in judging.shown
+            if not judging.is_amount
+        }
+        variants = next(iter(views.values())) if judging.by_first_view else wholes
+        repeats.append(Repeat(variants, views if len(judging.views) > 1 else {}))
+    write_study(folder, heading, repeats, settings.seed, stated_thresholds(settings.threshold))
 
 
-def _read_variant(run: Run, checked: Checked) -> Whole:
-    """Join a finished run's predictions to its cohort's labels, in the cohort's order."""
-    rows = np.flatnonzero(checked.folds.of >= 0)
-    table = run.predictions.take(checked.order[rows].argsort().argsort())  # the file is in the data's order
-    others = ["id", "patient", "fold", "spread", "site", *checked.judging.outcome.label_columns(checked.labels)]
+def _read_variant(run: Run, checked: Checked, repeat: int) -> Whole:
+    """Join one repeat of a finished run's predictions to its cohort's labels, in the cohort's order."""
+    folds, table = checked.repeat(repeat).folds, run.predictions
+    rows, table = np.flatnonzero(folds.of >= 0), table[table["repeat"] == repeat] if "repeat" in table else table
+    table = table.take(checked.order[rows].argsort().argsort())  # the file is in the data's order
+    labels = checked.judging.outcome.label_columns(checked.labels)
+    others = ["id", "patient", "repeat", "fold", "spread", "site", *labels]
     predictions = {column: table[column].to_numpy() for column in table if column not in others}
-    return checked.judging.whole(rows, predictions, checked.folds.of[rows], checked.folds.sites)
+    return checked.judging.whole(rows, predictions, folds.of[rows], folds.sites)
 
 
-def _one_view(run: Run, whole: Whole, place: int) -> HeldOut:
-    name, view = list(whole.views.items())[place]
+def _one_view(run: Run, whole: Whole, name: str, repeat: int) -> HeldOut:
     thresholds = run.provenance["thresholds"]
-    thresholds = np.array(thresholds[name] if len(whole.views) > 1 else thresholds)[whole.folds]
+    by_fold = np.reshape(thresholds[name] if len(whole.views) > 1 else thresholds, (-1, whole.folds.max() + 1))[repeat]
+    view = whole.views[name] if len(whole.views) > 1 else next(iter(whole.views.values()))
     risks = view.risks(whole.predictions)
-    held_out = HeldOut(view.labels, risks, whole.patients, whole.folds, thresholds, sites=whole.sites)
+    held_out = HeldOut(view.labels, risks, whole.patients, whole.folds, by_fold[whole.folds], sites=whole.sites)
     return held_out.take(np.flatnonzero(held_out.observed.known))

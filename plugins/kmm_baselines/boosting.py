@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,6 @@ from kmm_baselines.moments import moments
 
 _SHARED = {
     "learning_rate": 0.06,
-    "lambda_l2": 10.0,
     "cat_smooth": 50.0,
     "cat_l2": 50.0,
     "max_cat_threshold": 4,
@@ -42,8 +41,23 @@ _BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
 CELLS_FOR_THREADS = 20_000_000
 
 
+class Growth(NamedTuple):
+    """The settings of `LightGBM`."""
+
+    leaves: int | None
+    learning_rate: float | None
+    min_leaf: int | None
+    feature_share: float | None
+    l2: float
+
+
 def fit_shapes(
-    blocks: Sequence[kmm.FeatureBlock], split: Split, training: Objective, checking: Objective, simplest: bool
+    blocks: Sequence[kmm.FeatureBlock],
+    split: Split,
+    training: Objective,
+    checking: Objective,
+    growth: Growth,
+    simplest: bool,
 ) -> tuple[State, np.ndarray]:
     """Return the trees of each shape, or of the `simplest` alone, and their `(shapes, samples, width)` scores."""
     import lightgbm
@@ -54,7 +68,9 @@ def fit_shapes(
     columns = [_screen(block, train, slopes) for block in blocks]
     matrix = matrix_of(blocks, columns, max(train.max(), validation.max(initial=0)) + 1)
     candidates: Sequence[dict[str, Any]] = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
-    candidates = candidates[:1] if simplest else candidates
+    given = {"num_leaves": growth.leaves, "learning_rate": growth.learning_rate}
+    given = {key: value for key, value in (given | {"feature_fraction": growth.feature_share}).items() if value}
+    candidates = [candidate | given for candidate in (candidates[:1] if simplest else candidates)]
     state: State = {"columns": columns, "intercept": training.start, "trees": [None] * len(candidates)}
     if not (blocks and len(validation) and np.ptp(slopes, axis=0).any()):
         return state, scores_of(state, matrix[validation])
@@ -62,10 +78,12 @@ def fit_shapes(
     kinds = np.repeat([block.kind for block in blocks], list(map(len, columns)))
     # LightGBM counts a leaf's samples by their curvature, which is 0 for those whose label is not known.
     informative = np.mean(training.curvatures(alike, slopes).any(axis=1))
+    min_leaf = growth.min_leaf or np.clip(np.sqrt(len(train)) / 3, 10, 100)
     shared = _SHARED | {
+        "lambda_l2": growth.l2,
         # A tree that sees too few features cannot find their interactions.
         "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
-        "min_data_in_leaf": int(max(np.clip(np.sqrt(len(train)) / 3, 10, 100), FEW_PATIENTS / informative)),
+        "min_data_in_leaf": int(max(min_leaf, FEW_PATIENTS / informative)),
         "min_data_per_group": int(np.clip(len(train) / 20, 2 * FEW_PATIENTS, 200)),
         "max_bin_by_feature": [_BINS[kind] for kind in kinds],
         "num_threads": _threads(matrix),

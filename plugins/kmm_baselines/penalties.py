@@ -22,7 +22,7 @@ _WORTHWHILE = 0.5
 _WORTH_FREEING = 1.0
 
 
-class Trial(NamedTuple):
+class PenaltyTrial(NamedTuple):
     """Each split's fit and validation scores under these strengths: one for each input, and last the departures'."""
 
     loss: float
@@ -62,7 +62,7 @@ class Search:
         self.is_curves, self.is_input = np.r_[names == CURVES, False], np.r_[names != CURVES, False]
         self.is_departure = np.arange(training[0].width)[::-1] < training[0].departures
 
-    def best(self) -> Trial:
+    def best(self) -> PenaltyTrial:
         """Weaken all inputs' penalties together, then the curves' and the departures', then move each input's alone."""
         best = self._weaken(self.is_input, None)
         if self.is_curves.any():
@@ -74,13 +74,13 @@ class Search:
             best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
         return best
 
-    def _free(self, moving: np.ndarray, best: Trial) -> Trial:
+    def _free(self, moving: np.ndarray, best: PenaltyTrial) -> PenaltyTrial:
         freed = self._weaken(moving, best)
         return freed if freed.loss < best.loss - _WORTH_FREEING else best
 
-    def _weaken(self, moving: np.ndarray, start: Trial | None) -> Trial:
+    def _weaken(self, moving: np.ndarray, start: PenaltyTrial | None) -> PenaltyTrial:
         """Lower the marked strengths while that helps. The others stay as in `start`, or off."""
-        path: list[Trial] = []
+        path: list[PenaltyTrial] = []
         for strength in _STRENGTHS:
             strengths = np.where(moving, strength, start.strengths if start else _OFF)
             path.append(self._try(strengths, path[-1] if path else start))
@@ -89,7 +89,7 @@ class Search:
                 break
         return best
 
-    def _follow(self, best: Trial, factors: np.ndarray) -> Trial:
+    def _follow(self, best: PenaltyTrial, factors: np.ndarray) -> PenaltyTrial:
         for _ in range(_INPUT_STEPS):
             trial = self._try(best.strengths * factors, best)
             if trial.loss > best.loss - _WORTHWHILE:
@@ -97,14 +97,14 @@ class Search:
             best = trial
         return best
 
-    def _try(self, strengths: np.ndarray, near: Trial | None) -> Trial:
+    def _try(self, strengths: np.ndarray, near: PenaltyTrial | None) -> PenaltyTrial:
         main = strengths[:-1, None]
         # An effect that turns may cancel out in the main score, so departures go by their own strength. Curves that
         # stay straight there stay so here.
         departing = np.maximum(strengths[-1], main * self.is_curves[:-1, None])
         penalties = (np.where(self.is_departure, departing, main) * self.variances[:, None])[self.inputs]
         starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
-        trial, total = Trial(0.0, strengths, [], []), 0.0
+        trial, total = PenaltyTrial(0.0, strengths, [], []), 0.0
         for ridge, start, (matrices, objective, samples) in zip(self.ridges, starts, self.checks, strict=True):
             trial.coefficients.append(ridge.fit(penalties, start))
             trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))

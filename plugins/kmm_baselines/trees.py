@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
+from pydantic import Field
 
 import kmm
 from kmm.toolkit.outcomes import Objective
-from kmm.toolkit.settings import Split, State
-from kmm_baselines.boosting import CELLS_FOR_THREADS, fit_shapes, matrix_of, scores_of
+from kmm.toolkit.settings import FEW_PATIENTS, Split, State
+from kmm_baselines.boosting import CELLS_FOR_THREADS, Growth, fit_shapes, matrix_of, scores_of
 from kmm_baselines.stages import Stage, objectives_by_split, without_departures
 
 _FEW_LEVELS = 8
@@ -32,6 +33,13 @@ class LightGBM(kmm.Learner):
     the outcome in the training rows: 1,500 sparse or 500 dense ones. It minimises the outcome's own likelihood, such as
     Cox's for time to event.
 
+    Args:
+        leaves: The most leaves in a tree. By default the shapes have from 4 to 24.
+        learning_rate: What each tree is shrunk by. By default from 0.06 to 0.2, by the shape.
+        min_leaf: The fewest samples in a leaf. By default from 10 to 100, by the number of samples.
+        feature_share: The share of the features that each tree may use. By default less, the more there are.
+        l2: The penalty on the leaves' values.
+
     Example:
         >>> import kmm
         >>> kmm.Recipe.load("recipe.yaml").override({"learners": ["logistic", LightGBM()]}).learners
@@ -40,6 +48,16 @@ class LightGBM(kmm.Learner):
 
     title = "LightGBM"
 
+    def __init__(
+        self,
+        leaves: Annotated[int, Field(ge=2, le=4096)] | None = None,
+        learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None,
+        min_leaf: Annotated[int, Field(ge=FEW_PATIENTS, le=10**6)] | None = None,
+        feature_share: Annotated[float, Field(gt=0, le=1)] | None = None,
+        l2: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 10.0,
+    ) -> None:
+        self.growth = Growth(leaves, learning_rate, min_leaf, feature_share, l2)
+
     def fit(
         self, features: kmm.Features, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
@@ -47,10 +65,11 @@ class LightGBM(kmm.Learner):
         for training, validation in objectives_by_split(outcome, labels, splits):
             pairs = list(zip(training, validation, strict=True))
             main = [tuple(without_departures(own, pair[0].start) for own in pair) for pair in pairs]
-            stages.append(_boost(blocks, splits, main, simplest=False))
+            stages.append(_boost(blocks, splits, main, self.growth, simplest=False))
             if training[0].departures:
                 held = [_mean_scores(blocks, [fit], len(features)) for fit in stages[-1].fits]
-                stages.append(_boost(blocks, splits, list(map(_departures, pairs, splits, held)), simplest=True))
+                departures = list(map(_departures, pairs, splits, held))
+                stages.append(_boost(blocks, splits, departures, self.growth, simplest=True))
         self.state = {"stages": [stage.fits for stage in stages]}
         return [np.hstack(parts) for parts in zip(*(stage.scores for stage in stages), strict=True)]
 
@@ -69,13 +88,17 @@ def _blocks(features: kmm.Features) -> list[kmm.FeatureBlock]:
 
 
 def _boost(
-    blocks: Sequence[kmm.FeatureBlock], splits: Sequence[Split], pairs: Sequence[Sequence[Objective]], simplest: bool
+    blocks: Sequence[kmm.FeatureBlock],
+    splits: Sequence[Split],
+    pairs: Sequence[Sequence[Objective]],
+    growth: Growth,
+    simplest: bool,
 ) -> _Boosted:
     """Fit each split's pair of objectives, for training and validation, and keep the shapes whose mean does best."""
     # A small fit has one thread, so those run side by side.
     together = Parallel(-1 if sum(block.matrix.size for block in blocks) <= CELLS_FOR_THREADS else 1, "threading")
     by_split = together(
-        delayed(fit_shapes)(blocks, split, *pair, simplest) for split, pair in zip(splits, pairs, strict=True)
+        delayed(fit_shapes)(blocks, split, *pair, growth, simplest) for split, pair in zip(splits, pairs, strict=True)
     )
     fits, scores = zip(*by_split, strict=True)
 

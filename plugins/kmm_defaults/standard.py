@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import kmm
 from kmm.toolkit.settings import Defaults, create, has_network
 from kmm_defaults.fine_tuning import fine_tuning
+from kmm_defaults.spaces import default_space
 
 _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
@@ -66,6 +67,9 @@ class Standard(Defaults):
             "train": _train(len(cohort)) | fine_tuning(recipe, cohort),
             "evaluate": {"baselines": baselines},
         }
+
+    def space(self, recipe: kmm.Recipe) -> Mapping[str, Any]:
+        return default_space(recipe)
 
 
 def _preparers(spec: Any, shallow: bool) -> list[Any] | None:
