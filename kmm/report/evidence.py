@@ -14,6 +14,7 @@ from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.sites import Folded
 from kmm.evaluation.view import Predictions
 from kmm.evaluation.whole import Whole
+from kmm.report.saved_model import SavedModel
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +34,8 @@ class Background:
         curves: Columns `fold`, `bag`, `epoch`, `train`, `validation`: the losses. Empty for an outside cohort.
         importance: Columns `input`, `variable` (empty for a whole input), `drop`, `low`, `high`: how much worse the
             metric that models are compared by is when its values are exchanged between held-out samples.
+        dependence: The mean `predicted` value at each `level` or `value` of each main `input` and `variable`.
+        saved: The model that was saved or, on an outside cohort, judged. A published risk has none.
         shift: For an outside cohort, columns `input`, `variable`, `development`, `here` (means, or shares),
             `difference` (standardised), `missing_development`, `missing_here`.
         checkpoints: For each pretrained encoder, its `input`, `name`, `sha256` and `corpus`.
@@ -55,6 +58,8 @@ class Background:
     counts: Mapping[str, int] = field(default_factory=dict)
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     importance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    dependence: pd.DataFrame = field(default_factory=pd.DataFrame)
+    saved: SavedModel | None = None
     shift: pd.DataFrame = field(default_factory=pd.DataFrame)
     subgroups: Sequence[str] = ()
     subsets: Sequence[str] = ()

@@ -22,14 +22,14 @@ from kmm.report.drawing import render
 Drawings = Mapping[str, Callable[[], Figure] | None]
 
 
-def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame], exact: bool = False) -> None:
     """Write each table that has rows. An empty one takes away what an earlier run left under its name."""
     for name, table in tables.items():
         path = folder / "tables" / f"{name}.csv"
         if table.empty:
             _remove(path)
         else:
-            write_csv(path, table.round(6))
+            write_csv(path, table if exact else table.round(6))
 
 
 def write_page(folder: Path, template: str, drawings: Drawings, simulated: bool, **context: Any) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from kmm.evaluation.held_out import MODEL
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.sites import name_sites
-from kmm.report import description, figures
+from kmm.report import description, figures, variable_figures
 from kmm.report.baseline_verdict import made_of
 from kmm.report.evidence import Background, Evidence
 from kmm.report.flow_diagram import flow_diagram
@@ -20,8 +20,10 @@ from kmm.report.outcome_words import held_out_in_words
 from kmm.report.performance import Assessment
 from kmm.report.publishing import Drawings, write_page, write_tables
 from kmm.report.stability import Stability
+from kmm.report.update_verdict import is_update
 
 _MOST_LISTED = 12
+_TOLD_ELSEWHERE = ("outcome", "descent")
 
 
 def publish(
@@ -48,6 +50,7 @@ def publish(
         "audit": evidence.audit,
         "subgroups": performance.subgroups,
         "worth": importance,
+        "dependence": evidence.dependence,
         "shift": evidence.shift,
         "learning_curves": evidence.curves,
         **evidence.tuning,
@@ -58,7 +61,18 @@ def publish(
         tables, drawings = {**tables, **stability.tables}, {**drawings, **stability.drawings}
         context["verdict"] = [*context["verdict"], stability.answer]
     write_tables(folder, tables)
+    # A view's own report leaves the saved model to the main one.
+    saved = None if isinstance(evidence, Evidence) and evidence.view else evidence.saved
+    equation = saved.equation if saved else None
+    if equation:
+        write_tables(folder, equation.tables, exact=True)
+        tables = {**tables, **equation.tables}
+    predicted = "Mean predicted " + ("risk" if evidence.labels.amount is None else "value")
     drawings = {
+        "splines": partial(variable_figures.splines, equation) if equation and len(equation.splines) else None,
+        "dependence": partial(variable_figures.dependence, evidence.dependence, predicted)
+        if len(evidence.dependence)
+        else None,
         "flow": partial(flow_diagram, evidence),
         "sites": partial(figures.sites, performance, performance.ranking) if sites else None,
         "subgroups": partial(figures.subgroups, performance) if len(performance.subgroups) else None,
@@ -70,6 +84,8 @@ def publish(
     context = {
         "name": evidence.name,
         "evidence": evidence,
+        "saved": saved,
+        "is_update": is_update(performance),
         "outcome": evidence.outcome,
         "held_out": held_out_in_words(held_out.patients, labels),
         "made_of": made_of(evidence.learners),
@@ -82,7 +98,9 @@ def publish(
         "headline": {"model": MODEL, **as_columns(performance.metrics)},
         "pooled": {"samples": len(evidence.rows), **as_columns(performance.pooled)},
         "tables": {name: table.to_dict("records") for name, table in tables.items()},
-        "provenance": list(_flatten({key: value for key, value in evidence.provenance.items() if key != "outcome"})),
+        "provenance": list(
+            _flatten({key: value for key, value in evidence.provenance.items() if key not in _TOLD_ELSEWHERE})
+        ),
     } | context
     write_page(folder, template, drawings, evidence.cohort.simulated, **context)
 

@@ -11,8 +11,9 @@ from kmm.base.state import State
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.cohorts.splits import Split
 from kmm.recipe.recipe import Recipe
-from kmm.roles.features import Features
+from kmm.roles.features import FeatureBlock, Features
 from kmm.roles.outcome import Outcome
+from kmm.roles.printing import Coefficients
 
 
 class Scorer(Plugin):
@@ -58,6 +59,7 @@ class Learner(Scorer):
     Scores are on the outcome's scale, such as log-odds. kmm calibrates them afterwards.
 
     Attributes:
+        is_regression: Whether it has `coefficients`. The report then prints a model that is this learner alone.
         snapshots: During `fit`, where a slow learner may keep its progress, so that a killed run goes on from there.
         epochs: After `fit`, the losses of a learner that trains in epochs, for the report's learning curves.
 
@@ -78,6 +80,7 @@ class Learner(Scorer):
 
     other_roles = ("baseline",)
     takes: ClassVar[Literal["rows", "tokens", "records"]] = "rows"
+    is_regression: ClassVar[bool] = False
     snapshots: Snapshots = Snapshots()
     epochs: Sequence["Epoch"] = ()
 
@@ -110,6 +113,10 @@ class Learner(Scorer):
 
     def score(self, features: Features) -> np.ndarray:
         """Return the mean `(samples, width)` scores of the fits. It reads only `self.state`, and changes nothing."""
+        raise NotImplementedError
+
+    def coefficients(self, blocks: Sequence[FeatureBlock]) -> Coefficients:
+        """For a regression, return its scores as a sum over the features, which these blocks show the layout of."""
         raise NotImplementedError
 
 

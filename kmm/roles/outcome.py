@@ -14,6 +14,7 @@ from kmm.evaluation.view import Predictions, View
 from kmm.roles.calibration import Calibration, fit_calibration, fit_level
 from kmm.roles.hazards import LogHazards, RiskSets
 from kmm.roles.objective import Differenced, LogOdds, Objective
+from kmm.roles.printing import Formula
 
 _LEAST_RISK = 1e-12
 
@@ -172,6 +173,10 @@ class Outcome(Plugin):
     def predict(self, scores: np.ndarray) -> Predictions:
         """Return the columns of a prediction, by name, for `(samples, width)` scores."""
         return {"risk": self.risk(scores[:, 0])}
+
+    def formula(self, reference: np.ndarray) -> Formula | None:
+        """Write `predict` down for a regression's report, given the reference patient's `(width,)` scores."""
+        return None
 
     def views(self, labels: Labels) -> Mapping[str, View]:
         """Return, by name, each event that the predictions are judged on. A sole view needs no name."""

@@ -10,6 +10,7 @@ import numpy as np
 from kmm.base.plugin import Plugin
 from kmm.base.state import State
 from kmm.recipe.component import Component
+from kmm.roles.printing import CodedCategory, ScaledNumber
 
 
 class Preparer(Plugin):
@@ -21,6 +22,7 @@ class Preparer(Plugin):
         takes: The form that `fit` and `transform` are given.
         gives: The form that `transform` returns.
         ragged: Whether it gives `widths`, so that each batch is cut to its widest step.
+        only_fills_gaps: Whether it leaves a table's values as they are, so that an equation holds for complete rows.
         state: All that `fit` learned, as JSON values and numeric arrays. It is saved in the model.
 
     Example:
@@ -37,6 +39,7 @@ class Preparer(Plugin):
     takes: ClassVar[str]
     gives: ClassVar[str]
     ragged: ClassVar[bool] = False
+    only_fills_gaps: ClassVar[bool] = False
     state: State
 
     def fit(self, data: Any, patients: np.ndarray) -> None:
@@ -69,6 +72,10 @@ class Preparer(Plugin):
     def implied_settings(self) -> Mapping[str, Any]:
         """The settings of its input that its `state` reveals. They fill the gaps in an older model's recipe."""
         return {}
+
+    def codings(self) -> Sequence[ScaledNumber | CodedCategory] | None:
+        """For a preparer that gives `columns`, what it makes of each one, so that a regression can be printed."""
+        return None
 
     def draws(self) -> Sequence[Preparer]:
         """The fitted preparer once for each imputation. A prediction is the mean over them."""

@@ -17,6 +17,7 @@ from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
 from kmm.features.needs import has_network
+from kmm.model.loading import load
 from kmm.model.model import Model
 from kmm.network import devices
 from kmm.recipe.threshold import needs_validation
@@ -43,6 +44,7 @@ class Experiment:
     def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, shared: SharedWork | None = None) -> None:
         self.checked, self.recipe, self._watch = checked, checked.recipe, watch
         self._judging = checked.judging
+        self._kept: Model | None = None
         self._training = Training(checked, watch, shared)
         own = identity(self.recipe, checked.cohort, self._training.checkpoints)
         self.workspace = Workspace(out or default_folder(self.recipe.name, own), own, devices.current().chief)
@@ -91,6 +93,7 @@ class Experiment:
     def _keep(self, model: Model, saved: Snapshots) -> None:
         if saved.writes and saved.folder:
             model.save(saved.folder / "model.kmm")
+            self._kept = model
 
     def _write(
         self, folder: Path, repeats: list[list[State]], final: State, saved: Snapshots, record: dict[str, Any]
@@ -99,6 +102,7 @@ class Experiment:
         epochs = [
             {"fold": fold, **Epoch(*epoch)._asdict()} for fold, state in enumerate(scored) for epoch in state["epochs"]
         ]
+        assert saved.folder is not None
         results = Results(
             recipe=self.recipe,
             judging=self._judging,
@@ -112,11 +116,11 @@ class Experiment:
             provenance=record | {"seconds": dict(self._watch.stages)},
             sites=checked.folds.sites,
             sides=[self._sides(fold) for fold in range(len(checked.folds))],
+            model=self._kept or load(saved.folder),
             curves=pd.DataFrame(epochs, columns=["fold", "bag", "epoch", "train", "validation"]),
         )
         with self._watch.stage("report"):
             write_results(folder, results)
-        assert saved.folder is not None
         with writing(self.workspace.folder):
             for path in saved.folder.glob("model*.kmm"):
                 shutil.copy(path, folder)

@@ -131,7 +131,7 @@ class Outside:
         record = {**self.results.provenance, "outcome": judging.description(), "thresholds": judging.thresholds(scored)}
         if model and model.descent:
             record["descent"] = model.descent
-        results = replace(self.results, scored=scored, design=design, provenance=record)
+        results = replace(self.results, scored=scored, design=design, provenance=record, model=model)
 
         def write(folder: Path) -> None:
             write_results(folder, results)

@@ -19,6 +19,7 @@ from kmm.cohorts.cohort import Cohort, Exclusion, Labels
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import happened
 from kmm.features.extraction import Checkpoints
+from kmm.model.model import Model
 from kmm.model.sourcing import may_name_patients, portable
 from kmm.recipe import documents
 from kmm.recipe.recipe import Recipe
@@ -29,7 +30,9 @@ from kmm.report.overview import write_overview
 from kmm.report.page import write_report
 from kmm.report.several_reports import write_horizons
 from kmm.runs import scoring
+from kmm.runs.dependence import dependence
 from kmm.runs.judging import Judging
+from kmm.runs.printed import describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,7 @@ class Results:
         repeats: The same for each later repeat.
         sites: Each fold's site, if sites were held out.
         sides: For each fold, the cohort's rows on each side.
+        model: The model that is saved or judged.
     """
 
     recipe: Recipe
@@ -55,6 +59,7 @@ class Results:
     provenance: Mapping[str, Any]
     sites: Sequence[str] = ()
     sides: Sequence[Mapping[str, np.ndarray]] = ()
+    model: Model | None = None
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     shift: pd.DataFrame = field(default_factory=pd.DataFrame)
     repeats: Sequence[Sequence[State]] = ()
@@ -100,6 +105,7 @@ def _background(results: Results) -> dict[str, Any]:
         "recipe": portable(results.recipe).to_yaml(),
         "cohort": replace(cohort.with_names(), counts={**cohort.counts, **results.judging.labels.counts}),
         "learners": scoring.learners(scored),
+        "saved": results.model and describe(results.model, results.judging),
         "design": results.design,
         "audit": results.audit,
         "counts": scoring.counts(scored),
@@ -135,6 +141,8 @@ def _without_names(results: Results, cohort: Cohort) -> dict[str, Any]:
 def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapping[str, Evidence]) -> WholeEvidence:
     judging, scored = results.judging, results.scored
     rows = scoring.held_out_rows(scored)
+    importance = scoring.importance(scored, judging, None, results.recipe.evaluate.seed)
+    [amount] = judging.views.values() if judging.is_amount else [None]
     return WholeEvidence(
         **background,
         outcome=judging.words,
@@ -146,7 +154,8 @@ def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapp
         views=views,
         repeats=[_whole_evidence(own, background, {}) for own in results.later],
         sides=_sides(results, None),
-        importance=scoring.importance(scored, judging, None, results.recipe.evaluate.seed),
+        importance=importance,
+        dependence=dependence(scored, judging.cohort, amount, importance) if amount else pd.DataFrame(),
     )
 
 
@@ -170,6 +179,7 @@ def _each_view(results: Results, background: Mapping[str, Any]) -> dict[str, Evi
 def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evidence:
     judging, scored = results.judging, results.scored
     view = judging.views[name]
+    importance = scoring.importance(scored, judging, view, results.recipe.evaluate.seed)
     return Evidence(
         **background,
         outcome=view_in_words(judging.outcome, view._replace(title=view.title or name), judging.cohort.time_unit),
@@ -178,7 +188,8 @@ def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evi
         held_out=scoring.pool(scored, judging.cohort, name, view, results.sites),
         sides=_sides(results, view.labels),
         repeats=[_where_known(_evidence(own, background, name)) for own in results.later],
-        importance=scoring.importance(scored, judging, view, results.recipe.evaluate.seed),
+        importance=importance,
+        dependence=dependence(scored, judging.cohort, view, importance),
     )
 
 

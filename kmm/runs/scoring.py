@@ -82,8 +82,8 @@ def score(
         else:
             questions = [(answer["input"], answer["variable"]) for answer in first["importance"]]
         counts["held-out samples left out in measuring importance"] = len(rows) - len(chosen)
-        exchanged = _exchanged(model, sample, predictions, questions, rng.permutation(len(chosen)))
-        state |= {"explained": chosen, "importance": exchanged}
+        exchanged = _exchanged(model, sample, predictions, questions, donors := rng.permutation(len(chosen)))
+        state |= {"explained": chosen, "donors": donors, "importance": exchanged}
     return state
 
 

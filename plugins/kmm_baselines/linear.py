@@ -6,15 +6,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import kmm
+from kmm.toolkit.printing import Coefficients
 from kmm.toolkit.settings import Split
 from kmm_baselines.penalties import Search
 from kmm_baselines.ridge import linear_scores
-from kmm_baselines.splines import learn_curves, with_curves
+from kmm_baselines.splines import learn_curves, unfolded, with_curves
 from kmm_baselines.stages import objectives_by_split
 
 
 class _Regression(kmm.Learner):
     steadiness = 3.0
+    is_regression = True
 
     def __init__(self, splines: bool = True) -> None:
         self.splines = splines
@@ -38,6 +40,9 @@ class _Regression(kmm.Learner):
     def score(self, features: kmm.Features) -> np.ndarray:
         matrices = [block.one_hot() for block in with_curves(features.blocks(), self.state["curves"])]
         return linear_scores(matrices, self.state["coefficients"], len(features))
+
+    def coefficients(self, blocks: Sequence[kmm.FeatureBlock]) -> Coefficients:
+        return unfolded(blocks, self.state["curves"], self.state["coefficients"])
 
 
 @kmm.register("logistic")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import kmm
+from kmm.toolkit.printing import Coefficients, spline_terms
 from kmm.toolkit.settings import State
 
 # Numbers arrive centred on their median and in units of their spread, so these lie near Harrell's four knots: the 5th,
@@ -42,9 +43,19 @@ def with_curves(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State]) -> 
     return [*blocks, kmm.FeatureBlock(CURVES, "numbers", np.hstack(columns, dtype=np.float32))]
 
 
+def unfolded(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State], weights: np.ndarray) -> Coefficients:
+    """Turn the weights of `with_curves`'s columns, and last the intercept, into those of the plain spline terms."""
+    sizes = [block.one_hot().shape[1] for block in blocks] + [curve["transform"].shape[1] for curve in curves]
+    *parts, [intercept] = np.split(weights.reshape(len(weights), -1).copy(), np.cumsum(sizes))
+    slopes, bends = parts[: len(blocks)], {}
+    for curve, own in zip(curves, parts[len(blocks) :], strict=True):
+        constant, slope, *bend = curve["transform"] @ own
+        intercept += constant
+        slopes[curve["block"]][curve["column"]] += slope
+        bends[curve["block"], curve["column"]] = np.array(bend)
+    return Coefficients(intercept, slopes, KNOTS.tolist(), bends)
+
+
 def _terms(values: np.ndarray) -> np.ndarray:
     """A constant, the values, and two cubic terms that are straight beyond the outer knots."""
-    cubes = np.maximum(values[:, None].astype(float) - KNOTS, 0) ** 3
-    inner, (before_last, last) = KNOTS[:-2], KNOTS[-2:]
-    straightening = (cubes[:, -2:-1] * (last - inner) - cubes[:, -1:] * (before_last - inner)) / (last - before_last)
-    return np.column_stack([np.ones(len(values)), values, (cubes[:, :-2] - straightening) / (last - KNOTS[0]) ** 2])
+    return np.column_stack([np.ones(len(values)), values, spline_terms(values, KNOTS)])

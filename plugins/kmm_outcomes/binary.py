@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 import kmm
+from kmm.toolkit.printing import Formula
 from kmm_outcomes.events import Spelling, event_title, read_events
 from kmm_outcomes.likelihood import softplus
 
@@ -50,3 +51,6 @@ class Binary(kmm.Outcome):
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
         return expit(scores)
+
+    def formula(self, reference: np.ndarray) -> Formula:
+        return Formula({"lp": np.ones(1)}, {"lp": reference[0]}, ["risk = 1 / (1 + exp(-lp))"], {"lp": "Odds ratio"})

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 import kmm
 from kmm.toolkit.outcomes import Objective
+from kmm.toolkit.printing import Formula
 from kmm_outcomes.cells import Value
 from kmm_outcomes.classes import Classes
 
@@ -50,6 +51,18 @@ class Multiclass(Classes):
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores, axis=1)
+
+    def formula(self, reference: np.ndarray) -> Formula:
+        """Each linear predictor is the log-odds of a class against the first."""
+        (first, *others), each = self.names, np.eye(self.width)
+        predictors = {f"lp_{name}": own - each[0] for name, own in zip(others, each[1:], strict=True)}
+        lines = [f"p_{first} = 1 / (1 + {' + '.join(f'exp({name})' for name in predictors)})"]
+        return Formula(
+            predictors,
+            {name: weights @ reference for name, weights in predictors.items()},
+            lines + [f"p_{name} = p_{first} * exp(lp_{name})" for name in others],
+            {f"lp_{name}": f"Odds ratio, {name} against {first}" for name in others},
+        )
 
     def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
         return {

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 import kmm
 from kmm.toolkit.outcomes import LogOdds, Objective
+from kmm.toolkit.printing import Formula
 from kmm_outcomes.cells import categories
 from kmm_outcomes.events import Spelling, event_title, read_events
 from kmm_outcomes.likelihood import ByObjectives, softplus
@@ -89,6 +90,15 @@ class Multilabel(ByObjectives):
 
     def predict(self, scores: np.ndarray) -> dict[str, np.ndarray]:
         return {f"risk_{column}": risks for column, risks in zip(self.columns, expit(scores).T, strict=True)}
+
+    def formula(self, reference: np.ndarray) -> Formula:
+        names = [f"lp_{column}" for column in self.columns]
+        return Formula(
+            dict(zip(names, np.eye(self.width), strict=True)),
+            dict(zip(names, reference, strict=True)),
+            [f"risk_{column} = 1 / (1 + exp(-lp_{column}))" for column in self.columns],
+            {f"lp_{column}": f"Odds ratio, {column}" for column in self.columns},
+        )
 
     def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
         views = {}

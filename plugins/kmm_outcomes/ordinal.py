@@ -1,6 +1,7 @@
 """One of several classes that have an order."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import expit, logit
 
 import kmm
 from kmm.toolkit.outcomes import Objective
+from kmm.toolkit.printing import Formula
 from kmm_outcomes.cells import Value
 from kmm_outcomes.classes import Classes
 from kmm_outcomes.likelihood import softplus
@@ -65,6 +67,24 @@ class Ordinal(Classes):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         at_least = np.pad(expit(_cuts(scores, np)), [(0, 0), (1, 1)], constant_values=[(0, 0), (1, 0)])
         return np.maximum(at_least[:, :-1] - at_least[:, 1:], 0)
+
+    def formula(self, reference: np.ndarray) -> Formula:
+        """`lp` is the mean log-odds of the cuts. Each inner class's `gap` gives the distance between its two cuts."""
+        first, *inner, last = self.names
+        names = ["lp", *(f"gap_{name}" for name in inner)]
+        raised = [f" + width_{name} * {self.width - place} / {self.width}" for place, name in enumerate(inner, 1)]
+        lines = [f"width_{name} = log(1 + exp(gap_{name}))" for name in inner]
+        lines.append(f"cut_{self.names[1]} = lp{''.join(raised)}")
+        lines += [f"cut_{upper} = cut_{name} - width_{name}" for name, upper in pairwise(self.names[1:])]
+        lines += [f"from_{name} = 1 / (1 + exp(-cut_{name}))" for name in self.names[1:]]
+        lines.append(f"p_{first} = 1 - from_{self.names[1]}")
+        lines += [f"p_{name} = from_{name} - from_{upper}" for name, upper in pairwise(self.names[1:])]
+        return Formula(
+            dict(zip(names, np.eye(self.width), strict=True)),
+            dict(zip(names, reference, strict=True)),
+            [*lines, f"p_{last} = from_{last}"],
+            {"lp": "Odds ratio, of a later class"},
+        )
 
     def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
         columns, views = tuple(self.class_columns.values()), {}

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 import kmm
 from kmm.toolkit.outcomes import Objective
+from kmm.toolkit.printing import Formula
 from kmm.toolkit.sources import suspected_codes
 from kmm_outcomes.cells import refuse, require_known
 from kmm_outcomes.likelihood import ByObjectives
@@ -116,6 +117,24 @@ class Regression(ByObjectives):
             name: np.clip(self._warp.amounts(scores[:, 0] + spread * errors[name]), *self.state["limits"])
             for name in ("value", "low", "high")
         }
+
+    def formula(self, reference: np.ndarray) -> Formula:
+        """`lp` is in the outcome's own unit, unless a long tail was drawn in. It is then close to a logarithm."""
+        warp, errors = self._warp, self.state["errors"]
+        usual = f"clip((lp - {warp.mean:.8g}) / {warp.spread:.8g}, {-_USUAL_SCORE}, {_USUAL_SCORE})"
+        lines = [f"error = {warp.spread:.8g} * exp({self.state['growth']:.8g} * {usual})"]
+        for name in ("value", "low", "high"):
+            amount = warp.written(f"lp + {errors[name]:.8g} * error" if errors[name] else "lp")
+            for limit, bound in zip(self.state["limits"], ("max", "min"), strict=True):
+                amount = amount if limit is None else f"{bound}({amount}, {limit:.8g})"
+            lines.append(f"{name} = {amount}")
+        return Formula(
+            {"lp": np.array([warp.spread])},
+            {"lp": warp.mean + warp.spread * reference[0]},
+            [line.replace("+ -", "- ").replace("- -", "+ ") for line in lines],
+            {"lp": "Difference in lp"},
+            ratios=False,
+        )
 
     def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
         return {"": kmm.View(labels, ("value",), self.title, ("low", "high"), self.estimate)}

@@ -9,10 +9,12 @@ from scipy.linalg import block_diag
 
 import kmm
 from kmm.toolkit.outcomes import LARGEST_SCORE, Calibration, Objective, calibrate_by
+from kmm.toolkit.printing import Formula
 from kmm.toolkit.settings import Positive
 from kmm_outcomes.cells import categories
 from kmm_outcomes.events import Spelling, event_title, listed
 from kmm_outcomes.follow_up import read_entry, read_status, read_times
+from kmm_outcomes.hazard_formula import hazard_formula
 from kmm_outcomes.likelihood import ByObjectives
 from kmm_outcomes.periods import Periods
 
@@ -184,6 +186,10 @@ class Survival(ByObjectives):
         )
         named = {f"risk_{name}": risks[horizon] for name, horizon in self._horizons.items()}
         return {"risk": next(iter(named.values())), **(named if self._listed else {})}
+
+    def formula(self, reference: np.ndarray) -> Formula:
+        baselines = [self._steps(cause) for cause in self._causes]
+        return hazard_formula(self._periods, baselines, reference, list(self._horizons) if self._listed else [])
 
     def views(self, labels: kmm.Labels) -> Mapping[str, kmm.View]:
         if len(self._horizons) == 1:

@@ -48,6 +48,13 @@ class Warp(NamedTuple):
             return self.mean + self.spread * scores
         return self.anchor + self.width * np.sinh(self.mean + self.spread * scores.clip(-_FARTHEST, _FARTHEST))
 
+    def written(self, curved: str) -> str:
+        """Return `amounts` as arithmetic on the expression `curved`, which stands for `mean + spread * score`."""
+        if not self.width:
+            return curved
+        low, high = self.mean - _FARTHEST * self.spread, self.mean + _FARTHEST * self.spread
+        return f"{self.anchor:.8g} + {self.width:.8g} * sinh(clip({curved}, {low:.8g}, {high:.8g}))"
+
     def standardised(self, amounts: np.ndarray) -> Self:
         curved = self.scores(amounts)
         return self._replace(mean=float(curved.mean()), spread=float(curved.std() or 1))

@@ -44,6 +44,7 @@ class Mice(kmm.Preparer):
     """
 
     takes, gives = "table", "table"
+    only_fills_gaps = True
 
     def __init__(
         self, iterations: Annotated[Size, Field(le=100)] = 3, imputations: Annotated[Size, Field(le=100)] = 1

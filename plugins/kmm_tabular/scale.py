@@ -1,10 +1,12 @@
 """Numbers on one scale, and categories as codes."""
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
 import kmm
+from kmm.toolkit.printing import CodedCategory, ScaledNumber
 from kmm.toolkit.settings import robust_scale
 from kmm_tabular.columns import FIRST_LEVEL, MISSING, RARE, by_column, read, survey
 
@@ -53,13 +55,32 @@ class Scale(kmm.Preparer):
             | by_column("missing categories given their own level", categories, codes == MISSING)
             | by_column("rare or unseen categories pooled", categories, codes == RARE)
         )
-        levels = [_roomy(FIRST_LEVEL + len(known)) for _, known in sorted(layout["categories"].items())]
         return kmm.Prepared(
             data.offsets,
             {"numbers": numbers, "categories": np.ascontiguousarray(codes)},
-            sizes={"levels": levels, "values": width},
+            sizes={"levels": self._level_counts(), "values": width},
             counts=counts,
         )
+
+    def codings(self) -> list[ScaledNumber | CodedCategory]:
+        layout, gapped = self.state["layout"], self.state["gapped"].tolist()
+        codings: list[ScaledNumber | CodedCategory] = []
+        for place, column in enumerate(layout["numbers"]):
+            centre, factor = self.state["centre"][place], self.state["factor"][place]
+            spread = 1 / factor if factor else 0.0
+            reach = 2 * spread * math.sinh(_CAP / 2)
+            gap = len(layout["numbers"]) + gapped.index(place) if place in gapped else None
+            codings.append(
+                ScaledNumber(column, place, centre, spread, 2 * spread, (centre - reach, centre + reach), gap)
+            )
+        starts = accumulate(self._level_counts(), initial=0)
+        for (column, codes), start in zip(sorted(layout["categories"].items()), starts, strict=False):
+            places = {level: start + code for level, code in codes.items()}
+            codings.append(CodedCategory(column, places, start + MISSING, start + RARE))
+        return codings
+
+    def _level_counts(self) -> list[int]:
+        return [_roomy(FIRST_LEVEL + len(known)) for _, known in sorted(self.state["layout"]["categories"].items())]
 
 
 def _roomy(size: int) -> int:
