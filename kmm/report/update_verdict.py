@@ -33,6 +33,7 @@ def update_answer(performance: Assessment) -> Answer:
     result = f"the {inline(performance.titles[metric])} changes by {change}, and lower is better."
     if gain.low > 0:
         return Answer("Did updating help?", "good", f"Yes: {result}", details)
+    details.append("Unless the earlier model is clearly miscalibrated here, keep it.")
     if gain.high < 0:
         return Answer("Did updating help?", "bad", f"No: {result}", details)
     return Answer("Did updating help?", "doubtful", f"Not shown: {result}", details)

@@ -16,6 +16,13 @@ from kmm.report.saved_model import PrintedEquation
 MOST_CURVES = 12
 _MOST_LINES = 4
 _MOST_LEVELS = 6
+_LADDERS = (
+    (0.001, 0.01, 0.1, 1, 10, 100, 1000),
+    (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50),
+    (0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4),
+    (0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75),
+    (0.9, 0.95, 0.98, 1, 1.02, 1.05, 1.1),
+)
 _ACROSS, _PANEL_HEIGHT = 3, 1.75
 
 
@@ -87,8 +94,9 @@ def _panels(
 
 
 def _round_ratios(low: float, high: float) -> list[float]:
-    """Return about five round ratios, 1 among them, whose logarithms lie between these."""
-    step = MaxNLocator(4).tick_values(low, high)[:2] @ np.array([-1, 1])
-    digits = 3 if step < 0.1 else 2 if step < 0.6 else 1
-    ratios = {float(f"{ratio:.{digits}g}") for ratio in np.exp(step * np.arange(-6, 7))}
-    return sorted(ratio for ratio in ratios if low <= np.log(ratio) <= high)
+    """Return the roundest ratios of which at least three have their logarithms between these."""
+    for ladder in _LADDERS:
+        ratios = [ratio for ratio in ladder if low <= np.log(ratio) <= high]
+        if len(ratios) >= 3:
+            break
+    return ratios
