@@ -34,8 +34,8 @@ def blocks_of(name: str, form: str, prepared: Prepared, lengths: np.ndarray, his
     elif form == "terms":
         cells = prepared.arrays["weights"], prepared.arrays["terms"], prepared.offsets
         content = FeatureBlock(name, "terms", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"])))
-    elif "numbers" in prepared.sizes:  # one token that sums the sample up already
-        [steps], few = prepared.arrays.values(), prepared.sizes["numbers"]
+    elif "summary_numbers" in prepared.sizes:  # one token sums the sample up, and starts with this many numbers
+        [steps], few = prepared.arrays.values(), prepared.sizes["summary_numbers"]
         row = sparse.csr_array(_summarise(prepared, steps, [_last]))
         numbers.append(row[:, :few].toarray())
         content = FeatureBlock(name, "many", row[:, few:])

@@ -49,13 +49,16 @@ class _Regression(kmm.Learner):
 class Logistic(_Regression):
     """Ridge logistic regression with splines, each input's penalty chosen on the validation patients.
 
-    A table gives its newest row and a summary of earlier ones, text its TF-IDF weights, and events and vectors their
-    mean and their last. Several classes get a multinomial regression, and several labels one regression each. Ordered
-    classes get proportional odds, from which the fit departs where that helps.
+    A table gives its newest row and a summary of earlier ones, text its TF-IDF weights, events their `summaries`, and
+    vectors their mean and their last.
+
+    Several classes get a multinomial regression, and several labels one regression each. Ordered classes get
+    proportional odds, from which the fit departs where that helps.
 
     Args:
-        splines: Let each of a table's numbers with ten or more values bend, as a restricted cubic spline with four
-            knots. The curves have a penalty of their own. Beyond 300 such numbers, all stay straight.
+        splines: Let each number with ten or more values bend, as a restricted cubic spline with four knots: a
+            table's, and the summaries of the 40 commonest measurements. The curves have a penalty of their own.
+            Beyond 300 such numbers, all stay straight.
 
     Example:
         >>> import kmm

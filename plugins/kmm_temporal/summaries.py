@@ -55,7 +55,7 @@ class Summaries(kmm.Preparer):
         return kmm.Prepared(
             data.offsets_of(present),
             {"tokens": rows[present]},
-            sizes={"numbers": _OF_VALUES * min(len(self.state["centre"]), _MOST_AS_NUMBERS)},
+            sizes={"summary_numbers": _OF_VALUES * min(len(self.state["centre"]), _MOST_AS_NUMBERS)},
             counts=+counts,
         )
 
