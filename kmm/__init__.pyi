@@ -35,7 +35,6 @@ from .roles.source import Source as Source
 from .roles.task import Task as Task
 from .runs.assembly import assemble as assemble
 from .runs.checking import cohort as cohort
-from .runs.checking import validate as validate
 from .runs.estimator import Classifier as Classifier
 from .runs.estimator import Regressor as Regressor
 from .runs.estimator import SurvivalEstimator as SurvivalEstimator
@@ -48,3 +47,4 @@ from .runs.simulation import demo as demo
 from .runs.simulation import simulate as simulate
 from .runs.starter.command import init as init
 from .runs.updating import update as update
+from .runs.validation import validate as validate

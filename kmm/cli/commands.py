@@ -44,6 +44,7 @@ def validate_command(options: Namespace) -> object:
     for title, counts in (("Excluded:", read["excluded"]), ("Converted or left out in reading:", read["counts"])):
         if counts:
             lines += [title, *(f"{count:>9,}  {what}" for what, count in counts.items())]
+    lines += [f"Are there enough patients? {read['size'][0]}", *(f"  {detail}" for detail in read["size"][1:])]
     lines.append("The audit found:" if len(findings) else "The audit found nothing.")
     lines += [f"- {row.input or 'cohort'}: {row.finding}" for row in findings.itertuples()]
     return "\n".join(lines)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from kmm.base.privacy import FEW_PATIENTS
-from kmm.evaluation.estimate import Estimate, Statistic
+from kmm.evaluation.estimate import Estimate, Statistic, Z
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import Observed
 
@@ -59,15 +59,19 @@ def equal_bins(observed: Observed, risks: np.ndarray) -> np.ndarray:
     return bins
 
 
-def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return predicted and observed risk along a restricted cubic spline, or nothing if the data cannot bear one."""
+def calibration_curve(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
+    """Return the observed risk along a restricted cubic spline, or no rows if the data cannot bear one.
+
+    Each point has its own 95% interval, from the sandwich variance of the spline's coefficients, on the log-odds.
+    """
+    nothing = pd.DataFrame(columns=["predicted", *Estimate().as_columns("observed")])
     if min(np.count_nonzero(observed.cases), np.count_nonzero(observed.controls)) < _EVENTS_TO_SMOOTH:
-        return np.empty(0), np.empty(0)
+        return nothing
     observed, risks = _labelled(observed, risks)
     odds = _log_odds(risks)
     knots = np.quantile(odds, [0.05, 0.35, 0.65, 0.95])
     if np.diff(knots).min() < 1e-6:
-        return np.empty(0), np.empty(0)
+        return nothing
 
     def basis(values: np.ndarray) -> np.ndarray:
         scaled, at = (values - knots[0]) / np.ptp(knots), (knots[:, None] - knots[0]) / np.ptp(knots)
@@ -75,10 +79,13 @@ def calibration_curve(observed: Observed, risks: np.ndarray) -> tuple[np.ndarray
         slopes = (cubes[:-1] - cubes[-1]) / (at[-1] - at[:-1])
         return np.vstack([np.ones(len(values)), scaled, slopes[:-1] - slopes[-1]])
 
-    if (fit := _fit(observed, basis(odds))) is None:
-        return np.empty(0), np.empty(0)
+    if (fit := _fit(observed, design := basis(odds))) is None:
+        return nothing
     grid = np.linspace(np.quantile(risks, 0.01), np.quantile(risks, 0.99), 80)
-    return grid, expit(fit[0] @ basis(_log_odds(grid)))
+    (coefficients, covariance, residuals), along = fit, basis(_log_odds(grid))
+    influences = np.array([observed.statistic(0, own).influence for own in covariance @ design * residuals])
+    centre, margin = coefficients @ along, Z * np.sqrt((influences @ influences.T @ along * along).sum(axis=0))
+    return pd.DataFrame(np.c_[grid, expit(np.c_[centre, centre - margin, centre + margin])], columns=nothing.columns)
 
 
 def _labelled(observed: Observed, risks: np.ndarray) -> tuple[Observed, np.ndarray]:

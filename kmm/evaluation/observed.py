@@ -81,11 +81,16 @@ class Observed:
         """
         return self.weights if self._delayed else self.known.astype(float)
 
+    @property
+    def at_start(self) -> Observed:
+        """These samples, with `starting_weights`."""
+        if self._delayed or self.follow_up is None:
+            return self
+        return Observed(Labels(self.event, known=self.known), self.patients)
+
     def starting_mean(self, values: np.ndarray) -> Statistic:
         """Return the mean of something that is known at the start."""
-        if self._delayed or self.follow_up is None:
-            return self.mean(values)
-        return Observed(Labels(self.event, known=self.known), self.patients).mean(values)
+        return self.at_start.mean(values)
 
     def share(self, marked: np.ndarray, among: np.ndarray | bool = True) -> Estimate:
         """Return a proportion with Wilson's interval, on the effective number of samples."""

@@ -26,11 +26,12 @@ from kmm.network.hub import pinned
 from kmm.recipe.creation import restore
 from kmm.recipe.locations import WEIGHTS
 from kmm.recipe.recipe import Recipe
+from kmm.recipe.threshold import ThresholdRule, stated_thresholds
 from kmm.roles.calibration import Calibration
 from kmm.roles.outcome import Outcome
 
 _CHANGEABLE = (
-    r"checks|data\.(?!source$).+|evaluate\.(subgroups|subsets|explain)"
+    r"checks|data\.(?!source$).+|evaluate\.(subgroups|subsets|explain|threshold)"
     r"|inputs\.[^.]+\.(file|column|pattern|time|available|code|value|joined_by)"
 )
 
@@ -49,8 +50,8 @@ def load(
         backend: `tensorflow`, `jax` or `torch`; it need not be the one that trained the model.
         weights: By input, the folder that holds its pretrained weights on this machine. They must be the same weights.
         overrides: Changes to how new data are read or reported on: `checks`, `data.*`, an input's `file`, `column`,
-            `pattern`, `time`, `available`, `code`, `value` or `joined_by`, and `evaluate.subgroups`, `subsets` or
-            `explain`.
+            `pattern`, `time`, `available`, `code`, `value` or `joined_by`, and `evaluate.subgroups`, `subsets`,
+            `explain` or `threshold`, which must then be a risk or a list of risks.
 
     Returns:
         The model, ready to predict.
@@ -95,14 +96,14 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
     if state["format"] == 1:
         state = format_1.converted(state, recipe)
         recipe = _recipe(state, weights)
-    recipe = recipe.override(overrides)
+    saved_rule, recipe = recipe.evaluate.threshold, recipe.override(overrides)
     graph = None if state["graph"] is None else read_graph(path, recipe, state["graph"])
     return Model(
         recipe=recipe,
         outcome=restore(recipe.target, Outcome, state["outcome"]),
         preparation=Preparation.restore(recipe, state["preparation"], graph),
         blend=_blend(state["blend"], recipe),
-        thresholds=state["thresholds"],
+        thresholds=_thresholds(state["thresholds"], saved_rule, recipe.evaluate.threshold),
         profile=state["profile"],
         expectations=state["expectations"],
         checkpoints=state["checkpoints"],
@@ -110,6 +111,16 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
         descent=state.get("descent", []),
         file=path.resolve(),
     )
+
+
+def _thresholds(saved: Mapping[str, float], saved_rule: ThresholdRule, rule: ThresholdRule) -> Mapping[str, float]:
+    if rule == saved_rule:
+        return saved
+    if not saved:
+        raise KmmError("evaluate.threshold: this model predicts an amount, so it has no threshold.")
+    if not stated_thresholds(rule):
+        raise KmmError("evaluate.threshold: a trained model takes only a risk or a list of risks, such as 0.1.")
+    return dict.fromkeys(saved, stated_thresholds(rule)[0])
 
 
 def _recipe(state: State, weights: Mapping[str, str | Path]) -> Recipe:

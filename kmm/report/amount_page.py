@@ -10,11 +10,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from kmm.evaluation.amounts import COVERAGE, Amounts
+from kmm.evaluation.sample_size import to_validate
 from kmm.report import figures
 from kmm.report.amount_verdict import amount_verdict
 from kmm.report.drawing import COLOURS, DASHES, REFERENCE, SQUARE, canvas
 from kmm.report.evidence import WholeEvidence
 from kmm.report.sections import publish
+from kmm.report.size_verdict import Sizes
 from kmm.report.whole_performance import WholePerformance
 
 _SHADE = "#d5dae1"
@@ -32,8 +34,10 @@ def write_amount_report(folder: Path, evidence: WholeEvidence) -> dict[str, dict
         "coverage": partial(_coverage, bins) if amounts.view.interval else None,
         "site_calibration": partial(figures.sites, performance, amounts.level) if amounts.sites else None,
     }
-    tables = {"calibration": bins, "errors": errors}
-    verdict = amount_verdict(evidence, amounts, performance)
+    validation = to_validate(amounts.observed, amounts.values)
+    sizes = Sizes.of(evidence.development, validation, performance.metrics["r2"].value)
+    tables = {"calibration": bins, "errors": errors, "sample_size": sizes.table()}
+    verdict = [*amount_verdict(evidence, amounts, performance), sizes.answer()]
     publish(folder, "amount.html", evidence, performance, tables, drawings, whole=amounts, verdict=verdict)
     return performance.as_json()
 

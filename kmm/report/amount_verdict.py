@@ -13,10 +13,7 @@ from kmm.report.evidence import WholeEvidence
 from kmm.report.performance import Assessment
 from kmm.report.site_verdict import differs, site_range
 from kmm.report.verdict import audit_answer, inputs_answer, subgroups_answer, within_subsets
-from kmm.report.wording import counted, estimate_in, inline, listed, parts, phrase
-
-# Normal errors' standard deviation is known to within a tenth from about this many patients.
-ENOUGH_PATIENTS = 235
+from kmm.report.wording import estimate_in, inline, listed, parts, phrase
 
 # How far the level may be off and still be nearly right: in the share above a median, or in standard deviations.
 _SLIGHT_SHARE, _SLIGHT_ERROR = 0.05, 0.1
@@ -34,7 +31,6 @@ def amount_verdict(evidence: WholeEvidence, amounts: Amounts, performance: Asses
         _subgroups(performance),
         inputs_answer(evidence.importance, performance),
         audit_answer(evidence),
-        _size(amounts.observed.patient_count),
     ]
 
 
@@ -127,11 +123,3 @@ def _subgroups(performance: Assessment) -> Answer:
     detail = f"The intervals hold least often for {row['column']}: {row['group']}, with coverage "
     detail += f"{phrase(estimate_in(row, 'coverage'))}."
     return answer._replace(tone="doubtful", details=[*answer.details, detail])
-
-
-def _size(patients: int) -> Answer:
-    question, details = "Are there enough patients?", [f"Held out: {counted(patients, 'patient')}."]
-    if patients >= ENOUGH_PATIENTS:
-        return Answer(question, "good", f"They reach the usual minimum of {ENOUGH_PATIENTS}.", details)
-    summary = f"Too few: below {ENOUGH_PATIENTS}, every estimate here is imprecise, and so are the intervals."
-    return Answer(question, "bad", summary, details)

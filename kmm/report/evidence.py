@@ -11,9 +11,11 @@ import pandas as pd
 
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.held_out import HeldOut
+from kmm.evaluation.sample_size import Development
 from kmm.evaluation.sites import Folded
 from kmm.evaluation.view import Predictions
 from kmm.evaluation.whole import Whole
+from kmm.recipe.threshold import ThresholdRule
 from kmm.report.saved_model import SavedModel
 
 
@@ -42,6 +44,8 @@ class Background:
         provenance: The content of run.json.
         repeats: The evidence of each later repeat. All else here is the first's.
         tuning: The tables of what was tried and chosen, by name.
+        threshold: The recipe's `evaluate.threshold`.
+        development: What the model of one view or an amount was fitted on. An outside cohort has none.
     """
 
     name: str
@@ -68,6 +72,8 @@ class Background:
     seed: int = 0
     repeats: Sequence[Self] = ()
     tuning: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    threshold: ThresholdRule = "prevalence"
+    development: Development | None = None
 
     def subset_rows(self, name: str) -> np.ndarray:
         """The places, among the held-out samples, of those with 1 in this column."""

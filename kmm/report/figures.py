@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kmm.base.privacy import FEW_PATIENTS
-from kmm.evaluation.calibration import calibration_curve
 from kmm.evaluation.discrimination import auprc, auroc
 from kmm.evaluation.estimate import Estimate, Statistic
 from kmm.evaluation.held_out import FLAG_ALL, MODEL
@@ -81,7 +80,7 @@ def calibration_of_views(performances: Mapping[str, Performance]) -> Figure:
 
 def _draw_calibration(axes: Axes, performance: Performance) -> None:
     bins, risks = performance.calibration, performance.models[MODEL]
-    predicted, smooth = calibration_curve(performance.observed, risks)
+    predicted, smooth, low, high = performance.calibration_curve.to_numpy(float).T
     top = min(1.08 * np.nanmax([0.01, *bins["predicted"], *bins["observed_high"], *predicted]), 1)
     sizes, edges = np.histogram(risks, 40, (0, top))
     sizes[sizes < FEW_PATIENTS] = 0
@@ -89,7 +88,8 @@ def _draw_calibration(axes: Axes, performance: Performance) -> None:
     axes.stairs(heights, edges, fill=True, color="#d5dae1", label="Spread of the risks")
     axes.plot([0, top], [0, top], label="Perfect", **REFERENCE)
     if len(smooth):
-        axes.plot(predicted, smooth, color=COLOURS[0], linewidth=1.6, label="Smoothed")
+        axes.fill_between(predicted, low, high, color=COLOURS[0], alpha=0.18, linewidth=0)
+        axes.plot(predicted, smooth, color=COLOURS[0], linewidth=1.6, label="Smoothed, 95% band")
     axes.vlines(bins["predicted"], bins["observed_low"], bins["observed_high"], color=COLOURS[1], linewidth=0.9)
     axes.plot(bins["predicted"], bins["observed"], "o", color=COLOURS[1], markersize=3.5, label="Bins, 95% interval")
     axes.set(xlim=(0, top), ylim=(0, top))

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.classes import confusion, large_classes
 from kmm.evaluation.several_views import SeveralViews
 from kmm.report import figures
 from kmm.report.answer import Answer, cautions
 from kmm.report.baseline_verdict import beside_baselines
+from kmm.report.decision_verdict import decisions_answer
 from kmm.report.evidence import WholeEvidence
 from kmm.report.page import write_report
 from kmm.report.performance import Performance
 from kmm.report.sections import publish
-from kmm.report.several_reports import table_of_views, worst
+from kmm.report.several_reports import table_of_views, worst, worst_size
 from kmm.report.site_verdict import new_site
 from kmm.report.update_verdict import is_update, update_answer
 from kmm.report.verdict import (
@@ -30,7 +30,6 @@ from kmm.report.verdict import (
     calibration_answer,
     discrimination,
     inputs_answer,
-    size_answer,
     subgroups_answer,
 )
 from kmm.report.whole_performance import WholePerformance
@@ -79,11 +78,10 @@ def _verdict(
     evidence: WholeEvidence, whole: SeveralViews, performance: WholePerformance, views: Mapping[str, Performance]
 ) -> list[Answer]:
     noun, ranks = whole.noun, discrimination(performance)
-    questions = [calibration_answer, *([new_site] if whole.sites else []), size_answer] if views else []
+    questions = [calibration_answer, *([new_site] if whole.sites else [])] if views else []
     by_view = [worst({name: ask(own) for name, own in views.items()}, noun) for ask in questions]
-    if not views:
-        few = f"No: no {noun} has {FEW_PATIENTS} patients with the event and as many without."
-        by_view = [Answer("Are there enough events?", "bad", few)]
+    if views and all(len(own.risk_groups) for own in views.values()):
+        by_view.insert(1, worst({name: decisions_answer(own.risk_groups) for name, own in views.items()}, noun))
     if is_update(performance) and views:
         comparison = worst({name: update_answer(own) for name, own in views.items()}, noun)
     else:
@@ -92,11 +90,11 @@ def _verdict(
         *cautions(evidence.cohort.warnings),
         ranks._replace(details=[_about_the_views(whole, views), *ranks.details]),
         comparison,
-        *by_view[:-1],
+        *by_view,
         subgroups_answer(performance),
         inputs_answer(evidence.importance, performance),
         audit_answer(evidence),
-        *by_view[-1:],
+        worst_size({name: own.sizes for name, own in views.items()}, noun),
     ]
 
 

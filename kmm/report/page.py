@@ -12,6 +12,7 @@ import pandas as pd
 from kmm.evaluation import bootstrap
 from kmm.report import figures
 from kmm.report.answer import Answer
+from kmm.report.decision_verdict import threshold_in_words
 from kmm.report.evidence import Evidence
 from kmm.report.performance import Performance
 from kmm.report.sections import publish
@@ -37,7 +38,10 @@ def write_report(
         "views": pd.DataFrame() if horizons is None else horizons,
         "curves": performance.curves,
         "calibration": performance.calibration,
+        "calibration_curve": performance.calibration_curve,
         "decision_curve": performance.decisions,
+        "risk_groups": performance.risk_groups,
+        "sample_size": performance.sizes.table(),
         "imputations": performance.spread,
     }
     drawings = {
@@ -56,6 +60,7 @@ def write_report(
         drawings,
         name=f"{evidence.name}: {evidence.view}" if evidence.view else evidence.name,
         observed=observed,
+        threshold_rule=threshold_in_words(evidence.threshold),
         bootstrapped=bootstrap.suits(observed),
         verdict=verdict(evidence, performance, further),
     )

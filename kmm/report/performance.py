@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmm.evaluation.calibration import calibration_bins
+from kmm.evaluation.calibration import calibration_bins, calibration_curve
 from kmm.evaluation.decision import net_benefit
 from kmm.evaluation.discrimination import curves, ranking_name
 from kmm.evaluation.estimate import Estimate
@@ -19,9 +19,13 @@ from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.repeats import mean_metrics, mean_summary, mean_table
+from kmm.evaluation.risk_groups import risk_groups
+from kmm.evaluation.sample_size import to_validate
 from kmm.evaluation.sites import name_sites
 from kmm.evaluation.subgroups import by_fold, by_subgroup
+from kmm.recipe.threshold import stated_thresholds
 from kmm.report.evidence import Evidence
+from kmm.report.size_verdict import Sizes
 from kmm.report.wording import estimate_in, titles
 
 
@@ -121,6 +125,11 @@ class Performance(Assessment):
         self.folds = name_sites(folds, held_out) if held_out.sites else folds
         self.baselines = pd.DataFrame([self._baseline(name) for name in held_out.baselines])
         self.calibration = calibration_bins(observed, self.models[MODEL])
+        self.calibration_curve = calibration_curve(observed, self.models[MODEL])
+        stated = stated_thresholds(evidence.threshold)
+        self.risk_groups = risk_groups(observed, self.models[MODEL], stated) if stated else pd.DataFrame()
+        validation = to_validate(observed, self.models[MODEL])
+        self.sizes = Sizes.of(evidence.development, validation, self.metrics[self.ranking].value)
         self.curves = self._curves() if observed.both_classes else pd.DataFrame()
         self.decisions = self._decisions() if observed.both_classes else pd.DataFrame()
         self.average_with([Performance(own) for own in evidence.repeats])

@@ -11,12 +11,14 @@ from typing import Any
 
 import pandas as pd
 
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.metrics import as_columns
 from kmm.report.answer import Answer
 from kmm.report.evidence import Evidence
 from kmm.report.outcome_words import span
 from kmm.report.page import write_report
 from kmm.report.performance import Performance
+from kmm.report.size_verdict import QUESTION, Sizes
 from kmm.report.verdict import calibration_answer
 from kmm.report.wording import listed, plural
 
@@ -67,6 +69,17 @@ def worst(answers: Mapping[str, Answer], noun: str) -> Answer:
     if len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"The reports on the other {plural(noun)} have the rest."]
     return ranked[0]._replace(summary=summary, details=details)
+
+
+def worst_size(sizes: Mapping[str, Sizes], noun: str) -> Answer:
+    """Return the answer on the number of patients for the view that falls furthest short."""
+    if not sizes:
+        return Answer(QUESTION, "bad", f"No: no {noun} has {FEW_PATIENTS} patients with the event and as many without.")
+    name = max(sizes, key=lambda name: sizes[name].shortfall)
+    answer = sizes[name].answer()
+    if len(sizes) == 1:
+        return answer
+    return answer._replace(details=[*answer.details, f"This is for the {noun} that needs the most: {name}."])
 
 
 def _horizon(name: str, evidence: Evidence) -> str:

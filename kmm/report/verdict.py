@@ -13,13 +13,11 @@ from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.metrics import ERRORS
 from kmm.report.answer import Answer, cautions
 from kmm.report.baseline_verdict import beside_baselines
+from kmm.report.decision_verdict import decisions_answer
 from kmm.report.evidence import Background, Evidence
 from kmm.report.performance import Assessment, Performance
 from kmm.report.site_verdict import differs, new_site, site_range
 from kmm.report.wording import TITLES, counted, estimate_in, inline, listed, phrase
-
-# The usual floor for validating a model, in each class.
-ENOUGH_EVENTS = 100
 
 _MOST_FINDINGS = 5
 
@@ -31,11 +29,12 @@ def verdict(evidence: Evidence, performance: Performance, further: Sequence[Answ
         *([beside_baselines(performance, evidence.learners)] if evidence.learners else []),
         calibration_answer(performance),
         *further,
+        *([decisions_answer(performance.risk_groups)] if len(performance.risk_groups) else []),
         *([new_site(performance)] if performance.summaries else []),
         subgroups_answer(performance),
         *([inputs_answer(evidence.importance, performance)] if evidence.learners else []),
         audit_answer(evidence),
-        size_answer(performance),
+        performance.sizes.answer(),
     ]
 
 
@@ -152,15 +151,3 @@ def audit_answer(evidence: Background) -> Answer:
     if all(row["check"] == LATE for row in rows):
         return Answer(question, "doubtful", "Only late records, which the model never saw.", details)
     return Answer(question, "bad", f"Yes: {counted(len(rows), 'finding')} to read before trusting any result.", details)
-
-
-def size_answer(performance: Performance) -> Answer:
-    question, observed = "Are there enough events?", performance.observed
-    events, others = int(observed.event.sum()), int(np.count_nonzero(observed.controls))
-    details = [f"Held out: {counted(events, 'sample')} with the event and {others:,} known to be without it."]
-    if min(events, others) >= ENOUGH_EVENTS:
-        summary = f"Samples with and without the event both reach the usual minimum of {ENOUGH_EVENTS}."
-        return Answer(question, "good", summary, details)
-    scarce = "events" if events < ENOUGH_EVENTS else "samples without the event"
-    summary = f"Too few {scarce}: below {ENOUGH_EVENTS}, every estimate here is imprecise, and so are the intervals."
-    return Answer(question, "bad", summary, details)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from kmm.base.plugin import Plugin
 from kmm.base.snapshots import Snapshots
@@ -47,6 +48,13 @@ class Scorer(Plugin):
 
     def check_state(self) -> None:
         """Raise an error, as a model is loaded, if the saved `state` does not fit this version of the plugin."""
+
+    def curve_parameters(self, columns: Sequence[pd.Series]) -> int | None:
+        """For a regression, how many parameters it has for the tables' `columns` beyond a straight line for each.
+
+        `None` says that the criteria of sample size do not cover this learner, and the report repeats that.
+        """
+        return None
 
     def published_risks(self, cohort: Cohort) -> np.ndarray | None:
         """For a comparator that is a risk already, those risks. They are judged as they stand."""

@@ -32,8 +32,7 @@ from kmm.recipe.tuning import READING
 from kmm.roles.learner import Scorer
 from kmm.roles.outcome import Outcome
 from kmm.runs.judging import Judging
-from kmm.runs.rehearsal import rehearse, require_inputs
-from kmm.runs.tally import events_in_words
+from kmm.runs.rehearsal import require_inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,50 +113,6 @@ class Checked:
 
 def _reading(recipe: Recipe) -> list[Any]:
     return [getattr(spec, key, None) for _, spec in sorted(recipe.inputs.items()) for key in READING]
-
-
-def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
-    """Check a recipe and its data without training. Each variant's weights are fetched, and its network is built.
-
-    Args:
-        recipe: A `Recipe`, a shipped recipe's name or a file.
-        data: As for `kmm.run`. A recipe that names no data, and is given none, is checked by itself.
-
-    Returns:
-        The audit's findings: `check`, `input` and `finding`. Its `attrs` hold the number of `samples`, those `excluded`
-        by each rule, the `counts` of what reading converted or left out, and in words the `outcome` and its `events`.
-
-    Raises:
-        KmmError: With every problem that would stop a run.
-
-    Example:
-        >>> findings = validate("recipe.yaml")
-        >>> len(findings), findings.attrs["samples"]
-        (0, 300)
-    """
-    recipe = as_recipe(recipe)
-    variants = each_variant(recipe)
-    check_recipes(variants)
-    if data is None and "folder" not in recipe.data:
-        return pd.DataFrame(columns=["check", "input", "finding"])
-    checked = check_variants(variants, data, SharedWork())
-    for name, variant in checked.items():
-        try:
-            rehearse(variant.recipe, variant.cohort, variant.training_side(0)[0])
-        except KmmError as error:
-            place = f"variants.{name}: " if recipe.variants else ""
-            raise KmmError(*(place + problem for problem in error.problems)) from None
-    cohorts = [variant.cohort for variant in checked.values()]
-    findings = pd.concat([variant.audit for variant in checked.values()]).drop_duplicates(ignore_index=True)
-    judging = next(iter(checked.values())).judging
-    findings.attrs = {
-        "outcome": judging.words,
-        "events": events_in_words(judging),
-        "samples": len(cohorts[0]),
-        "excluded": {reason: count for reason, count in cohorts[0].flow if count},
-        "counts": {what: count for read in cohorts for what, count in read.counts.items() if count},
-    }
-    return findings
 
 
 def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None) -> Cohort:

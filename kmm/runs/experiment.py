@@ -26,6 +26,7 @@ from kmm.roles.learner import Epoch
 from kmm.runs.checking import Checked, SharedWork
 from kmm.runs.choices import tuning_tables
 from kmm.runs.fits import fit_side, score_fold
+from kmm.runs.planning import developments
 from kmm.runs.provenance import identity, provenance
 from kmm.runs.results import Results, write_results
 from kmm.runs.training import Training
@@ -113,6 +114,7 @@ class Experiment:
             tuning=tuning_tables(self._searches(repeats, final)),
             design=list(self._design()),
             audit=checked.audit,
+            developments=developments(checked),
             provenance=record | {"seconds": dict(self._watch.stages)},
             sites=checked.folds.sites,
             sides=[self._sides(fold) for fold in range(len(checked.folds))],

@@ -18,6 +18,7 @@ from kmm.base.writing import write_csv, write_text
 from kmm.cohorts.cohort import Cohort, Exclusion, Labels
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import happened
+from kmm.evaluation.sample_size import Development
 from kmm.features.extraction import Checkpoints
 from kmm.model.model import Model
 from kmm.model.sourcing import may_name_patients, portable
@@ -47,6 +48,7 @@ class Results:
         sites: Each fold's site, if sites were held out.
         sides: For each fold, the cohort's rows on each side.
         model: The model that is saved or judged.
+        developments: For each view, what the saved model was fitted on, if that was here.
     """
 
     recipe: Recipe
@@ -60,6 +62,7 @@ class Results:
     sites: Sequence[str] = ()
     sides: Sequence[Mapping[str, np.ndarray]] = ()
     model: Model | None = None
+    developments: Mapping[str, Development] = field(default_factory=dict)
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     shift: pd.DataFrame = field(default_factory=pd.DataFrame)
     repeats: Sequence[Sequence[State]] = ()
@@ -117,6 +120,7 @@ def _background(results: Results) -> dict[str, Any]:
         "checkpoints": [{"input": source, **checkpoint} for source, checkpoint in results.checkpoints.items()],
         "provenance": results.provenance,
         "seed": settings.seed,
+        "threshold": settings.threshold,
     }
     return background | _without_names(results, background["cohort"]) if results.judging.withheld else background
 
@@ -153,6 +157,7 @@ def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapp
         comparators=scored[0]["comparators"],
         views=views,
         repeats=[_whole_evidence(own, background, {}) for own in results.later],
+        development=next(iter(results.developments.values()), None) if judging.is_amount else None,
         sides=_sides(results, None),
         importance=importance,
         dependence=dependence(scored, judging.cohort, amount, importance) if amount else pd.DataFrame(),
@@ -190,6 +195,7 @@ def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evi
         repeats=[_where_known(_evidence(own, background, name)) for own in results.later],
         importance=importance,
         dependence=dependence(scored, judging.cohort, view, importance),
+        development=results.developments.get(name),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import kmm
@@ -10,7 +11,7 @@ from kmm.toolkit.printing import Coefficients
 from kmm.toolkit.settings import Split
 from kmm_baselines.penalties import Search
 from kmm_baselines.ridge import linear_scores
-from kmm_baselines.splines import learn_curves, unfolded, with_curves
+from kmm_baselines.splines import count_curve_parameters, learn_curves, unfolded, with_curves
 from kmm_baselines.stages import objectives_by_split
 
 
@@ -36,6 +37,9 @@ class _Regression(kmm.Learner):
         coefficients = np.hstack([np.mean(trial.coefficients, axis=0) for trial in trials])
         self.state = {"curves": curves, "coefficients": coefficients}
         return [np.hstack(parts) for parts in zip(*(trial.scores for trial in trials), strict=True)]
+
+    def curve_parameters(self, columns: Sequence[pd.Series]) -> int:
+        return count_curve_parameters(columns) if self.splines else 0
 
     def score(self, features: kmm.Features) -> np.ndarray:
         matrices = [block.one_hot() for block in with_curves(features.blocks(), self.state["curves"])]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 import kmm
 from kmm.toolkit.printing import Coefficients, spline_terms
@@ -33,6 +34,12 @@ def learn_curves(blocks: Sequence[kmm.FeatureBlock]) -> list[State]:
         # Where the values reach past too few knots, a term only repeats the others.
         curve["transform"] = np.linalg.pinv(terms, 1e-6) @ orthogonal[:, 2:][:, sizes[2:] > 1e-3] * np.sqrt(len(terms))
     return curves
+
+
+def count_curve_parameters(columns: Sequence[pd.Series]) -> int:
+    """Return how many terms `learn_curves` would add for a table's columns, at most."""
+    curves = sum(values.dtype.kind == "f" and values.nunique() >= _FEWEST_VALUES for values in columns)
+    return curves * (len(KNOTS) - 2) if curves <= _MOST_CURVES else 0
 
 
 def with_curves(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State]) -> list[kmm.FeatureBlock]:

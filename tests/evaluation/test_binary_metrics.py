@@ -105,7 +105,7 @@ def test_calibration_recovers_a_planted_distortion_however_large():
     observed, odds = Observed(held.labels), logit(held.risks)
     assert measure(observed, expit(odds - 9))["calibration_intercept"].value == pytest.approx(9, abs=0.05)
     assert measure(observed, expit(odds / 50))["calibration_slope"].value == pytest.approx(50, rel=0.05)
-    predicted, smooth = calibration_curve(observed, held.risks**2)
+    predicted, smooth, _, _ = calibration_curve(observed, held.risks**2).to_numpy().T
     assert smooth == pytest.approx(np.sqrt(predicted), abs=0.03)
 
 

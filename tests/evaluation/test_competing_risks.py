@@ -96,6 +96,7 @@ def test_samples_without_a_label_are_as_if_left_out():
     ours, theirs = measure(gaps, held.risks, held.thresholds, 0), measure(rest.observed, rest.risks, rest.thresholds, 0)
     assert np.array(list(ours.values())) == pytest.approx(np.array(list(theirs.values())))
     pd.testing.assert_frame_equal(calibration_bins(gaps, held.risks), calibration_bins(rest.observed, rest.risks))
-    assert calibration_curve(gaps, held.risks)[1] == pytest.approx(calibration_curve(rest.observed, rest.risks)[1])
+    curve = calibration_curve(gaps, held.risks).to_numpy()
+    assert curve == pytest.approx(calibration_curve(rest.observed, rest.risks).to_numpy())
     at = np.array([0.1, 0.3])
     assert net_benefit(gaps.labels, held.risks, at) == pytest.approx(net_benefit(rest.labels, rest.risks, at))

@@ -1,0 +1,135 @@
+"""Whether there are enough patients, in words and as a table. `kmm validate` says the same before training."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Self
+
+import pandas as pd
+
+from kmm.evaluation.sample_size import Development, Requirement
+from kmm.report.answer import Answer
+from kmm.report.wording import counted, listed
+
+QUESTION = "Are there enough patients?"
+_R2 = "R\N{SUPERSCRIPT TWO}"
+# Beyond this, a number only says that the model has found next to nothing.
+_MOST_STATED = 10**7
+
+
+class Sizes(NamedTuple):
+    """What the criteria ask of one view. An outside cohort has only `validation`.
+
+    Attributes:
+        assumed: For development, at the strength that is assumed before training.
+        curved: The same with the regression's curves, if it has any.
+        found: As `assumed`, at the strength that the held-out samples showed, if they showed any.
+    """
+
+    validation: Requirement
+    development: Development | None = None
+    assumed: Requirement | None = None
+    curved: Requirement | None = None
+    found: Requirement | None = None
+
+    @classmethod
+    def of(cls, development: Development | None, validation: Requirement, strength: float = math.nan) -> Self:
+        """`strength` is the held-out AUROC, C or R²."""
+        if development is None:
+            return cls(validation)
+        # What other inputs explain is no credit to the counted parameters.
+        r2 = math.nan if development.uncounted_inputs else development.r2_of(strength)
+        curved = development.requirement(with_curves=True) if development.curves else None
+        found = None if math.isnan(r2) else development.requirement(r2)
+        return cls(validation, development, development.requirement(), curved, found)
+
+    @property
+    def shortfall(self) -> tuple[float, ...]:
+        """How many times too few the patients are, for development and then for validation."""
+        parts = [part for part in (self.assumed, self.validation) if part]
+        return tuple(max(part.needed / max(part.patients, 1), 1) if part.needs else math.inf for part in parts)
+
+    def answer(self) -> Answer:
+        validation = self.validation
+        if not validation.needs or (self.assumed and not self.assumed.needs):
+            reason = "No: the overall risk cannot be estimated from these patients, so no criterion is met."
+            return Answer(QUESTION, "bad", reason)
+        precise = f"{'enough' if validation.met else 'too few'} to validate it precisely"
+        details = [self._on_validation()]
+        # With under half of what is needed, an interval is over 1.4 times as wide as it should be.
+        far_short = 2 * validation.patients < validation.needed
+        if self.development is None:
+            tone = "good" if validation.met else "bad" if far_short else "doubtful"
+            return Answer(QUESTION, tone, f"{precise.capitalize()}.", details)
+        finding = self._finding()
+        details.insert(0, self._on_development())
+        if beyond := self._beyond():
+            details.append(f"Beyond the formula, and likely to need more: {listed(beyond)}.")
+        summary = f"{finding}, {'and' if finding.startswith('Enough') == validation.met else 'but'} {precise}."
+        if finding.startswith("Perhaps") or finding.startswith("Unknown"):
+            summary = f"{finding}. {precise.capitalize()}."
+        if finding.startswith("Too few") or far_short:
+            return Answer(QUESTION, "bad", summary, details)
+        clear = finding.startswith("Enough") and validation.met and not beyond
+        return Answer(QUESTION, "good" if clear else "doubtful", summary, details)
+
+    def table(self) -> pd.DataFrame:
+        """A row for each criterion under each set of assumptions."""
+        parts = {
+            "To develop it, at the assumed strength": self.assumed,
+            "To develop it, with the regression's curves": self.curved,
+            "To develop it, at the held-out strength": self.found,
+            "To validate it": self.validation,
+        }
+        table = pd.DataFrame(
+            {"purpose": purpose, "criterion": criterion, "parameters": part.parameters, "r2": part.r2}
+            | {"needed": int(needed) if needed < _MOST_STATED else None, "patients": part.patients}
+            | {"met": "yes" if part.patients >= needed else "no"}
+            for purpose, part in parts.items()
+            if part
+            for criterion, needed in part.needs.items()
+        )
+        return table if table.empty else table.astype({"parameters": "Int64", "needed": "Int64"})
+
+    def _finding(self) -> str:
+        assert self.assumed is not None
+        straight = [part.met for part in (self.assumed, self.found) if part]
+        if not any(straight):
+            return "Too few to develop it"
+        if not self.assumed.parameters and self._beyond():
+            return "Unknown for development, since no formula covers its inputs"
+        if not all(straight) or (self.curved and not self.curved.met):
+            return "Perhaps too few to develop it"
+        return "Enough to develop a regression" if self._beyond() else "Enough to develop it"
+
+    def _beyond(self) -> list[str]:
+        assert self.development is not None
+        return [*self.development.uncounted_learners, *self.development.uncounted_inputs]
+
+    def _on_development(self) -> str:
+        assumed, curved, found = self.assumed, self.curved, self.found
+        assert assumed is not None and assumed.parameters is not None
+        needs = [
+            f"{_needed(assumed)} for {counted(assumed.parameters, 'parameter')} at an assumed {_R2} of {assumed.r2:g}"
+        ]
+        if not assumed.parameters:
+            needs = [f"{_needed(assumed)} before any predictor is counted"]
+        if curved:
+            needs.append(f"{_needed(curved)} for {curved.parameters:,} with the curves")
+        if found:
+            needs.append(f"{_needed(found)} for {found.parameters:,} at the held-out {_R2} of {found.r2:.2f}")
+        return f"Development has {counted(assumed.patients, 'patient')}. Riley's criteria ask for {'; '.join(needs)}."
+
+    def _on_validation(self) -> str:
+        validation = self.validation
+        hardest = max(validation.needs, key=validation.needs.__getitem__)
+        hardest = hardest if hardest.startswith(("AUROC", _R2)) else hardest[0].lower() + hardest[1:]
+        assumed = "" if math.isnan(validation.r2) else f"At that {_R2}, it" if self.assumed else "It"
+        return (
+            f"Validation has {counted(validation.patients, 'held-out patient')}. "
+            f"{assumed or 'It'} takes {_needed(validation)} until {hardest}."
+        )
+
+
+def _needed(requirement: Requirement) -> str:
+    return f"{requirement.needed:,.0f}" if requirement.needed < _MOST_STATED else "many millions"
