@@ -13,6 +13,7 @@ from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
+from kmm.evaluation.repeats import mean_table
 from kmm.evaluation.threshold import threshold_metrics
 
 _OF_FLAGGING = ("net_benefit", "net_benefit_all", "gain", "sensitivity", "specificity", "ppv", "npv")
@@ -42,6 +43,13 @@ def risk_groups(observed: Observed, risks: np.ndarray, thresholds: Sequence[floa
         suppressed = "too few patients" if 0 < part.patient_count < FEW_PATIENTS else ""
         rows.append(row | {"predicted": predicted} | as_columns(estimates) | {"suppressed": suppressed})
     return pd.DataFrame(rows)
+
+
+def mean_groups(repeats: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Return the mean of the repeats' `risk_groups`."""
+    mean, by_group = mean_table(repeats, ["group"]), pd.concat(repeats).groupby(level=0)
+    predicted = by_group["predicted"].mean().where(mean["predicted"].notna())
+    return mean.assign(samples=by_group["samples"].mean().round().astype(int), predicted=predicted)
 
 
 def percent(risk: float) -> str:

@@ -43,7 +43,8 @@ def decisions_answer(groups: pd.DataFrame) -> Answer:
         if places:
             rival = "them" if sentences else "flagging everyone or nobody"
             sentences.append(f"{finding} {rival} at {listed(places)}.")
-    benefits = [f"{phrase(estimate_in(row, 'net_benefit'))} at {at}" for at, row in rows.items()]
-    details = [f"Net benefit {listed(benefits)}."] if len(benefits) <= _MOST_DETAILS else []
-    tone = "good" if len(better) == len(gains) else "bad" if worse or not better else "doubtful"
+    measured = {at: estimate_in(row, "net_benefit") for at, row in rows.items() if pd.notna(row["net_benefit"])}
+    benefits = [f"{phrase(benefit)} at {at}" for at, benefit in measured.items()]
+    details = [f"Net benefit {listed(benefits)}."] if 0 < len(benefits) <= _MOST_DETAILS else []
+    tone = "good" if len(better) == len(gains) else "bad" if worse else "doubtful"
     return Answer(question, tone, " ".join(sentences), details)

@@ -19,7 +19,7 @@ from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.repeats import mean_metrics, mean_summary, mean_table
-from kmm.evaluation.risk_groups import risk_groups
+from kmm.evaluation.risk_groups import mean_groups, risk_groups
 from kmm.evaluation.sample_size import to_validate
 from kmm.evaluation.sites import name_sites
 from kmm.evaluation.subgroups import by_fold, by_subgroup
@@ -128,11 +128,13 @@ class Performance(Assessment):
         self.calibration_curve = calibration_curve(observed, self.models[MODEL])
         stated = stated_thresholds(evidence.threshold)
         self.risk_groups = risk_groups(observed, self.models[MODEL], stated) if stated else pd.DataFrame()
-        validation = to_validate(observed, self.models[MODEL])
-        self.sizes = Sizes.of(evidence.development, validation, self.metrics[self.ranking].value)
         self.curves = self._curves() if observed.both_classes else pd.DataFrame()
         self.decisions = self._decisions() if observed.both_classes else pd.DataFrame()
-        self.average_with([Performance(own) for own in evidence.repeats])
+        self.average_with(later := [Performance(own) for own in evidence.repeats])
+        if stated and later:
+            self.risk_groups = mean_groups([own.risk_groups for own in (self, *later)])
+        validation = to_validate(observed, self.models[MODEL])
+        self.sizes = Sizes.of(evidence.development, validation, self.metrics[self.ranking].value)
 
     @property
     def spread(self) -> pd.DataFrame:

@@ -66,7 +66,7 @@ class Sizes(NamedTuple):
         if beyond := self._beyond():
             details.append(f"Beyond the formula, and likely to need more: {listed(beyond)}.")
         summary = f"{finding}, {'and' if finding.startswith('Enough') == validation.met else 'but'} {precise}."
-        if finding.startswith("Perhaps") or finding.startswith("Unknown"):
+        if finding.startswith(("Perhaps", "Unknown")):
             summary = f"{finding}. {precise.capitalize()}."
         if finding.startswith("Too few") or far_short:
             return Answer(QUESTION, "bad", summary, details)
@@ -124,10 +124,10 @@ class Sizes(NamedTuple):
         validation = self.validation
         hardest = max(validation.needs, key=validation.needs.__getitem__)
         hardest = hardest if hardest.startswith(("AUROC", _R2)) else hardest[0].lower() + hardest[1:]
-        assumed = "" if math.isnan(validation.r2) else f"At that {_R2}, it" if self.assumed else "It"
+        assumed = "" if math.isnan(validation.r2) else f", at the assumed {_R2},"
         return (
-            f"Validation has {counted(validation.patients, 'held-out patient')}. "
-            f"{assumed or 'It'} takes {_needed(validation)} until {hardest}."
+            f"Validation has {counted(validation.patients, 'held-out patient')}, "
+            f"and{assumed} needs {_needed(validation)} so that {hardest}."
         )
 
 

@@ -165,7 +165,7 @@ def test_degenerate_runs_still_get_a_report(tmp_path, size, survival, event, ris
     held_out = replace(evidence.held_out, labels=labels, risks=risks)
     metrics, page, _ = publish(tmp_path, replace(evidence, labels=labels, held_out=held_out, importance=pd.DataFrame()))
     assert (metrics["auroc"]["value"] is None) == (event is not None)
-    assert "Too few events" in page
+    assert re.search(r'answer bad">\s*<p>Are there enough patients', page)
 
 
 @pytest.mark.filterwarnings("error")
