@@ -48,9 +48,6 @@ def test_band_and_net_benefit_cover_the_truth_although_patients_repeat(survival)
         benefit = net_benefit_at(observed, risks >= 0.3, 0.3).interval()
         in_interval.append(benefit.low <= truth <= benefit.high)
     along = np.mean(in_band, axis=0)
-    print(
-        "COVER", survival, along.mean(), along.min(), along.max(), np.mean(in_interval), np.all(in_band, axis=1).mean()
-    )
     assert 0.93 <= along.mean() <= 0.97
     assert along.min() >= 0.9
     assert 0.92 <= np.mean(in_interval) <= 0.98

@@ -1,7 +1,9 @@
 """The expected sizes were written once by pmsampsize 0.1.0 and pmvalsampsize 0.2.1, unless a test says otherwise."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from lifelines import CoxPHFitter
 from scipy import stats
 from scipy.special import logit
 
@@ -59,10 +61,7 @@ def test_r2_follows_from_auroc_and_back():
 
 
 def test_r2_follows_from_c_in_a_cox_model():
-    """A normal score with a log hazard ratio of 0.7 for each standard deviation; the R² is lifelines' likelihood's."""
-    import pandas as pd
-    from lifelines import CoxPHFitter
-
+    """The published conversion is approximate. It falls a little short of the R² of lifelines' likelihood."""
     random = np.random.default_rng(0)
     score = random.normal(size=1500)
     onset = random.exponential(np.exp(-0.7 * score))
@@ -70,7 +69,7 @@ def test_r2_follows_from_c_in_a_cox_model():
     fit = CoxPHFitter().fit(frame, "time", "event")
     observed = Observed(Labels(frame["event"].to_numpy(np.int8), frame["time"].to_numpy(), 0.5))
     found = Development(observed, 1).r2_of(fit.concordance_index_) * most_r2_in_time(frame["event"].mean())
-    assert found == pytest.approx(1 - np.exp(-fit.log_likelihood_ratio_test().test_statistic / 1500), rel=0.1)
+    assert 0.8 < found / -np.expm1(-fit.log_likelihood_ratio_test().test_statistic / 1500) < 1
 
 
 def test_validation_for_yes_or_no():
@@ -99,5 +98,4 @@ def test_validation_gives_the_precision_that_it_promises(survival, repeats):
     needs, metrics = to_validate(held.observed, held.risks).needs, calibration_metrics(held.observed, held.risks)
     for criterion, name in (validation_size.SLOPE, "calibration_slope"), (validation_size.RATIO, "observed_expected"):
         margin = (metrics[name].high - metrics[name].low) / 2 * np.sqrt(30_000 / repeats / needs[criterion])
-        print("MARGIN", survival, repeats, name, margin)
-        assert margin == pytest.approx(0.1, rel=0.2)
+        assert margin == pytest.approx(0.1, rel=0.12)
