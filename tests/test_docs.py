@@ -47,7 +47,7 @@ def folder(tmp_path, patients, monkeypatch):
 
 def forget_the_guides_plugins():
     """A reader runs each example in a process of its own."""
-    for name in ("attention_pool", "long_stay", "classes", "ridge", "forest"):
+    for name in ("attention_pool", "colours", "long_stay", "classes", "ridge", "forest"):
         registry._classes.pop(name, None)
         sys.modules.pop(name, None)
 

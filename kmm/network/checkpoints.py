@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import filter as matching
 from functools import cached_property
 from pathlib import Path
@@ -155,15 +155,20 @@ def _on_the_hub(asked: WeightsName, wanted: Sequence[str]) -> Snapshot:
         return Snapshot(asked.name, asked.revision, asked.files)
     revision = asked.revision or "main"
     here = Snapshot.downloaded(asked.name, revision)
+    has_weights, absent = bool(_candidates(here.files)), [file for file in wanted if file not in here.files]
+    if has_weights and not absent:
+        return here
     try:
         snapshot = Snapshot.listed(asked.name, revision, here.commit)
     except Unreachable:
-        if not _candidates(here.files):
+        if not has_weights:
             raise
-        if absent := [file for file in wanted if file not in here.files]:
-            message = "The Hub cannot be reached. %s is used as it was downloaded, without any %s that it may have."
-            log.warning(message, asked.name, ", ".join(absent))
+        message = "The Hub cannot be reached. %s is used as it was downloaded, without any %s that it may have."
+        log.warning(message, asked.name, ", ".join(absent))
         return here
+    if has_weights:  # in whichever format, they spare a download, and a saved model may have their hash
+        others = [file for file in snapshot.files if not _candidates([file])]
+        snapshot = replace(snapshot, files=sorted({*here.files, *others}))
     snapshot.fetch([file for file in wanted if file in snapshot.files])
     snapshot.remember(revision)
     return snapshot

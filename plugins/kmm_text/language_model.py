@@ -75,6 +75,7 @@ class LanguageModel(kmm.Pretrained):
 
     @property
     def width(self) -> int:
+        self._require_tunable()
         return self._files.width
 
     def checkpoint(self) -> dict[str, str]:
@@ -128,12 +129,15 @@ class LanguageModel(kmm.Pretrained):
         return keras.KerasTensor((*steps, self.width), self.compute_dtype), keras.KerasTensor(steps, "bool")
 
     def _check(self) -> None:
-        if self.trainable and type(self._files) is LanguageFiles and not self._files.converter:
+        self._require_tunable()
+        self._files.check()
+
+    def _require_tunable(self) -> None:
+        if self.trainable and not self._files.converter:
             raise kmm.KmmError(
                 f"{self._files.checkpoint.name} cannot be fine-tuned: in its config.json, {self._files.oddities()[0]}. "
                 "Leave trainable out, or choose a BERT, RoBERTa, XLM-RoBERTa or DistilBERT."
             )
-        self._files.check()
 
     def _model(self) -> Any:
         pieces = keras.Input((None,), dtype="int32")

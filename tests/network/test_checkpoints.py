@@ -96,6 +96,17 @@ def test_a_model_is_refused_before_its_weights_are_downloaded(hub, monkeypatch, 
     assert hub.asked == ["config.json"]
 
 
+def test_what_another_program_downloaded_is_kept_and_completed(hub, tmp_path):
+    repository = tmp_path / "hub/models--some--model"
+    for file in ("refs/main", f"snapshots/{'c' * 40}/config.json", f"snapshots/{'c' * 40}/flax_model.msgpack"):
+        (repository / file).parent.mkdir(parents=True, exist_ok=True)
+        (repository / file).write_text("c" * 40)
+    hub.files = ["config.json", "flax_model.msgpack", "model.safetensors", "modules.json"]
+    recorded = Checkpoint.find("some/model", ["config.json"], ["modules.json"]).describe()
+    assert (recorded["revision"], recorded["files"]) == ("c" * 40, "flax_model.msgpack,config.json,modules.json")
+    assert hub.asked == ["modules.json"]
+
+
 def test_a_gated_model_says_how_to_get_access(hub):
     hub.files = ["config.json", "model.safetensors"]
     hub.refusal = huggingface_hub.errors.GatedRepoError("401", response=MagicMock())
