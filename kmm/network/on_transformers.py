@@ -1,6 +1,6 @@
 """Loading, with the optional transformers, the models that KerasHub has no converter for. No model's own code runs."""
 
-import importlib
+import importlib.util
 from types import ModuleType
 from typing import Any
 
@@ -22,10 +22,11 @@ def library(name: str, checkpoint: Checkpoint) -> ModuleType:
 
     Example:
         >>> from pathlib import Path
+        >>> _ = Path("config.json").write_text('{"auto_map": {"AutoModel": "mine.Model"}}')
         >>> Path("model.safetensors").touch()
-        >>> library("unheard_of", Checkpoint.find("."))
+        >>> library("timm", Checkpoint.find(".", ["config.json"]))
         Traceback (most recent call last):
-        kmm.base.errors.KmmError: KerasHub has no converter for ...
+        kmm.base.errors.KmmError: . needs code from its own files...
     """
     config = checkpoint.settings("config.json")
     if "auto_map" in config:
@@ -34,12 +35,19 @@ def library(name: str, checkpoint: Checkpoint) -> ModuleType:
         raise KmmError(f"{checkpoint.name} is quantised. Set `weights` to the model that it was made from.")
     try:
         importlib.import_module("torch")
+        if importlib.util.find_spec("torchvision"):  # transformers imports it wherever it is installed, for text too
+            importlib.import_module("torchvision")
         return importlib.import_module(name)
-    except (ImportError, RuntimeError) as error:
+    except ImportError as error:
         kind = config.get("model_type") or config.get("architecture")
         raise KmmError(
             f"KerasHub has no converter for {checkpoint.name} ({kind}). {name} can run it frozen, but cannot be "
-            f'imported ({error}). In kmm\'s folder, run: pip install ".[transformers]"'
+            f'imported ({error}). In kmm\'s folder, run: pip install ".[{name}]"'
+        ) from error
+    except (RuntimeError, AttributeError) as error:
+        raise KmmError(
+            f"{checkpoint.name} needs {name}, which fails because torchvision was built for another PyTorch ({error}). "
+            "Install both again from one source. transformers also works after `pip uninstall torchvision`."
         ) from error
 
 

@@ -89,10 +89,16 @@ class Tokenizer:
         vocabulary = self._checkpoint.settings("vocab.json")
         self._frame(vocabulary, "<s>", "</s>")
         lines = self._checkpoint.companions["merges.txt"].read_text("utf-8-sig").split("\n")
-        merges = [tuple(line.split(" ")) for line in lines if line and not line.startswith("#version")]
-        tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, merges))
+        merges = [line.split(" ") for line in lines if line and not line.startswith("#version")]
         spaced = bool(self._stated.get("add_prefix_space"))
-        tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=spaced)
+        # Its classes for byte pairs changed in tokenizers 1.0, but every version reads this.
+        rules = {
+            "version": "1.0",
+            "added_tokens": [],
+            "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": spaced, "trim_offsets": True},
+            "model": {"type": "BPE", "vocab": vocabulary, "merges": merges},
+        }
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(rules))
         self._use(self._with_added(tokenizer), lowers_itself=False)
 
     def _settle_case(self, lowercase: bool, strip_accents: bool | None) -> None:

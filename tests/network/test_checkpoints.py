@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -88,7 +87,9 @@ def test_a_recorded_checkpoint_fetches_its_own_files_after_the_model_has_changed
     ],
 )
 def test_a_model_is_refused_before_its_weights_are_downloaded(hub, monkeypatch, encoder, config, message):
-    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setattr(
+        "kmm.network.on_transformers.importlib", MagicMock(**{"import_module.side_effect": ImportError})
+    )
     hub.files, hub.contents = ["config.json", "model.safetensors"], {"config.json": json.dumps(config)}
     step = Component.of(encoder)
     with pytest.raises(kmm.KmmError, match=message):
