@@ -69,6 +69,7 @@ def converted_once(checkpoint: Checkpoint, arrays: Callable[[], Mapping[str, np.
         maker: A class of the package whose code decides them.
 
     Example:
+        >>> import numpy as np
         >>> from safetensors.numpy import save_file
         >>> save_file({"weight": np.float32([[1, 2]])}, "model.safetensors")
         >>> model = Checkpoint.find(".")

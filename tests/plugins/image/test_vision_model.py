@@ -109,7 +109,7 @@ def test_a_convolutional_network_has_last_layers_but_no_lora(tmp_path):
     encoder = DenseNet(tiny_densenet(tmp_path), size=32, trainable={"last_layers": 1})
     encoder.build(None)
     assert {weight.path.split("/")[-2][:6] for weight in encoder.trainable_weights} == {"stack4", "bn"}
-    with pytest.raises(kmm.KmmError, match="Use trainable: .last_layers"):
+    with pytest.raises(kmm.KmmError, match="LoRA updates attention"):
         DenseNet(str(tmp_path), trainable={"lora": 2}).build(None)
 
 

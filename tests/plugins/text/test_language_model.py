@@ -143,7 +143,7 @@ def test_the_last_layers_alone_are_trained_and_the_pieces_never(tmp_path):
     assert set(map(id, network.weights)) - weights == {id(network.pieces.embeddings)}
     with pytest.raises(kmm.KmmError, match="this model has 2"):
         trained({"last_layers": 3})
-    with pytest.raises(kmm.KmmError, match="such as .last_layers"):
+    with pytest.raises(kmm.KmmError, match="should be true, false, or such as"):
         trained({"layers": 1})
 
 
