@@ -10,7 +10,6 @@ from kmm_defaults.spaces import default_space
 
 _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
-    "text": [{"bag": {"width": 16, "dropout": 0.5}}],
     "image": ["densenet"],
     "events": ["decay_attention"],
     "vectors": [],
@@ -18,6 +17,7 @@ _ENCODERS: dict[str, list[Any]] = {
 # The batch size for fewer training samples than each bound.
 _BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
 _MOST_TO_BAG = 300_000
+_SHORT_TEXT, _LEAST_SCALE = 350, 0.05  # in letters, and for the bag of a longer one
 
 
 @kmm.register("defaults")
@@ -91,12 +91,19 @@ def _trains(spec: Any) -> bool:
 def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
     if spec.kind == "text":
         # A preparer of the recipe's own may give words, which `bag` does not take.
-        return [{"pool": {"how": "max"}}] if any(s.name != "ngrams" for s in spec.prepare or ()) else _ENCODERS["text"]
+        return [{"pool": {"how": "max"}}] if any(s.name != "ngrams" for s in spec.prepare or ()) else [_bag(records)]
     if spec.kind == "events":
         return [] if any(step.name == "summaries" for step in spec.prepare or ()) else _ENCODERS["events"]
     if spec.kind == "table" and any(step.name == "one_hot" for step in spec.prepare or ()):
         return ["summary"] if spec.history else []
     return [*_ENCODERS[spec.kind], "summary"] if records.lengths.max() > 1 else _ENCODERS[spec.kind]
+
+
+def _bag(records: kmm.Records) -> dict[str, Any]:
+    """The more terms a text has, the sooner it is learned by heart, and training stops before the rest is learned."""
+    letters = records.frame["text"].str.len().sum() / max((records.lengths > 0).sum(), 1)
+    scale = max(_SHORT_TEXT / max(letters, _SHORT_TEXT), _LEAST_SCALE)
+    return {"bag": {"width": 16, "dropout": 0.5, "scale": float(f"{scale:.1g}")}}
 
 
 def _train(samples: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import kmm
 from kmm.toolkit.layers import keras, ops
-from kmm.toolkit.settings import Rate, Size
+from kmm.toolkit.settings import Positive, Rate, Size
 
 
 @kmm.register("bag")
@@ -14,6 +14,7 @@ class Bag(kmm.Encoder):
     Args:
         width: The length of the vectors.
         dropout: The share of a text's terms that is dropped in training.
+        scale: A factor on the sum. Below 1, the text is learned more slowly than the other inputs, and penalised more.
 
     Example:
         >>> import kmm
@@ -24,9 +25,9 @@ class Bag(kmm.Encoder):
 
     accepts = "terms"
 
-    def __init__(self, width: Size = 32, dropout: Rate = 0.0) -> None:
+    def __init__(self, width: Size = 32, dropout: Rate = 0.0, scale: Positive = 1.0) -> None:
         super().__init__()
-        self.width = width
+        self.width, self.scale = width, scale
         self.dropout = keras.layers.Dropout(dropout, name="dropout")
 
     def preparers(self) -> tuple[str, ...]:
@@ -40,4 +41,4 @@ class Bag(kmm.Encoder):
     def call(self, terms: Any, weights: Any, mask: Any, training: bool = False) -> tuple[Any, Any]:
         vectors = ops.take(self.vectors, ops.where(mask, terms, 0), axis=0)
         weights = self.dropout(ops.where(mask, weights, ops.zeros((), weights.dtype)), training=training)
-        return ops.sum(vectors * weights[..., None], axis=1, keepdims=True), mask[:, :1]
+        return ops.sum(vectors * weights[..., None], axis=1, keepdims=True) * self.scale, mask[:, :1]

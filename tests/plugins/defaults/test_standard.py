@@ -39,6 +39,16 @@ def test_vectors_get_unit_length_only_in_a_shallow_network(tmp_path, monkeypatch
     assert chosen == ([{"stack": {"unit_length": True}}] if shortened else None)
 
 
+@pytest.mark.parametrize(("letters", "scale"), [(40, 1), (350, 1), (3500, 0.1), (100_000, 0.05)])
+def test_a_longer_text_is_learned_more_slowly_however_many_samples_lack_it(letters, scale):
+    recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"note": kmm.Text(column="note")})
+    ids = pd.DataFrame({"id": np.arange(9)})
+    notes = kmm.Records.of("text", pd.DataFrame({"text": ["a" * (letters // 2)] * 4}), [0, 0, 1, 1], 9)
+    cohort = kmm.Cohort(ids.assign(patient=ids["id"]).astype("string"), ids, {"note": notes})
+    [step] = Standard().choose(recipe, cohort, kmm.Labels(np.arange(9) > 4))["inputs"]["note"]["encode"]
+    assert step["bag"]["scale"] == scale
+
+
 def test_wide_vectors_of_noise_do_not_drown_a_table(tmp_path):
     random, size = np.random.default_rng(0), 2000
     table = pd.DataFrame({"id": range(size), "marker": random.normal(size=size)})
