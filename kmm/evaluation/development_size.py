@@ -72,7 +72,7 @@ def for_an_amount(parameters: int, r2: float, variation: float | None) -> Needs:
         assert variation is not None
         return 0.1 - stdtrit(patients - parameters - 1, 0.975) * variation * math.sqrt((1 - r2) / patients)
 
-    fewest = parameters + 2
+    fewest = 2 * parameters + 2  # Nearer to a perfect fit, the formula for shrinkage turns upwards again.
     needs = {
         SHRINKAGE: fewest if spare_shrinkage(fewest) >= 0 else brentq(spare_shrinkage, fewest, 1e12),
         OPTIMISM: 1 + parameters * (1 - r2) / _MARGIN,

@@ -56,7 +56,7 @@ def divide(column: pd.Series, patients: np.ndarray) -> Groups:
     codes, names = _levels(column, patients)
     missing, other = len(names), len(names) + 1
     codes, names = np.where(codes < 0, missing, codes), [*names, "(missing)", "(other)"]
-    sizes = _patients_by_code(codes, patients, len(names))
+    sizes = patients_by_code(codes, patients, len(names))
     largest = np.argsort(-sizes[:missing], kind="stable")[:MOST_GROUPS]
     kept = np.isin(np.arange(len(names)), [*largest, missing]) & (sizes >= FEW_PATIENTS)
     if (pooled := ~kept[codes]).any():
@@ -81,19 +81,19 @@ def suppress(
     holds the groups that must be hidden for any of `other_classes`, which mark the samples in each.
     """
     count = len(groups.names)
-    rarer = _patients_by_code(2 * groups.codes + event, patients, 2 * count).reshape(count, 2).min(axis=1)
+    rarer = patients_by_code(2 * groups.codes + event, patients, 2 * count).reshape(count, 2).min(axis=1)
     small = rarer < FEW_PATIENTS
     hidden = small.copy()
     if small.any() and not small.all():
         together = small[groups.codes]
-        if small.sum() == 1 or _patients_by_code(event[together], patients[together], 2).min() < FEW_PATIENTS:
+        if small.sum() == 1 or patients_by_code(event[together], patients[together], 2).min() < FEW_PATIENTS:
             hidden[np.where(small, len(event), rarer).argmin()] = True
     for other in other_classes:
         hidden |= suppress(groups, other, patients)[1]
     return small, hidden
 
 
-def _patients_by_code(codes: np.ndarray, patients: np.ndarray, count: int) -> np.ndarray:
+def patients_by_code(codes: np.ndarray, patients: np.ndarray, count: int) -> np.ndarray:
     return np.bincount(pd.unique(patients.astype(np.int64) * count + codes) % count, minlength=count)
 
 

@@ -65,6 +65,10 @@ class Development:
     uncounted_learners: Sequence[str] = ()
     class_shares: Sequence[float] = ()
 
+    @property
+    def uncounted(self) -> list[str]:
+        return [*self.uncounted_learners, *self.uncounted_inputs]
+
     def requirement(self, r2: float = ASSUMED_R2, *, with_curves: bool = False) -> Requirement:
         observed, parameters = self.observed, self.parameters + self.curves * with_curves
         needs: Needs = {}

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+Tone = Literal["good", "doubtful", "bad", "unknown"]
+
 
 class Answer(NamedTuple):
     """A question with its answer. `summary` is set in bold, and `details` under it."""
 
     question: str
-    tone: Literal["good", "doubtful", "bad", "unknown"]
+    tone: Tone
     summary: str
     details: Sequence[str] = ()
 

@@ -14,14 +14,16 @@ from kmm.report.wording import estimate_in, listed, phrase
 _MOST_DETAILS = 3
 
 
-def threshold_in_words(rule: ThresholdRule) -> str:
+def threshold_in_words(rule: ThresholdRule, fitted: bool) -> str:
+    """Say where the threshold came from. A published risk was not `fitted`, and takes its prevalence from here."""
     if isinstance(rule, Mapping):
         return f"It is the highest that gave a sensitivity of {percent(rule['sensitivity'])} on validation patients."
     if rule == "f1":
         return "It gave the best F1 on validation patients, which says nothing of the harm of each kind of error."
     if rule == "prevalence":
+        patients = "the patients that the model was fitted on" if fitted else "these patients"
         return (
-            "It is the event's observed risk among the patients that the model was fitted on. For clinical use, set "
+            f"It is the event's observed risk among {patients}. For clinical use, set "
             "evaluate.threshold to the risk at which you would act."
         )
     return f"It is the {'first ' if isinstance(rule, tuple) and len(rule) > 1 else ''}one that the recipe states."

@@ -60,7 +60,7 @@ def write_report(
         drawings,
         name=f"{evidence.name}: {evidence.view}" if evidence.view else evidence.name,
         observed=observed,
-        threshold_rule=threshold_in_words(evidence.threshold),
+        threshold_rule=threshold_in_words(evidence.threshold, bool(evidence.learners)),
         bootstrapped=bootstrap.suits(observed),
         verdict=verdict(evidence, performance, further),
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import pandas as pd
 
 from kmm.evaluation.sample_size import Development, Requirement
-from kmm.report.answer import Answer
+from kmm.report.answer import Answer, Tone
 from kmm.report.wording import counted, listed
 
 QUESTION = "Are there enough patients?"
@@ -23,14 +23,14 @@ class Sizes(NamedTuple):
     Attributes:
         assumed: For development, at the strength that is assumed before training.
         curved: The same with the regression's curves, if it has any.
-        found: As `assumed`, at the strength that the held-out samples showed, if they showed any.
+        hindsight: As `assumed`, at the strength that the held-out samples showed, if they showed any.
     """
 
     validation: Requirement
     development: Development | None = None
     assumed: Requirement | None = None
     curved: Requirement | None = None
-    found: Requirement | None = None
+    hindsight: Requirement | None = None
 
     @classmethod
     def of(cls, development: Development | None, validation: Requirement, strength: float = math.nan) -> Self:
@@ -40,8 +40,8 @@ class Sizes(NamedTuple):
         # What other inputs explain is no credit to the counted parameters.
         r2 = math.nan if development.uncounted_inputs else development.r2_of(strength)
         curved = development.requirement(with_curves=True) if development.curves else None
-        found = None if math.isnan(r2) else development.requirement(r2)
-        return cls(validation, development, development.requirement(), curved, found)
+        hindsight = None if math.isnan(r2) else development.requirement(r2)
+        return cls(validation, development, development.requirement(), curved, hindsight)
 
     @property
     def shortfall(self) -> tuple[float, ...]:
@@ -54,31 +54,29 @@ class Sizes(NamedTuple):
         if not validation.needs or (self.assumed and not self.assumed.needs):
             reason = "No: the overall risk cannot be estimated from these patients, so no criterion is met."
             return Answer(QUESTION, "bad", reason)
-        precise = f"{'enough' if validation.met else 'too few'} to validate it precisely"
+        precise = f"{'Enough' if validation.met else 'Too few'} to validate it precisely"
         details = [self._on_validation()]
         # With under half of what is needed, an interval is over 1.4 times as wide as it should be.
         far_short = 2 * validation.patients < validation.needed
         if self.development is None:
-            tone = "good" if validation.met else "bad" if far_short else "doubtful"
-            return Answer(QUESTION, tone, f"{precise.capitalize()}.", details)
-        finding = self._finding()
+            tone: Tone = "good" if validation.met else "bad" if far_short else "doubtful"
+            return Answer(QUESTION, tone, f"{precise}.", details)
+        tone, finding = self._finding()
         details.insert(0, self._on_development())
-        if beyond := self._beyond():
+        if beyond := self.development.uncounted:
             details.append(f"Beyond the formula, and likely to need more: {listed(beyond)}.")
-        summary = f"{finding}, {'and' if finding.startswith('Enough') == validation.met else 'but'} {precise}."
-        if finding.startswith(("Perhaps", "Unknown")):
-            summary = f"{finding}. {precise.capitalize()}."
-        if finding.startswith("Too few") or far_short:
-            return Answer(QUESTION, "bad", summary, details)
-        clear = finding.startswith("Enough") and validation.met and not beyond
-        return Answer(QUESTION, "good" if clear else "doubtful", summary, details)
+        if tone == "bad" or far_short:
+            tone = "bad"
+        elif beyond or not validation.met:
+            tone = "doubtful"
+        return Answer(QUESTION, tone, f"{finding}. {precise}.", details)
 
     def table(self) -> pd.DataFrame:
         """A row for each criterion under each set of assumptions."""
         parts = {
             "To develop it, at the assumed strength": self.assumed,
             "To develop it, with the regression's curves": self.curved,
-            "To develop it, at the held-out strength": self.found,
+            "To develop it, at the held-out strength": self.hindsight,
             "To validate it": self.validation,
         }
         table = pd.DataFrame(
@@ -91,23 +89,19 @@ class Sizes(NamedTuple):
         )
         return table if table.empty else table.astype({"parameters": "Int64", "needed": "Int64"})
 
-    def _finding(self) -> str:
-        assert self.assumed is not None
-        straight = [part.met for part in (self.assumed, self.found) if part]
+    def _finding(self) -> tuple[Tone, str]:
+        assert self.assumed is not None and self.development is not None
+        straight, beyond = [part.met for part in (self.assumed, self.hindsight) if part], self.development.uncounted
         if not any(straight):
-            return "Too few to develop it"
-        if not self.assumed.parameters and self._beyond():
-            return "Unknown for development, since no formula covers its inputs"
+            return "bad", "Too few to develop it"
+        if beyond and not self.assumed.parameters:
+            return "doubtful", "Unknown for development, since no formula covers its inputs"
         if not all(straight) or (self.curved and not self.curved.met):
-            return "Perhaps too few to develop it"
-        return "Enough to develop a regression" if self._beyond() else "Enough to develop it"
-
-    def _beyond(self) -> list[str]:
-        assert self.development is not None
-        return [*self.development.uncounted_learners, *self.development.uncounted_inputs]
+            return "doubtful", "Perhaps too few to develop it"
+        return "good", "Enough to develop a regression" if beyond else "Enough to develop it"
 
     def _on_development(self) -> str:
-        assumed, curved, found = self.assumed, self.curved, self.found
+        assumed, curved, hindsight = self.assumed, self.curved, self.hindsight
         assert assumed is not None and assumed.parameters is not None
         needs = [
             f"{_needed(assumed)} for {counted(assumed.parameters, 'parameter')} at an assumed {_R2} of {assumed.r2:g}"
@@ -116,8 +110,10 @@ class Sizes(NamedTuple):
             needs = [f"{_needed(assumed)} before any predictor is counted"]
         if curved:
             needs.append(f"{_needed(curved)} for {curved.parameters:,} with the curves")
-        if found:
-            needs.append(f"{_needed(found)} for {found.parameters:,} at the held-out {_R2} of {found.r2:.2f}")
+        if hindsight:
+            needs.append(
+                f"{_needed(hindsight)} for {hindsight.parameters:,} at the held-out {_R2} of {hindsight.r2:.2f}"
+            )
         return f"Development has {counted(assumed.patients, 'patient')}. Riley's criteria ask for {'; '.join(needs)}."
 
     def _on_validation(self) -> str:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Labels
-from kmm.evaluation.groups import count_patients
+from kmm.evaluation.groups import count_patients, patients_by_code
+from kmm.evaluation.held_out import NETWORK_ALONE
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.sample_size import Development
 from kmm.recipe.creation import create
@@ -45,7 +46,7 @@ def developments(checked: Checked) -> dict[str, Development]:
             parameters,
             max((count or 0 for count in curves.values()), default=0),
             uncounted,
-            [title for title, count in curves.items() if count is None],
+            ["the network" if title == NETWORK_ALONE else title for title, count in curves.items() if count is None],
             shares,
         )
         for name, labels in views.items()
@@ -69,5 +70,6 @@ def _parameters(values: pd.Series, patients: np.ndarray) -> int:
     """One for a number that varies. For a category, one less than its levels, of which the rare ones are pooled."""
     if values.dtype.kind == "f":
         return int(values.min() < values.max())
-    holders = pd.Series(patients).groupby(values.to_numpy(object)).nunique()
+    codes, levels = pd.factorize(values)
+    holders = patients_by_code(codes[codes >= 0], patients[codes >= 0], len(levels))
     return max(int((holders >= FEW_PATIENTS).sum() + (holders < FEW_PATIENTS).any()) - 1, 0)
