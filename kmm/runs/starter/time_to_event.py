@@ -12,33 +12,33 @@ from kmm.files.table import RawTable
 from kmm.runs.starter.answers import NONE
 from kmm.runs.starter.event import Event, labels_named, listed, meaning, place, row_counts
 from kmm.runs.starter.follow_up import Candidate, round_horizon
-from kmm.runs.starter.target import Line, Target
+from kmm.runs.starter.target import Commented, Target
 from kmm.runs.starter.vocabulary import CENSORED, DAYS, DEATH, ENTRY, MONTHS, YEARS, has
 
 _MOST_NEGATIVE_CODES = 8
 
 
-def choose_competing(column: Column, event: Event, given: Sequence[str]) -> Line | str | None:
+def choose_competing(column: Column, event: Event, given: Sequence[str]) -> Commented | str | None:
     """Return the values that compete with the event, or the question that settles them. None if there can be none."""
     counts = row_counts(column)
     others = sorted(set(counts.index) - set(event.positive) - set(event.unknown))
     if [value.casefold() for value in given] == [NONE]:
-        return Line((), "named with --competing: every other value counts as censored")
+        return Commented((), "named with --competing: every other value counts as censored")
     if given:
         competing = labels_named(column, given, "--competing")
         if not set(competing) <= set(others):
             raise KmmError(f"--competing names the event itself, or a value that means unknown, in {place(column)}.")
-        return Line(tuple(competing), "named with --competing")
+        return Commented(tuple(competing), "named with --competing")
     if len(others) < 2:
         return None
     censored = [value for value in others if meaning(value) is False or has(value, CENSORED)]
     competing = [value for value in others if value not in censored]
     if censored == ["0"] and all(value.isdigit() for value in competing):
         why = "beside 0 for censored, each other code is an event that ends follow-up. CHECK: remove any that is not"
-        return Line(tuple(competing), why)
+        return Commented(tuple(competing), why)
     if censored and all(has(value, DEATH) for value in competing):
         why = "a death rules the event out; the other values" if competing else "all other values"
-        return Line(tuple(competing), f"{why} say that the patient was censored")
+        return Commented(tuple(competing), f"{why} say that the patient was censored")
     return (
         f"{place(column)}: which values rule the event out, as a death from another cause does? {listed(counts)} "
         f"Answer with --competing VALUE, repeated for several, or with --competing {NONE}. The rest count as censored."
@@ -65,7 +65,7 @@ def time_unit(follow_up: str) -> str | None:
 
 
 def with_follow_up(
-    target: Target, table: RawTable, follow_up: Candidate, competing: Line | None, entry: str | None
+    target: Target, table: RawTable, follow_up: Candidate, competing: Commented | None, entry: str | None
 ) -> Target:
     """Return the time to the `target`'s event. Both describe the rows of `table`."""
     exclude = dict(target.exclude)
@@ -81,15 +81,15 @@ def with_follow_up(
         raise KmmError(f"{table.name}, column {follow_up.name!r} has no time for any event. Name another column.")
     horizon = round_horizon(follow_up.name, times[usable], labels.event[usable] == 1, delayed=bool(entry))
 
-    settings = {"kind": Line("survival"), **target.settings}
+    settings = {"kind": Commented("survival"), **target.settings}
     if competing and isinstance(competing.value, tuple):
         status = table[str(target.settings["column"].value)].categories()
         settings["competing"] = competing
         labels = replace(labels, competing=status.isin(competing.value).to_numpy(bool))
-    settings["time"] = Line(follow_up.name, follow_up.why)
+    settings["time"] = Commented(follow_up.name, follow_up.why)
     if entry:
-        settings["entry"] = Line(entry, "named with --entry")
-    settings["horizon"] = Line(float(horizon), "a round time that enough patients reach; it may be a list")
+        settings["entry"] = Commented(entry, "named with --entry")
+    settings["horizon"] = Commented(float(horizon), "a round time that enough patients reach; it may be a list")
     return replace(target, kind="survival", settings=settings, labels=labels, usable=usable, exclude=exclude)
 
 
