@@ -120,10 +120,10 @@ class Sizes(NamedTuple):
         validation = self.validation
         hardest = max(validation.needs, key=validation.needs.__getitem__)
         hardest = hardest if hardest.startswith(("AUROC", _R2)) else hardest[0].lower() + hardest[1:]
-        assumed = "" if math.isnan(validation.r2) else f", at the assumed {_R2},"
+        assumed = "" if math.isnan(validation.r2) else f" at the assumed {_R2}"
         return (
             f"Validation has {counted(validation.patients, 'held-out patient')}, "
-            f"and{assumed} needs {_needed(validation)} so that {hardest}."
+            f"and needs {_needed(validation)}{assumed}, so that {hardest}."
         )
 
 
