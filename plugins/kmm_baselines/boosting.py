@@ -35,6 +35,8 @@ _WIDE_CANDIDATES = (
     {"num_leaves": 5, "learning_rate": 0.2, "feature_fraction": 0.25},
     {"num_leaves": 16, "learning_rate": 0.12, "feature_fraction": 0.15, "extra_trees": True},
 )
+# Where a class is nearly ruled out, little curvature is left to outweigh the penalty, so the larger shapes get less.
+_L2, _L2_OF_CLASSES = 10.0, 1.0
 _MOST_ROUNDS, _PATIENCE = 1500, 40
 _MOST_DENSE, _MOST_SPARSE = 500, 1500
 _BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
@@ -42,13 +44,14 @@ CELLS_FOR_THREADS = 20_000_000
 
 
 class Growth(NamedTuple):
-    """The settings of `LightGBM`."""
+    """The settings of `LightGBM`, and whether its outcome has classes."""
 
     leaves: int | None
     learning_rate: float | None
     min_leaf: int | None
     feature_share: float | None
-    l2: float
+    l2: float | None
+    classes: bool = False
 
 
 def fit_shapes(
@@ -80,7 +83,6 @@ def fit_shapes(
     informative = np.mean(training.curvatures(alike, slopes).any(axis=1))
     min_leaf = growth.min_leaf or np.clip(np.sqrt(len(train)) / 3, 10, 100)
     shared = _SHARED | {
-        "lambda_l2": growth.l2,
         # A tree that sees too few features cannot find their interactions.
         "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
         "min_data_in_leaf": int(max(min_leaf, FEW_PATIENTS / informative)),
@@ -114,6 +116,8 @@ def fit_shapes(
     checked = dataset(validation, checking, fitting)
     for shape, candidate in enumerate(candidates):
         settings = shared | ({"objective": "binary"} if native else own) | candidate
+        usual_l2 = _L2_OF_CLASSES if growth.classes and shape else _L2
+        settings["lambda_l2"] = usual_l2 if growth.l2 is None else growth.l2
         if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
             settings["feature_fraction_bynode"] = settings.pop("feature_fraction")
         stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)

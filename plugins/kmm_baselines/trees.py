@@ -38,7 +38,7 @@ class LightGBM(kmm.Learner):
         learning_rate: What each tree is shrunk by. By default from 0.06 to 0.2, by the shape.
         min_leaf: The fewest samples in a leaf. By default from 10 to 100, by the number of samples.
         feature_share: The share of the features that each tree may use. By default less, the more there are.
-        l2: The penalty on the leaves' values.
+        l2: The penalty on the leaves' values. By default 10 or, in the larger shapes for classes, 1.
 
     Example:
         >>> import kmm
@@ -54,7 +54,7 @@ class LightGBM(kmm.Learner):
         learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None,
         min_leaf: Annotated[int, Field(ge=FEW_PATIENTS, le=10**6)] | None = None,
         feature_share: Annotated[float, Field(gt=0, le=1)] | None = None,
-        l2: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 10.0,
+        l2: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None,
     ) -> None:
         self.growth = Growth(leaves, learning_rate, min_leaf, feature_share, l2)
 
@@ -62,14 +62,15 @@ class LightGBM(kmm.Learner):
         self, features: kmm.Features, labels: kmm.Labels, outcome: kmm.Outcome, splits: Sequence[Split]
     ) -> list[np.ndarray]:
         blocks, stages = _blocks(features), []
+        growth = self.growth._replace(classes=bool(outcome.class_columns))
         for training, validation in objectives_by_split(outcome, labels, splits):
             pairs = list(zip(training, validation, strict=True))
             main = [tuple(without_departures(own, pair[0].start) for own in pair) for pair in pairs]
-            stages.append(_boost(blocks, splits, main, self.growth, simplest=False))
+            stages.append(_boost(blocks, splits, main, growth, simplest=False))
             if training[0].departures:
                 held = [_mean_scores(blocks, [fit], len(features)) for fit in stages[-1].fits]
                 departures = list(map(_departures, pairs, splits, held))
-                stages.append(_boost(blocks, splits, departures, self.growth, simplest=True))
+                stages.append(_boost(blocks, splits, departures, growth, simplest=True))
         self.state = {"stages": [stage.fits for stage in stages]}
         return [np.hstack(parts) for parts in zip(*(stage.scores for stage in stages), strict=True)]
 
