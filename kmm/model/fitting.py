@@ -50,6 +50,7 @@ class TrainingSide:
     Attributes:
         splits: How they divide for validation, once for each bag.
         preparers, learners: What has been fitted on them so far. A study's variants share these.
+        same_network: Whether all who share them have the same network, which `learners` then keeps too.
     """
 
     cohort: Cohort
@@ -57,6 +58,7 @@ class TrainingSide:
     splits: Sequence[Split]
     preparers: FittedPreparers = field(default_factory=dict)
     learners: dict[str, FittedLearner] = field(default_factory=dict)
+    same_network: bool = False
 
     @property
     def training_rows(self) -> np.ndarray:
@@ -134,7 +136,7 @@ class Fitter:
         learner = copy(self._unfitted[component])
         if isinstance(learner, Learner):
             learner.snapshots = snapshots
-        if learner.takes == "tokens":
+        if learner.takes == "tokens" and not side.same_network:
             with self._watch.stage("train"):
                 return fit_learner(learner, features, side.labels, outcome, side.splits)
         key = digest([self._rows_recipe(), plain(component)])

@@ -35,7 +35,7 @@ def ablations(study: str, inputs: Mapping[str, Input], tune: Tune | None) -> dic
     """Return the variants of one of `STUDIES`: `all`, and then each that leaves something out."""
     variants: dict[str, Any] = {"all": {}}
     for omitted, changes in STUDIES[study](inputs):
-        name = stem = "without_" + re.sub(r"[^\w+\-]", "_", omitted)[:50]
+        name = stem = "without_" + "_".join(re.findall(r"[\w+\-]+", omitted))[:50]
         while name.casefold() in map(str.casefold, variants):  # each names a folder
             name = f"{stem}_{len(variants)}" if name == stem else f"{name}_"
         variants[name] = {"inputs": changes} | _tune_without(tune, changes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from kmm.evaluation.amounts import Amounts
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.repeats import Refits
+from kmm.evaluation.several_views import SeveralViews
 from kmm.report.answer import Answer
 from kmm.report.drawing import COLOURS, REFERENCE, SQUARE, canvas
 from kmm.report.evidence import Background, WholeEvidence
@@ -33,11 +34,12 @@ class Stability:
 
     def __init__(self, evidence: Background, performance: Assessment) -> None:
         self._performance, self._is_amount = performance, isinstance(evidence.held_out, Amounts)
-        several = isinstance(evidence, WholeEvidence) and not self._is_amount
-        views = evidence.views if several and isinstance(evidence, WholeEvidence) else {"": evidence}
+        views: Mapping[str, Background] = {"": evidence}
+        if isinstance(evidence, WholeEvidence) and isinstance(evidence.held_out, SeveralViews):
+            views = {f"{evidence.held_out.noun} {name}": own for name, own in evidence.views.items()}
         refits = {name: _refits([own, *own.repeats]) for name, own in views.items()}
         self._moves = [{"view": name, **summary} for name, own in refits.items() if (summary := own.summary())]
-        self._bins = refits[""].bins() if self._moves and not several else pd.DataFrame()
+        self._bins = refits[""].bins() if self._moves and "" in refits else pd.DataFrame()
         self._by_repeat = pd.DataFrame(
             {name: estimate.value for name, estimate in own.items()} for own in performance.by_repeat
         )
@@ -70,7 +72,7 @@ class Stability:
         worst = max(self._moves, key=lambda row: row["mean_move"] - _STEADY * row["between_samples"])
         steady = worst["mean_move"] <= _STEADY * worst["between_samples"]
         mean, large, between = (self._size(worst[key]) for key in ("mean_move", "large_move", "between_samples"))
-        noun = "value" if self._is_amount else f"risk of {worst['view']}" if worst["view"] else "risk"
+        noun = "value" if self._is_amount else f"risk for {worst['view']}" if worst["view"] else "risk"
         summary = (
             f"{'Yes' if steady else 'Only roughly'}: between two fits a patient's {noun} moves by {mean} on "
             f"average, while two patients differ by {between}."

@@ -136,7 +136,7 @@ def inputs_answer(importance: pd.DataFrame, performance: Assessment) -> Answer:
         f"{name}: {change} by {phrase(drop, ranking)} when it is exchanged between samples."
         for name, drop in drops.items()
     ]
-    details.append("This does not show whether an input is needed. For that, run a study with a variant without it.")
+    details.append("This does not show whether an input is needed. For that, set variants: without_each_input.")
     return Answer(question, "doubtful" if idle else "good", " ".join(sentences), details)
 
 

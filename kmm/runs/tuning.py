@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +67,8 @@ def run_trial(
     try:
         training = Training(checked.with_settings({**settings, "train.seed": seed}), shared=earlier)
         splits = validation_splits(patients, labels, training.checked.recipe.train, np.zeros(len(rows), bool))
-        side = training.side_of(rows, splits)
+        same_network = all(place.startswith("learners.") for place in settings)
+        side = replace(training.side_of(rows, splits), same_network=same_network)
         fitted = training.fitter.fit(side, saved, with_baselines=False)
     except KmmError as error:
         log.warning("A trial failed, and is passed over: %s", error)

@@ -85,4 +85,4 @@ def test_any_column_names_make_distinct_folders():
     columns = ["BMI (kg/m2)", "bmi [kg/m2]", "../age"]
     study = small_recipe(inputs__clinical__columns=columns, variants="without_each_column")
     assert len({name.casefold() for name in study.variants}) == 5
-    assert study.variant("without____age").inputs["clinical"].columns == tuple(columns[:2])
+    assert study.variant("without_age").inputs["clinical"].columns == tuple(columns[:2])
