@@ -8,7 +8,7 @@ import pandas as pd
 
 from kmm.evaluation.risk_groups import percent
 from kmm.recipe.threshold import ThresholdRule
-from kmm.report.answer import Answer
+from kmm.report.answer import Answer, Tone
 from kmm.report.wording import estimate_in, listed, phrase
 
 _MOST_DETAILS = 3
@@ -40,7 +40,7 @@ def decisions_answer(groups: pd.DataFrame) -> Answer:
         "It beats": better,
         "It is not shown to beat": [at for at in gains if at not in better + worse],
     }
-    sentences = []
+    sentences: list[str] = []
     for finding, places in findings.items():
         if places:
             rival = "them" if sentences else "flagging everyone or nobody"
@@ -48,5 +48,5 @@ def decisions_answer(groups: pd.DataFrame) -> Answer:
     measured = {at: estimate_in(row, "net_benefit") for at, row in rows.items() if pd.notna(row["net_benefit"])}
     benefits = [f"{phrase(benefit)} at {at}" for at, benefit in measured.items()]
     details = [f"Net benefit {listed(benefits)}."] if 0 < len(benefits) <= _MOST_DETAILS else []
-    tone = "good" if len(better) == len(gains) else "bad" if worse else "doubtful"
+    tone: Tone = "good" if len(better) == len(gains) else "bad" if worse else "doubtful"
     return Answer(question, tone, " ".join(sentences), details)

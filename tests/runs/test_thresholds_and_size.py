@@ -1,7 +1,10 @@
 """`evaluate.threshold` and the cohort's size, from a recipe to its report."""
 
 import html
+import json
 import re
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -99,3 +102,9 @@ def test_held_out_outcomes_have_no_say_before_training():
     table = TABLE.assign(side=np.repeat(["train", "test"], 200))
     other = table.assign(died=np.r_[table["died"][:200], np.arange(200) % 10 == 0])
     assert size({"evaluate.split": "side"}, table) == size({"evaluate.split": "side"}, other)
+
+
+def test_a_model_from_before_the_setting_keeps_its_threshold():
+    folder = Path(__file__).parents[1] / "stored" / "format-2-cox"
+    saved, model = json.loads(zipfile.ZipFile(folder / "model.kmm").read("state.json")), kmm.load(folder)
+    assert (model.thresholds, model.recipe.evaluate.threshold) == (saved["thresholds"], "f1")
