@@ -25,6 +25,7 @@ from kmm.runs.checking import check_recipes, each_variant
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WORKED_STUDY = ROOT / "docs/worked-study.md"  # it needs real data, so test_worked_study.py runs it
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 QUICK = ["train.epochs=1", "train.bags=1", "evaluate.holdout=0.3", "evaluate.explain=false", "evaluate.baselines=false"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -79,7 +80,7 @@ def run_command(arguments, output, capsys):
         Path(output).write_text(printed, encoding="utf-8")
 
 
-@each_page
+@pytest.mark.parametrize("page", [page for page in PAGES if page != WORKED_STUDY], ids=lambda page: page.name)
 def test_the_examples_work(page, folder, capsys):
     names = {}
     for not_run, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):

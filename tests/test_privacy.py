@@ -145,6 +145,16 @@ def test_an_outside_evaluation_holds_none(planted, run, printed):
     assert planted.in_folder(out) == {}
 
 
+def test_a_printed_regression_and_its_update_hold_none(planted, printed):
+    clinical = planted.recipe["inputs"]["clinical"] | {"prepare": None}
+    recipe = planted.write("regression.yaml", inputs={"clinical": clinical}, learners=["logistic"], train={"bags": 1})
+    fitted, updated = planted.folder / "regression", planted.folder / "updated"
+    assert not planted.in_text(printed("run", recipe, "--out", fitted, "--set", "evaluate.baselines=false"))
+    assert not planted.in_text(printed("update", fitted, "--data", planted.folder, "--out", updated))
+    assert (updated / "tables/splines.csv").exists()
+    assert planted.in_folder(fitted) == planted.in_folder(updated) == {}
+
+
 def test_a_study_with_a_graph_holds_none(planted, printed):
     inputs = {"labs": planted.recipe["inputs"]["labs"] | {"encode": ["graphsage", "pool"]}}
     recipe = planted.write(

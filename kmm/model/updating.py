@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from kmm.cohorts.cohort import Labels
+from kmm.evaluation.observed import Observed
 from kmm.model.fitting import choose_thresholds
 from kmm.model.model import Model
 from kmm.roles.calibration import Calibration
@@ -17,7 +18,12 @@ EVENTS_FOR_A_SLOPE = 100
 
 
 def allows_slope(model: Model, labels: Labels) -> bool:
-    return model.outcome.rarer_class_size(labels) >= EVENTS_FOR_A_SLOPE
+    """Classes share one slope, and so do horizons. Each of several labels has its own, so each needs the events."""
+    outcome = model.outcome
+    if labels.amount is not None or outcome.class_columns or outcome.first_view_leads:
+        return outcome.rarer_class_size(labels) >= EVENTS_FOR_A_SLOPE
+    each = [Observed(view.labels) for view in outcome.views(labels).values()]
+    return all(min(own.event.sum(), (own.known & ~own.event).sum()) >= EVENTS_FOR_A_SLOPE for own in each)
 
 
 def recalibrated(model: Model, labels: Labels, scores: np.ndarray, with_slope: bool) -> tuple[Model, Calibration]:

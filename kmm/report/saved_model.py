@@ -44,17 +44,15 @@ class PrintedEquation:
         }
 
     @property
-    def written_out(self) -> list[str]:
-        """Each linear predictor as a sum, unless there are so many terms that only the table can be read."""
+    def written_out(self) -> dict[str, list[str]]:
+        """Each linear predictor's signed terms, unless there are so many terms that only the table can be read."""
         if len(self.coefficients) * len(self.formula.predictors) > _MOST_WRITTEN_OUT:
-            return []
-        rows, lines = self.coefficients.to_dict("records"), []
-        for name in self.formula.predictors:
-            terms = [f"{'-' if row[name] < 0 else '+'} {abs(row[name]):.6g}{_factor(row)}" for row in rows if row[name]]
-            # A line may break between terms only.
-            unbroken = " ".join(term.replace(" ", "\N{NO-BREAK SPACE}") for term in terms)
-            lines.append(f"{name} = {unbroken.removeprefix('+').lstrip() or 0}")
-        return lines
+            return {}
+        rows = self.coefficients.to_dict("records")
+        return {
+            name: [f"{'-' if row[name] < 0 else '+'} {abs(row[name]):.6g}{_factor(row)}" for row in rows if row[name]]
+            for name in self.formula.predictors
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ class SavedModel:
 
     Attributes:
         weights: Each `learner` with its `weight`.
-        thresholds: By the name of each view that may be shown.
+        thresholds: For each view that may be shown, by its name in words.
         groups: The thresholds that its recipe states.
         descent: As `Model.descent`.
         without_equation: For a regression that has none, why.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,7 +24,7 @@ _LADDERS = (
     (0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75),
     (0.9, 0.95, 0.98, 1, 1.02, 1.05, 1.1),
 )
-_ACROSS, _PANEL_HEIGHT = 3, 1.75
+_ACROSS, _PANEL_HEIGHT = 3, 1.85
 
 
 def splines(equation: PrintedEquation) -> Figure:
@@ -62,7 +63,7 @@ def dependence(table: pd.DataFrame, title: str) -> Figure:
         else:
             own = own.nlargest(_MOST_LEVELS, "samples").sort_index()
             places, style = np.arange(len(own)), "o"
-            axes.set_xticks(places, [shorten(level, 38 // len(own)) for level in own["level"]], size=7)
+            axes.set_xticks(places, [_in_two_lines(level, 38 // len(own)) for level in own["level"]], size=7)
             axes.set_xlim(-0.5, len(own) - 0.5)
         ends = np.c_[own["predicted_low"], own["predicted_high"], places * np.nan].ravel()
         axes.plot(places.repeat(3), ends, color=GREY, linewidth=0.7)
@@ -74,16 +75,16 @@ def _panels(
     variables: Sequence[str], title: str, span: tuple[float, float], legend: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """Ticks take most of the time to draw, so only the first panel of each row has them on its vertical axis."""
-    rows, top = -(-len(variables) // _ACROSS), 0.5 if legend else 0.18
+    rows, top = -(-len(variables) // _ACROSS), 0.45 if legend else 0.1
     height = top + rows * _PANEL_HEIGHT
     figure, panels = Figure((FULL_WIDTH, height)), []
     margin = 0.06 * (span[1] - span[0]) or 0.01
     for place, variable in enumerate(variables):
         row, column = divmod(place, _ACROSS)
-        bottom = ((rows - 1 - row) * _PANEL_HEIGHT + 0.5) / height
-        axes = figure.add_axes((0.085 + 0.31 * column, bottom, 0.28, (_PANEL_HEIGHT - 0.5) / height))
-        axes.set(ylim=(span[0] - margin, span[1] + margin), xlabel=shorten(variable, 36))
-        axes.xaxis.set_label_coords(0.5, -0.21)
+        bottom = ((rows - 1 - row) * _PANEL_HEIGHT + 0.38) / height
+        axes = figure.add_axes((0.085 + 0.31 * column, bottom, 0.28, (_PANEL_HEIGHT - 0.62) / height))
+        axes.set_ylim(span[0] - margin, span[1] + margin)
+        axes.set_title(shorten(variable, 34), size=8.5, weight="bold", pad=3)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axes.yaxis.set_visible(column == 0)
@@ -91,6 +92,11 @@ def _panels(
         axes.yaxis.set_label_coords(-0.22, 0.5)
         panels.append(axes)
     return figure, panels
+
+
+def _in_two_lines(text: str, width: int) -> str:
+    first, *rest = textwrap.wrap(text, width) or [""]
+    return f"{first}\n{shorten(' '.join(rest), width)}".strip()
 
 
 def _round_ratios(low: float, high: float) -> list[float]:

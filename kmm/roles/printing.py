@@ -70,7 +70,7 @@ class Formula(NamedTuple):
         intercepts: Their values for the reference patient, unless the baseline holds those.
         lines: Arithmetic on the predictors, which gives the columns of a prediction.
         effects: For the predictors whose differences mean something, what the report calls them.
-        ratios: Whether those are shown as their exponentials.
+        ratios: Whether their exponentials are ratios. If not, the change in the first predicted column is shown.
         baseline: The columns of a table that the lines refer to.
 
     Example:

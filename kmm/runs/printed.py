@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,26 @@ from kmm.model.equation import CategoryEffect, Equation, NoEquation, NumberEffec
 from kmm.model.model import Model
 from kmm.recipe.threshold import stated_thresholds
 from kmm.report.saved_model import PrintedEquation, SavedModel
-from kmm.roles.printing import Formula
+from kmm.roles.outcome import Outcome
 from kmm.runs.judging import Judging
 
 # Two values of a number are compared at the first of these pairs of quantiles that differ.
 _COMPARED = ((0.25, 0.75), (0.05, 0.95), (0.01, 0.99))
 _PLOTTED, _POINTS = (0.025, 0.975), 41
 
+# Given what two values add to the scores, the first's effect against the second, by linear predictor.
+_Compare = Callable[[np.ndarray, np.ndarray | float], dict[str, float]]
+
 
 def describe(model: Model, judging: Judging) -> SavedModel:
     """`judging` has the cohort whose usual values the effects are shown at."""
     saved = SavedModel(
         weights=[{"learner": member.learner.title, "weight": member.weight} for member in model.blend.members],
-        thresholds={name: model.thresholds[name] for name in judging.shown if name in model.thresholds},
+        thresholds={
+            name and f"the {judging.noun} {name}": model.thresholds[name]
+            for name in judging.shown
+            if name in model.thresholds
+        },
         groups=stated_thresholds(model.recipe.evaluate.threshold),
         descent=model.descent,
     )
@@ -43,7 +51,7 @@ def describe(model: Model, judging: Judging) -> SavedModel:
 
 
 def _printed(equation: Equation, model: Model, cohort: Cohort) -> PrintedEquation:
-    formula = equation.formula
+    formula, compare = equation.formula, partial(_compared, equation, model.outcome)
     numbers = [effect for effect in equation.effects if isinstance(effect, NumberEffect) and effect.slope.any()]
     intercept = [{"term": "intercept", **formula.intercepts}] if formula.intercepts else []
     reference = model.outcome.predict(equation.intercept[None])
@@ -53,8 +61,8 @@ def _printed(equation: Equation, model: Model, cohort: Cohort) -> PrintedEquatio
             [*intercept, *_terms(equation)], columns=["input", "variable", "term", "level", *formula.predictors]
         ),
         scales=pd.DataFrame(map(_scale, numbers)),
-        effects=pd.DataFrame(row for effect in equation.effects for row in _contrasts(effect, formula, cohort)),
-        splines=pd.DataFrame(row for effect in numbers for row in _curve(effect, formula, cohort)),
+        effects=pd.DataFrame(row for effect in equation.effects for row in _contrasts(effect, compare, cohort)),
+        splines=pd.DataFrame(row for effect in numbers for row in _curve(effect, compare, cohort)),
         reference={column: float(values[0]) for column, values in reference.items()},
         filled_by=equation.filled_by,
         dates=[column for spec in model.recipe.inputs.values() for column in getattr(spec, "dates", ())],
@@ -89,39 +97,42 @@ def _scale(effect: NumberEffect) -> dict[str, Any]:
     return row | dict(zip(("lowest", "highest"), effect.limits, strict=True)) | knots
 
 
-def _contrasts(effect: NumberEffect | CategoryEffect, formula: Formula, cohort: Cohort) -> Iterator[dict[str, Any]]:
+def _contrasts(effect: NumberEffect | CategoryEffect, compare: _Compare, cohort: Cohort) -> Iterator[dict[str, Any]]:
     """Each level against the reference, or a high value against a low one. A gap counts if five patients have one."""
     compared = []
     if isinstance(effect, CategoryEffect):
         reference = cohort.name_of(effect.reference)
         levels = {level: scores for level, scores in effect.levels.items() if level != effect.reference}
-        compared += [(cohort.name_of(level), reference, scores) for level, scores in levels.items()]
+        compared += [(cohort.name_of(level), reference, compare(scores, 0)) for level, scores in levels.items()]
     else:
         reference = f"{effect.centre:g}"
         if effect.slope.any():
             low, high = effect.pair or _usual_values(effect, cohort)
-            compared.append((f"{high:g}", f"{low:g}", np.diff(effect.at(np.array([low, high])), axis=0)[0]))
+            compared.append((f"{high:g}", f"{low:g}", compare(*effect.at(np.array([high, low])))))
     values, patients = _column(effect, cohort)
     gaps = count_patients(patients[values.isna()])
     if gaps >= FEW_PATIENTS and effect.missing.any() and reference is not None:
-        compared.append(("(missing)", reference, effect.missing))
-    for value, against, scores in compared:
-        row = {"input": effect.input, "variable": effect.column, "value": value, "against": against}
-        yield row | _as_effects(scores, formula)
+        compared.append(("(missing)", reference, compare(effect.missing, 0)))
+    for value, against, effects in compared:
+        yield {"input": effect.input, "variable": effect.column, "value": value, "against": against} | effects
 
 
-def _curve(effect: NumberEffect, formula: Formula, cohort: Cohort) -> Iterator[dict[str, Any]]:
+def _curve(effect: NumberEffect, compare: _Compare, cohort: Cohort) -> Iterator[dict[str, Any]]:
     low, high = _quantiles(effect, cohort, _PLOTTED)
     if effect.pair or not low < high:
         return
     grid = np.linspace(low, high, _POINTS)
     for value, scores in zip(grid, effect.at(grid), strict=True):
-        yield {"input": effect.input, "variable": effect.column, "value": value} | _as_effects(scores, formula)
+        yield {"input": effect.input, "variable": effect.column, "value": value} | compare(scores, 0)
 
 
-def _as_effects(scores: np.ndarray, formula: Formula) -> dict[str, float]:
-    differences = {name: formula.predictors[name] @ scores for name in formula.effects}
-    return {name: float(np.exp(own) if formula.ratios else own) for name, own in differences.items()}
+def _compared(equation: Equation, outcome: Outcome, added: np.ndarray, against: np.ndarray | float) -> dict[str, float]:
+    formula = equation.formula
+    if formula.ratios:
+        return {name: float(np.exp(formula.predictors[name] @ (added - against))) for name in formula.effects}
+    scores = np.array([equation.intercept + added, equation.intercept + against])
+    value, other = next(iter(outcome.predict(scores).values()))
+    return dict.fromkeys(formula.effects, float(value - other))
 
 
 def _usual_values(effect: NumberEffect, cohort: Cohort) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """A time to event's risks, written down for a regression's report."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -29,10 +30,11 @@ def hazard_formula(
     """
     ends, causes = sorted(listed, key=float), len(baselines)
     suffixes = [f"_{end}" for end in ends] if len(ends) > 1 else [""]
-    spans = [f", up to {end}" for end in ends] if len(ends) > 1 else [""]
+    spans = [f", {start} to {end}" for start, end in pairwise(["0", *ends])] if len(ends) > 1 else [""]
+    kinds = {"": ""} if causes == 1 else {"": ", cause-specific", "_competing": ", competing event"}
     effects = {
         f"lp{cause}{suffix}": f"Hazard ratio{words}{span}"
-        for cause, words in [("", ""), ("_competing", ", competing event")][:causes]
+        for cause, words in kinds.items()
         for suffix, span in zip(suffixes, spans, strict=True)
     }
     weights = block_diag(*[periods.patterns.T] * causes)

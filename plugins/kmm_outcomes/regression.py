@@ -132,7 +132,7 @@ class Regression(ByObjectives):
             {"lp": np.array([warp.spread])},
             {"lp": warp.mean + warp.spread * reference[0]},
             [line.replace("+ -", "- ").replace("- -", "+ ") for line in lines],
-            {"lp": "Difference in lp"},
+            {"lp": "Difference in the value"},
             ratios=False,
         )
 

@@ -53,7 +53,8 @@ class Warp(NamedTuple):
         if not self.width:
             return curved
         low, high = self.mean - _FARTHEST * self.spread, self.mean + _FARTHEST * self.spread
-        return f"{self.anchor:.8g} + {self.width:.8g} * sinh(clip({curved}, {low:.8g}, {high:.8g}))"
+        amount = f"{self.width:.8g} * sinh(clip({curved}, {low:.8g}, {high:.8g}))"
+        return f"{amount} + {self.anchor:.8g}" if self.anchor else amount
 
     def standardised(self, amounts: np.ndarray) -> Self:
         curved = self.scores(amounts)

@@ -13,7 +13,7 @@ import invented_outcomes
 import kmm
 from invented_cohorts import fitted
 from kmm.cli.main import main
-from kmm.model.updating import recalibrated
+from kmm.model.updating import allows_slope, recalibrated
 
 QUICK = {"train.bags": 1, "evaluate": {"holdout": 0.1, "baselines": False, "explain": False}}
 
@@ -101,6 +101,14 @@ def test_the_slope_of_a_time_to_event_is_that_of_a_cox_regression():
     assert line.slope == pytest.approx(reference.params_["score"], abs=0.005)
     risks = 1 - reference.predict_survival_function(frame, times=[5]).to_numpy()[0]
     assert updated.predict(table)["risk"].to_numpy() == pytest.approx(risks, abs=0.003)
+
+
+def test_every_label_needs_the_events_for_its_own_slope():
+    model = trained(invented_outcomes.multilabel)
+    values = np.tile([[0.0], [1]], (200, model.outcome.width))
+    assert allows_slope(model, kmm.Labels(np.zeros(400, int), values=values))
+    values[100:, -1] = np.nan
+    assert not allows_slope(model, kmm.Labels(np.zeros(400, int), values=values))
 
 
 @pytest.mark.parametrize("with_slope", [False, True])
