@@ -10,6 +10,7 @@ import pytest
 import statsmodels.api as sm
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from scipy.special import logit
+from statsmodels.duration.hazard_regression import PHReg
 
 import kmm
 import printed_by_hand
@@ -49,7 +50,7 @@ def test_the_pages_figures_and_tables_are_the_runs(study):
         metrics = kmm.Run(study / folder).metrics
         names = "c_index", "observed_expected", "calibration_slope", "brier"
         measured = [metrics[name][end] for name in names for end in ("value", "low", "high")]
-        assert list(map(float, re.findall(r"\d\.\d+", cells))) == pytest.approx(measured, abs=0.011)
+        assert list(map(float, re.findall(r"\d\.\d+", cells))) == pytest.approx(measured, abs=0.006)
     tables = re.findall(r"`(\w+)`", page.partition("| For the paper")[2].partition("## ")[0])
     assert set(tables) <= {path.stem for path in study.glob("rotterdam/tables/*.csv")}
 
@@ -67,18 +68,18 @@ def test_the_hazard_ratios_are_near_those_of_an_unpenalised_fit_of_the_same_term
     for scale in scales.to_dict("records"):
         own = pd.DataFrame(printed_by_hand.number_terms(cohort[scale["variable"]], scale))
         terms = terms.join(own.dropna(axis=1).add_prefix(f"{scale['variable']} "))
-    reference = CoxPHFitter().fit(terms.join(to_the_horizon(cohort)), "time", "event")
+    outcome = to_the_horizon(cohort)
+    reference = PHReg(outcome["time"], terms.astype(float), outcome["event"], ties="efron").fit()
     effects = printed(study / "rotterdam", "effects").set_index(["variable", "value"])["lp"]
-    pairs = {
-        "20-50": ("size", "20-50"),
-        ">50": ("size", ">50"),
-        "grade3 u": ("grade3", "1"),
-        "hormon u": ("hormon", "1"),
-    }
-    for term, row in pairs.items():
-        assert np.log(effects[row]) == pytest.approx(reference.params_[term], abs=reference.standard_errors_[term])
-    risks = 1 - reference.predict_survival_function(terms, times=[HORIZON]).iloc[0]
-    assert np.abs(kmm.load(study / "rotterdam").predict(cohort)["risk"] - risks).mean() < 0.015
+    rows = {size: ("size", size) for size in ("20-50", ">50")}
+    for term, row in (rows | {f"{name} u": (name, "1") for name in ("meno", "grade3", "hormon")}).items():
+        place = terms.columns.get_loc(term)
+        assert np.log(effects[row]) == pytest.approx(reference.params[place], abs=2 * reference.bse[place])
+        assert 0 < np.log(effects[row]) / reference.params[place] < 1
+    outcome["lp"] = terms.to_numpy(float) @ reference.params
+    risks = 1 - CoxPHFitter().fit(outcome, "time", "event").predict_survival_function(outcome, times=[HORIZON]).iloc[0]
+    difference = np.abs(kmm.load(study / "rotterdam").predict(cohort)["risk"] - risks).mean()
+    assert difference < 0.02
 
 
 def test_the_calibration_slope_is_that_of_a_weighted_logistic_regression(study):

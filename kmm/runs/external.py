@@ -34,7 +34,7 @@ from kmm.runs.workspace import Workspace
 UNCHECKED = "The model holds no list of its patients, so whether any of these were among them has not been checked."
 _AS_IT_STOOD = "A saved model scored every sample of this cohort as it stood: nothing was refitted or recalibrated."
 _PUBLISHED = (
-    "The risks were read from the data and judged as they stand: no model was fitted, and nothing was recalibrated.",
+    "They were judged as they stand: no model was fitted, and nothing was recalibrated.",
     "Whether they were made without these patients, and for this outcome and horizon, has not been checked.",
 )
 
