@@ -37,6 +37,12 @@ _WIDE_CANDIDATES = (
 )
 # Where a class is nearly ruled out, little curvature is left to outweigh the penalty, so the larger shapes get less.
 _L2, _L2_OF_CLASSES = 10.0, 1.0
+# A code's summaries say much the same, so small steps on random cuts do best. A few strong features still want stumps.
+_FEWEST_SUMMARIES = 40
+_SERIES_CANDIDATES = (
+    {"num_leaves": 4, "learning_rate": 0.12},
+    {"num_leaves": 16, "learning_rate": 0.03, "feature_fraction": 0.15, "extra_trees": True, "patience": 80},
+)
 _MOST_ROUNDS, _PATIENCE = 1500, 40
 _MOST_DENSE, _MOST_SPARSE = 500, 1500
 _BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
@@ -70,7 +76,7 @@ def fit_shapes(
     slopes = training.loss(alike)[1]
     columns = [_screen(block, train, slopes) for block in blocks]
     matrix = matrix_of(blocks, columns, max(train.max(), validation.max(initial=0)) + 1)
-    candidates: Sequence[dict[str, Any]] = _WIDE_CANDIDATES if matrix.shape[1] > _WIDE else _CANDIDATES
+    candidates = _candidates(blocks, matrix.shape[1])
     given = {"num_leaves": growth.leaves, "learning_rate": growth.learning_rate}
     given = {key: value for key, value in (given | {"feature_fraction": growth.feature_share}).items() if value}
     candidates = [candidate | given for candidate in (candidates[:1] if simplest else candidates)]
@@ -120,7 +126,7 @@ def fit_shapes(
         settings["lambda_l2"] = usual_l2 if growth.l2 is None else growth.l2
         if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
             settings["feature_fraction_bynode"] = settings.pop("feature_fraction")
-        stopping = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        stopping = lightgbm.early_stopping(settings.pop("patience", _PATIENCE), verbose=False)
         booster = lightgbm.train(
             settings, fitting, _MOST_ROUNDS, [checked], feval=None if native else metric, callbacks=[stopping]
         )
@@ -140,8 +146,18 @@ def scores_of(fit: State, matrix: Any) -> np.ndarray:
 def matrix_of(blocks: Sequence[kmm.FeatureBlock], columns: Sequence[np.ndarray], samples: int) -> Any:
     parts = [block.matrix[:, kept] for block, kept in zip(blocks, columns, strict=True)]
     if any(map(sparse.issparse, parts)):
-        return sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr", dtype=np.float32)
+        matrix = sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr", dtype=np.float32)
+        return matrix.toarray() if matrix.nnz > samples * matrix.shape[1] / 2 else matrix  # smaller, and faster
     return np.hstack([np.zeros((samples, 0)), *parts], dtype=np.float32)
+
+
+def _candidates(blocks: Sequence[kmm.FeatureBlock], width: int) -> Sequence[dict[str, Any]]:
+    """Return the shapes of tree to try. Only the summaries of events are both numbers and derived in bulk."""
+    derived = {block.input for block in blocks if block.kind == "many"}
+    summaries = sum(block.matrix.shape[1] for block in blocks if block.kind == "numbers" and block.input in derived)
+    if summaries >= max(_FEWEST_SUMMARIES, width / 4):
+        return _SERIES_CANDIDATES
+    return _WIDE_CANDIDATES if width > _WIDE else _CANDIDATES
 
 
 def _screen(block: kmm.FeatureBlock, train: np.ndarray, slopes: np.ndarray) -> np.ndarray:
