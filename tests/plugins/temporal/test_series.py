@@ -7,6 +7,7 @@ from invented_records import fitted, restored
 from kmm.features.chain import chains_of
 from kmm.features.preparation import Preparation, PreparedFeatures
 from kmm.toolkit.files import gather
+from kmm_baselines.boosting import _candidates
 from kmm_temporal import Bins, Summaries, codebook
 
 NAN = float("nan")
@@ -132,3 +133,14 @@ def test_regression_gets_summaries_where_the_network_gets_bins(prepare, for_rows
     if for_rows == "summaries":
         numbers = PreparedFeatures(preparation, cohort).blocks()[1].matrix
         np.testing.assert_allclose(numbers[:3, 2:7], np.tile(score([[70], [80], [90]]), 5), atol=1e-6)
+
+
+def test_trees_grow_slowly_only_where_summaries_are_many():
+    def block(name, kind, width):
+        return kmm.FeatureBlock(name, kind, np.zeros((1, width)))
+
+    series = [block("labs", "numbers", 62), block("labs", "many", 40)]
+    assert _candidates(series, 102)[-1]["learning_rate"] == 0.03
+    for blocks in ([block("table", "numbers", 102)], [*series, block("note", "terms", 1500)]):
+        shapes = _candidates(blocks, sum(own.matrix.shape[1] for own in blocks))
+        assert all(shape.get("learning_rate") != 0.03 for shape in shapes)
