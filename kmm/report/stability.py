@@ -40,6 +40,10 @@ class Stability:
         refits = {name: _refits([own, *own.repeats]) for name, own in views.items()}
         self._moves = [{"view": name, **summary} for name, own in refits.items() if (summary := own.summary())]
         self._bins = refits[""].bins() if self._moves and "" in refits else pd.DataFrame()
+        self._same_sides = all(
+            np.array_equal(own.rows, evidence.rows) and np.array_equal(own.held_out.folds, evidence.held_out.folds)
+            for own in evidence.repeats
+        )
         self._by_repeat = pd.DataFrame(
             {name: estimate.value for name, estimate in own.items()} for own in performance.by_repeat
         )
@@ -73,13 +77,14 @@ class Stability:
         steady = worst["mean_move"] <= _STEADY * worst["between_samples"]
         mean, large, between = (self._size(worst[key]) for key in ("mean_move", "large_move", "between_samples"))
         noun = "value" if self._is_amount else f"risk for {worst['view']}" if worst["view"] else "risk"
-        summary = (
-            f"{'Yes' if steady else 'Only roughly'}: between two fits a patient's {noun} moves by {mean} on "
-            f"average, while two patients differ by {between}."
-        )
+        moves = f"between two fits a patient's {noun} moves by {mean} on average. Two patients differ by {between}."
         flips = f", and {worst['flips']:.0%} cross the threshold" if "flips" in worst else ""
         details = [f"One in twenty moves by {large} or more{flips}. {spread}"]
-        return Answer(question, "good" if steady else "doubtful", summary, details)
+        if not steady:
+            return Answer(question, "doubtful", f"Only roughly: {moves}", details)
+        if self._same_sides:
+            return Answer(question, "unknown", f"Only the seeds changed, not the training patients: {moves}", details)
+        return Answer(question, "good", f"Yes: {moves}", details)
 
     def _size(self, move: float) -> str:
         return phrase(Estimate(move), "amount") if self._is_amount else f"{100 * move:.1f} percentage points"

@@ -12,6 +12,7 @@ from kmm.runs import tuning
 from kmm.runs.checking import check
 from kmm.runs.fits import score_fold
 from kmm.runs.training import Training
+from kmm_baselines import Logistic
 
 DATA = visits(400)
 LEAVES = {"learners.lightgbm.leaves": {"low": 2, "high": 12}, "learners.lightgbm.l2": {"low": 0, "high": 9}}
@@ -40,6 +41,24 @@ def test_the_saved_model_holds_the_best_choice_and_the_report_lists_it(tmp_path)
     assert check(run.recipe, DATA).recipe == run.recipe
 
 
+@kmm.register("fragile")
+class Fragile(Logistic):
+    def fit(self, features, labels, outcome, splits):
+        if self.splines:
+            raise kmm.KmmError("It broke.")
+        return super().fit(features, labels, outcome, splits)
+
+
+def test_a_failed_trial_is_counted_and_passed_over_in_every_repeat(tmp_path):
+    recipe = tuned_recipe({"learners.fragile.splines": [True, False]}, 2, ["fragile"], evaluate__repeats=2)
+    run = kmm.run(recipe, DATA, tmp_path)
+    assert pd.read_csv(tmp_path / "tables/tuning.csv")["failed"].tolist() == [1, 1]
+    assert run.model.recipe.learners[0].settings == {"splines": False}
+    assert "Only the seeds changed" in run.report.read_text(encoding="utf-8")
+    with pytest.raises(kmm.KmmError, match=r"every trial failed.*It broke"):
+        search(recipe.override({"tune.space.learners.fragile.splines": [True]}), DATA)
+
+
 def test_held_out_patients_change_no_trial_and_a_killed_search_goes_on(tmp_path, monkeypatch):
     recipe = tuned_recipe(LEAVES, 5, ["lightgbm"])
     whole = search(recipe, DATA)
@@ -64,15 +83,13 @@ def test_held_out_patients_change_no_trial_and_a_killed_search_goes_on(tmp_path,
 
 @kmm.register("guess")
 class Guess(kmm.Learner):
-    """Scores that are noise, and other noise for every `way` and seed: the most that a search can be fooled by."""
+    """Scores that are noise, and other noise for every `way`: the most that a search can be fooled by."""
 
     def __init__(self, way: int = 0) -> None:
         self.way = way
 
-    def follow(self, recipe):
-        self.state = {"seed": recipe.train.seed}
-
     def fit(self, features, labels, outcome, splits):
+        self.state = {}
         return [self.score(features)[split.validation] for split in splits]
 
     def score(self, features):
