@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,9 @@ class Stability:
         if isinstance(evidence, WholeEvidence) and isinstance(evidence.held_out, SeveralViews):
             views = {f"{evidence.held_out.noun} {name}": own for name, own in evidence.views.items()}
         refits = {name: _refits([own, *own.repeats]) for name, own in views.items()}
-        self._moves = [{"view": name, **summary} for name, own in refits.items() if (summary := own.summary())]
+        self._moves: list[dict[str, Any]] = [
+            {"view": name, **summary} for name, own in refits.items() if (summary := own.summary())
+        ]
         self._bins = refits[""].bins() if self._moves and "" in refits else pd.DataFrame()
         self._same_sides = all(
             np.array_equal(own.rows, evidence.rows) and np.array_equal(own.held_out.folds, evidence.held_out.folds)
@@ -80,10 +83,11 @@ class Stability:
         moves = f"between two fits a patient's {noun} moves by {mean} on average. Two patients differ by {between}."
         flips = f", and {worst['flips']:.0%} cross the threshold" if "flips" in worst else ""
         details = [f"One in twenty moves by {large} or more{flips}. {spread}"]
+        if self._same_sides:
+            summary = f"Only the seeds changed, not the training patients: {moves}"
+            return Answer(question, "unknown" if steady else "doubtful", summary, details)
         if not steady:
             return Answer(question, "doubtful", f"Only roughly: {moves}", details)
-        if self._same_sides:
-            return Answer(question, "unknown", f"Only the seeds changed, not the training patients: {moves}", details)
         return Answer(question, "good", f"Yes: {moves}", details)
 
     def _size(self, move: float) -> str:

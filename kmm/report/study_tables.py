@@ -23,6 +23,11 @@ class Repeat(NamedTuple):
     variants: Mapping[str, HeldOut] | Mapping[str, Whole]
     views: Mapping[str, Mapping[str, HeldOut]] = {}
 
+    @property
+    def events(self) -> Mapping[str, Mapping[str, Any]]:
+        """The variants of each view, or of the sole one."""
+        return self.views or {"": self.variants}
+
 
 def study_tables(
     repeats: Sequence[Repeat], lead: str, seed: int, stated: Sequence[float] = ()
@@ -32,10 +37,9 @@ def study_tables(
     A difference is a variant's value minus the lead's. Net benefit is measured at the `stated` thresholds or else at
     the lead's own, since it can only be compared at one threshold. The comparison has it at the first.
     """
-    events = repeats[0].views or {"": repeats[0].variants}
     thresholds = {
         view: stated or [float(leader.thresholds.mean())]
-        for view, variants in events.items()
+        for view, variants in repeats[0].events.items()
         if isinstance(leader := variants[lead], HeldOut)
     }
     each = [_tables(repeat, lead, seed, thresholds) for repeat in repeats]
@@ -57,7 +61,7 @@ def _tables(repeat: Repeat, lead: str, seed: int, thresholds: Mapping[str, Seque
     ]
     by_threshold = [
         {"view": view, "variant": name, **_benefit(variants[lead], own, threshold)}
-        for view, variants in (repeat.views or {"": repeat.variants}).items()
+        for view, variants in repeat.events.items()
         for threshold in thresholds.get(view, ())
         for name, own in variants.items()
     ]

@@ -18,7 +18,7 @@ def default_space(recipe: kmm.Recipe) -> dict[str, Any]:
                 f"{place}.leaves": _among(own["leaves"], 2, 4, 8, 16, 48),
                 f"{place}.min_leaf": _among(own["min_leaf"], 10, 30, 100),
                 f"{place}.feature_share": _among(own["feature_share"], 0.2, 0.5, 1.0),
-                f"{place}.l2": _around(own["l2"] or 1.0, 30),
+                f"{place}.l2": _among(own["l2"], 0.1, 1.0, 30.0, 100.0),
             }
         elif learner.name in ("logistic", "cox", "linear") and own["splines"]:
             space[f"{place}.splines"] = _among(True, False)  # every fit chooses its own penalties

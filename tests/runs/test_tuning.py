@@ -118,7 +118,7 @@ def test_the_default_space_suits_the_learners_and_starts_from_the_recipe():
     recipe = check(tuned_recipe(None, 30, ["network", "logistic", "lightgbm"]), DATA).recipe
     assert {place.split(".")[0] for place in recipe.tune.space} == {"train", "fusion", "learners"}
     first = search(tuned_recipe(None, 1, ["lightgbm"]), DATA)[0].settings
-    assert list(first.values()) == [None, None, None, 10.0]
+    assert list(first.values()) == [None] * 4
 
 
 @pytest.mark.parametrize(
