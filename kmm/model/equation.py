@@ -11,6 +11,7 @@ import numpy as np
 from kmm.cohorts.cohort import Cohort
 from kmm.features.preparation import PreparedFeatures, Route
 from kmm.model.model import Model
+from kmm.recipe.inputs import Table
 from kmm.roles.learner import Learner
 from kmm.roles.printing import CodedCategory, Coefficients, Formula, ScaledNumber, spline_terms
 
@@ -96,7 +97,7 @@ def equation_of(model: Model, cohort: Cohort) -> Equation | None:
 
     intercept, effects, absent = fitted.intercept.copy(), [], {}
     for name, spec in model.recipe.inputs.items():
-        assert spec.kind == "table"
+        assert isinstance(spec, Table)
         # A table's numbers follow two features that every input has: 1 if it is there, and the log of its length.
         numbers = fitted.slopes[positions[name, "numbers"]]
         intercept, absent[name] = intercept + numbers[0], -numbers[0]

@@ -62,7 +62,7 @@ def evaluate(
         risk: In place of a model, the column that holds each sample's risk. Samples without one are left out.
         outcome: With `risk`, what it is the risk of, as a recipe's `outcome`: an event, or one by a horizon.
         percent: With `risk`, whether it runs from 0 to 100, and not to 1.
-        overrides: With `risk`, settings of `data` and `evaluate`, such as `data.patient`. For a model, see `load`.
+        overrides: With `risk`, settings such as `data.patient` or `evaluate.threshold`. For a model, see `load`.
 
     Returns:
         The finished run, which has no model of its own.

@@ -45,9 +45,11 @@ def describe(model: Model, judging: Judging) -> SavedModel:
         equation = equation_of(model, judging.cohort)
     except NoEquation as reason:
         return replace(saved, without_equation=str(reason))
-    if equation and judging.withheld:
+    if equation is None:
+        return saved
+    if judging.withheld:
         return replace(saved, without_equation=f"it would name a {judging.noun} that is withheld")
-    return replace(saved, equation=equation and _printed(equation, model, judging.cohort))
+    return replace(saved, equation=_printed(equation, model, judging.cohort))
 
 
 def _printed(equation: Equation, model: Model, cohort: Cohort) -> PrintedEquation:

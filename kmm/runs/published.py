@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from kmm.roles.outcome import Outcome
 from kmm.runs.judging import Judging
 
 _INPUT = "published"
+_SETTINGS = r"name|(data|outcome)(\..+)?|evaluate\.(subgroups|subsets|threshold|seed)"
 
 
 class PublishedRisk(NamedTuple):
@@ -34,8 +36,11 @@ class PublishedRisk(NamedTuple):
         """Return a recipe whose one input is the column, so that it is read, audited and described as any other."""
         table = Table(columns=[self.column], numbers=[self.column])
         recipe = Recipe(name=self.column, outcome=outcome, inputs={_INPUT: table}, evaluate={"baselines": False})
-        if fixed := [key for key in overrides if not key.startswith(("name", "data", "outcome", "evaluate"))]:
-            raise KmmError(f"{fixed[0]} is a setting of a model, and a published risk is judged without one.")
+        if fixed := [key for key in overrides if not re.fullmatch(_SETTINGS, key)]:
+            raise KmmError(
+                f"{fixed[0]} is a setting of a model, and a published risk is judged without one. "
+                "It takes name, data.*, outcome.*, and evaluate.subgroups, subsets, threshold and seed."
+            )
         check_plugins(recipe := recipe.override(overrides))
         if needs_validation(recipe.evaluate.threshold):
             raise KmmError(
@@ -56,6 +61,10 @@ class PublishedRisk(NamedTuple):
         has_risk = np.flatnonzero(cohort.inputs[_INPUT].lengths)
         if not len(has_risk):
             raise KmmError(f"{cohort.origin} has no values in the column {self.column!r}.")
+        if not self.percent and any(f"{self.column}: numbers with a unit" in what for what in cohort.counts):
+            raise KmmError(
+                f"{cohort.origin}, column {self.column!r}: the risks have a unit. If it is %, pass --percent."
+            )
         flow = (*cohort.flow, Exclusion("No published risk", len(cohort) - len(has_risk)))
         cohort = replace(cohort.take(has_risk), flow=flow)
         risks = self._risks(cohort)

@@ -126,6 +126,17 @@ def test_every_kind_of_outcome_is_printed_whole(invent, changes, tmp_path):
         assert by_hand[column] == pytest.approx(own[column].to_numpy(), abs=1e-5, rel=1e-5)
 
 
+def test_with_mice_the_equation_holds_for_complete_rows(tmp_path):
+    inputs = {"clinical": kmm.Table(columns=COLUMNS[:4], prepare=[{"mice": {"iterations": 1}}, "scale"])}
+    recipe = kmm.Recipe(outcome={"column": "event"}, inputs=inputs, learners=["logistic"]).override(QUICK)
+    model, saved = described(recipe, patients(300, 0))
+    write_tables(tmp_path, saved.equation.tables, exact=True)
+    complete = patients(50, 1).dropna().reset_index(drop=True)
+    assert saved.equation.filled_by == {"clinical": "mice"}
+    by_hand = printed_by_hand.predictions(tmp_path, complete)["risk"]
+    assert by_hand == pytest.approx(model.predict(complete)["risk"], abs=1e-5)
+
+
 def test_a_blend_gives_its_weights_and_a_regression_on_text_says_why_it_has_no_equation():
     inputs = {"clinical": kmm.Table(columns=["marker"])}
     recipe = kmm.Recipe(outcome={"column": "event"}, inputs=inputs, learners=["logistic", "lightgbm"]).override(QUICK)

@@ -46,12 +46,15 @@ def test_the_command_judges_percentages_beside_a_competing_event(tmp_path, monke
         ({"risk": "empty", "outcome": EVENT}, "no values in the column 'empty'"),
         ({"risk": "event", "outcome": EVENT}, "outcome"),
         ({"risk": "risk", "outcome": {"kind": "multiclass", "column": "ward"}}, "this multiclass outcome"),
-        ({"risk": "risk", "outcome": EVENT, "overrides": {"train.bags": 2}}, "setting of a model"),
+        ({"risk": "risk", "outcome": EVENT, "overrides": {"evaluate.site": "ward"}}, "setting of a model"),
+        ({"risk": "risk", "outcome": EVENT, "overrides": {"evaluate.threshold": "f1"}}, "no validation patients"),
+        ({"risk": "marked", "outcome": EVENT}, "If it is %, pass --percent"),
         ({"risk": "risk"}, "--outcome"),
         ({"model": "model.kmm", "risk": "risk"}, "not both"),
     ],
 )
 def test_what_is_no_risk_of_one_event_is_refused(arguments, message, tmp_path):
     table = visits(100).assign(percent=lambda table: 100 * table["risk"], empty=np.nan)
+    table["marked"] = table["risk"].map("{:.2f}%".format)
     with pytest.raises(kmm.KmmError, match=message):
         kmm.evaluate(data=table, out=tmp_path, **arguments)

@@ -111,6 +111,14 @@ def test_every_label_needs_the_events_for_its_own_slope():
     assert not allows_slope(model, kmm.Labels(np.zeros(400, int), values=values))
 
 
+def test_several_views_are_each_asked_whether_updating_helped(tmp_path):
+    table = invented_outcomes.multilabel(300, 1)[0]
+    run = kmm.update(trained(invented_outcomes.multilabel), table, tmp_path)
+    assert "Did updating help?" in run.report.read_text(encoding="utf-8")
+    assert list(run.model.predict(table))[1:-1] == list(run.predictions.filter(like="risk"))
+    assert not list(tmp_path.glob("views/*/tables/coefficients.csv"))
+
+
 @pytest.mark.parametrize("with_slope", [False, True])
 @pytest.mark.parametrize("invent", ["competing", "delayed", "multiclass", "ordinal", "multilabel", "skewed"])
 def test_every_kind_of_outcome_finds_a_planted_shift_again(invent, with_slope):
