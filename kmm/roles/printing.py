@@ -10,8 +10,11 @@ class ScaledNumber(NamedTuple):
     """How a table's column `x` becomes the feature `width * asinh((x - centre) / width) / spread`, or 0 in a gap.
 
     Attributes:
-        place: The feature's column in the input's block of numbers.
+        column: The column's name.
+        place: The feature's column among the prepared `numbers`.
+        centre: The value whose feature is 0.
         spread: 0 for a column that is ignored.
+        width: How far from the centre the feature is nearly straight.
         limits: The least and the most that `x` counts as.
         gap_place: The column that is 1 where `x` is missing, if there is one.
 
@@ -30,7 +33,13 @@ class ScaledNumber(NamedTuple):
 
 
 class CodedCategory(NamedTuple):
-    """Which column of the input's one-hot block of categories stands for each level, a gap and any other value.
+    """Which column of the input's one-hot block of categories stands for each value of a table's column.
+
+    Attributes:
+        column: The table's column.
+        places: The place of each level.
+        gap_place: That of a missing value.
+        other_place: That of any other value.
 
     Example:
         >>> CodedCategory("sex", places={"f": 2, "m": 3}, gap_place=0, other_place=1).places["m"]
@@ -47,7 +56,9 @@ class Coefficients(NamedTuple):
     """Scores that are a sum over the features. The last axis of each array runs over the scores.
 
     Attributes:
+        intercept: The scores when every feature is 0.
         slopes: For each block, a row for each of its one-hot columns.
+        knots: Those of the splines, on the features' scale.
         bends: By block and column, a row for each of the `spline_terms` of that feature at the `knots`.
 
     Example:
