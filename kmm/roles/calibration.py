@@ -16,7 +16,8 @@ class Calibration(NamedTuple):
     """`intercept + slope * scores`.
 
     Attributes:
-        intercept, slope: One number, or one for each column of the scores.
+        intercept: One number, or one for each column of the scores.
+        slope: Likewise.
 
     Example:
         >>> import numpy as np

@@ -25,7 +25,8 @@ class RiskSets:
 
     Args:
         labels: Times to event.
-        after, until: The period, which includes its end.
+        after: The period's start.
+        until: Its end, which it includes.
 
     Attributes:
         events: 1 for each sample that has the event in the period.
