@@ -72,8 +72,6 @@ class Search:
         for one in np.eye(len(self.is_input))[self.is_input] if self.is_input.sum() > 1 else ():
             moved = self._follow(best, _INPUT_FACTOR**one)
             best = self._follow(best, _INPUT_FACTOR**-one) if moved is best else moved
-        for coefficients in best.coefficients:  # what is off is all but 0, and would only clutter a printed equation
-            coefficients[:-1][self._by_weight(best.strengths) >= _OFF] = 0
         return best
 
     def _free(self, moving: np.ndarray, best: PenaltyTrial) -> PenaltyTrial:
@@ -99,19 +97,18 @@ class Search:
             best = trial
         return best
 
-    def _by_weight(self, strengths: np.ndarray) -> np.ndarray:
+    def _try(self, strengths: np.ndarray, near: PenaltyTrial | None) -> PenaltyTrial:
         main = strengths[:-1, None]
         # An effect that turns may cancel out in the main score, so departures go by their own strength. Curves that
         # stay straight there stay so here.
         departing = np.maximum(strengths[-1], main * self.is_curves[:-1, None])
-        return np.where(self.is_departure, departing, main)[self.inputs]
-
-    def _try(self, strengths: np.ndarray, near: PenaltyTrial | None) -> PenaltyTrial:
-        penalties = self._by_weight(strengths) * self.variances[self.inputs, None]
+        by_weight = np.where(self.is_departure, departing, main)[self.inputs]
+        penalties = by_weight * self.variances[self.inputs, None]
         starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
         trial, total = PenaltyTrial(0.0, strengths, [], []), 0.0
         for ridge, start, (matrices, objective, samples) in zip(self.ridges, starts, self.checks, strict=True):
             trial.coefficients.append(ridge.fit(penalties, start))
+            trial.coefficients[-1][:-1][by_weight >= _OFF] = 0  # all but 0, and would clutter a printed equation
             trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))
             total += objective.loss(trial.scores[-1])[0]
         return trial._replace(loss=total)
