@@ -55,7 +55,7 @@ class DecayAttention(kmm.Encoder):
         return layers.masked(ops.concatenate(parts, axis=-1)[:, None], mask[:, :1]), mask[:, :1]
 
     def _attended(self, patterns: Any, age: Any, mask: Any) -> Any:
-        rates = ops.exp(ops.cast(self.haste, "float32")) * self.rates
+        rates = ops.multiply(ops.exp(ops.cast(self.haste, "float32")), self.rates)
         logits = ops.cast(self.interest(patterns), "float32") - ops.where(mask, age, 1e6)[..., None] * rates
         # `ops.softmax` would warn whenever a batch has one step.
         weights = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
