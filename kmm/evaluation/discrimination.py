@@ -84,16 +84,18 @@ def harrell_c(observed: Observed, risks: np.ndarray, *, all_follow_up: bool = Fa
     Follow-up is censored at the horizon, since the risks say nothing about later events, unless `all_follow_up`.
 
     With competing events it is Wolbers's C (2014): an event is also compared with whoever had already had a competing
-    one. Censoring hides more of one kind of pair than of the other, so pairs are weighted for it.
+    one. Censoring hides more of one kind of pair than of the other, so pairs are weighted for it. Over all
+    follow-up they are not (Wolbers 2009), since the last few events would outweigh the rest.
     """
     labels = observed.labels
     follow_up = FollowUp(labels, math.inf) if all_follow_up else observed.follow_up
     assert follow_up is not None
     cases = np.flatnonzero(follow_up.ended & (labels.event > 0))
-    if not len(cases) or (labels.competing is not None and not follow_up.unbroken):
+    weighted = labels.competing is not None and not all_follow_up
+    if not len(cases) or (weighted and not follow_up.unbroken):
         return Statistic()
     ranks, ones = np.unique(risks, return_inverse=True)[1], np.ones(len(labels))
-    weights = ones if labels.competing is None else follow_up.chances * len(labels)
+    weights = follow_up.chances * len(labels) if weighted else ones
 
     # One who is at risk stands for as many patients as the one whose event it is.
     events = Side(follow_up.stop[cases], ranks[cases], weights[cases] ** 2)
@@ -110,7 +112,7 @@ def harrell_c(observed: Observed, risks: np.ndarray, *, all_follow_up: bool = Fa
     surplus = np.array([-value, 1]) / total
     influence = surplus @ pairs.of_others
     influence[cases] += surplus @ pairs.of_cases
-    if labels.competing is not None:
+    if weighted:
         through_weights = influence - surplus @ at_risk.of_others
         through_weights[cases] += surplus @ at_risk.of_cases
         influence += follow_up.influence(through_weights)

@@ -53,6 +53,13 @@ def test_net_benefit_has_the_aalen_johansen_risk_of_the_flagged():
     assert net_benefit(LATE, RISKS, np.array([0.305])) == pytest.approx([flagged * (risk - (1 - risk) * odds)])
 
 
+def test_over_all_follow_up_those_with_a_competing_event_stay_at_risk_and_no_pair_is_weighted():
+    from lifelines.utils import concordance_index
+
+    expected = concordance_index(np.where(EXACT.competing, 1e9, EXACT.time), -RISKS, EXACT.event)
+    assert harrell_c(Observed(EXACT), RISKS, all_follow_up=True).value == pytest.approx(expected)
+
+
 def test_harrells_c_with_delayed_entry_is_that_of_concordance():
     c = harrell_c(Observed(replace(LATE, competing=None)), RISKS)
     assert [c.value, error(c)] == pytest.approx(R.loc["late_c_index"].tolist())
