@@ -10,7 +10,7 @@ from pydantic import Field
 import kmm
 from kmm.toolkit.files import digest, file_digest
 from kmm.toolkit.pretrained import Checkpoint, transformers_config
-from kmm_text import tokenizer
+from kmm_text import sentence_model, tokenizer
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 # Not 0, which some vocabularies give to [UNK].
@@ -35,12 +35,6 @@ _IN_DISTILBERT = {
 _ARCHITECTURE = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False, "auto_map": None}
 # These number their positions from 2.
 _LIKE_ROBERTA = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
-_POOLER = "1_Pooling/config.json"
-_SENTENCE_FILES = ("modules.json", _POOLER, "sentence_bert_config.json", "config_sentence_transformers.json")
-_POOLINGS = {
-    "cls": "cls", "cls_token": "cls", "mean": "mean", "mean_tokens": "mean", "max": "max", "max_tokens": "max",
-    "lasttoken": "last",
-}  # fmt: skip
 _USUAL_LENGTH, _LONGEST = 512, 8192
 
 
@@ -58,7 +52,7 @@ class LanguageFiles:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint.find(self._weights, ["config.json"], [*tokenizer.FILES, *_SENTENCE_FILES])
+        return Checkpoint.find(self._weights, ["config.json"], [*tokenizer.FILES, *sentence_model.FILES])
 
     def check(self) -> None:
         """Refuse a model that cannot be run, before its weights are downloaded."""
@@ -88,8 +82,14 @@ class LanguageFiles:
         wrong = [f"{key} is {config[key]!r}" for key, value in usual.items() if config.get(key, value) != value]
         return wrong + [f"{key} is missing" for key in _SIZES if not isinstance(config.get(key), int)]
 
-    @cached_property
+    @property
     def width(self) -> int:
+        """The length of a vector."""
+        return self.sentences.dense.get("out_features", self.hidden)
+
+    @cached_property
+    def hidden(self) -> int:
+        """The length of a hidden state."""
         if self.converter:
             return self.config["hidden_size"]
         config = transformers_config(self.checkpoint)
@@ -114,16 +114,15 @@ class LanguageFiles:
     def pooling(self) -> str:
         if self._pooling:
             return self._pooling
-        if self._modules:
-            return self._sentence_pooling()
+        if self.sentences.steps:
+            return self.sentences.pooling()
         if self.config.get("classifier_pooling") == "mean" or not (self.tokenizer.opening and self.tokenizer.closing):
             return "mean"
         return "cls"
 
     @cached_property
-    def unit_length(self) -> bool:
-        """Whether a sentence model normalises its vectors."""
-        return "Normalize" in self._modules
+    def sentences(self) -> sentence_model.SentenceModel:
+        return sentence_model.SentenceModel(self.checkpoint, own_pooling=self._pooling is None)
 
     @cached_property
     def tokenizer(self) -> tokenizer.Tokenizer:
@@ -139,37 +138,13 @@ class LanguageFiles:
         """Return each text's chunks: at least one, each from [CLS] to [SEP], without overlap or padding."""
         opening, closing = self.tokenizer.opening, self.tokenizer.closing
         room = self.length - len(opening) - len(closing)
-        sentences = self.checkpoint.settings("config_sentence_transformers.json")
-        prompt = (sentences.get("prompts") or {}).get(sentences.get("default_prompt_name")) or ""
-        notes = self.tokenizer.encode([prompt + text for text in texts])
+        notes = self.tokenizer.encode([self.sentences.prompt + text for text in texts])
         if any(max(ids, default=0) >= self.config.get("vocab_size", np.inf) for ids in notes):
             raise kmm.KmmError(f"The tokenizer of {self.checkpoint.name} is not its own. Copy the model again.")
         return [
             [np.array([*opening, *ids[at : at + room], *closing], np.int32) for at in range(0, len(ids) or 1, room)]
             for ids in notes
         ]
-
-    @cached_property
-    def _modules(self) -> list[str]:
-        """The steps of a sentence model."""
-        return [module["type"].rpartition(".")[2] for module in self.checkpoint.settings("modules.json", list)]
-
-    def _sentence_pooling(self) -> str:
-        stated = self.checkpoint.settings(_POOLER)
-        modes = stated.get("pooling_mode") or [
-            key.removeprefix("pooling_mode_")
-            for key, used in stated.items()
-            if key.startswith("pooling_mode_") and used
-        ]
-        mode = modes if isinstance(modes, str) else " and ".join(modes)
-        further = [module for module in self._modules if module not in ("Transformer", "Pooling", "Normalize")]
-        if mode not in _POOLINGS or further:
-            what = f"a step {further[0]}" if further else f"pooling by {mode}" if mode else f"no {_POOLER}"
-            raise kmm.KmmError(
-                f"{self.checkpoint.name} has {what}, so kmm cannot make its sentence vectors. Set pooling: mean to "
-                "use its transformer alone, or compute them yourself and give them as an input of kind vectors."
-            )
-        return _POOLINGS[mode]
 
 
 def padded(chunks: Sequence[np.ndarray], length: int) -> np.ndarray:

@@ -27,9 +27,9 @@ class LanguageNetwork(keras.layers.Layer):
         import keras_hub  # it takes seconds, and cached vectors have no need of it
 
         super().__init__(name="network", **kwargs)
-        config, policy, width = files.config, self.dtype_policy, files.width
+        config, policy, width = files.config, self.dtype_policy, files.hidden
         tensors = converted_once(files.checkpoint, partial(_converted, files), LanguageNetwork)
-        self.pooling, self.unit_length = files.pooling, files.unit_length
+        self.pooling, self.sentences, self.width = files.pooling, files.sentences, files.width
         self.pieces = keras.layers.Embedding(config["vocab_size"], width, "zeros", dtype=policy, name="pieces")
         self.positions = keras_hub.layers.PositionEmbedding(len(tensors["1"]), "zeros", dtype=policy, name="positions")
         self.segments = None
@@ -63,12 +63,10 @@ class LanguageNetwork(keras.layers.Layer):
             vectors = vectors[:, 0]
         else:
             vectors = pool(rows.unpack(last.attend(rows, states, rows, states, training)), real, self.pooling)
-        if self.unit_length:
-            return vectors * ops.rsqrt(ops.maximum(ops.sum(vectors * vectors, -1, keepdims=True), 1e-12))
-        return vectors
+        return ops.cast(self.sentences.finished(ops.cast(vectors, "float32"), ops), vectors.dtype)
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, int]:
-        return shape[0], self.pieces.output_dim
+        return shape[0], self.width
 
 
 class _Block(keras.layers.Layer):
@@ -124,7 +122,7 @@ def _converted(files: LanguageFiles) -> dict[str, np.ndarray]:
     name, config = files.checkpoint.name, files.config | {"model_type": files.converter}
     if files.converter == "bert":
         # The converter asks for a pooler, which many models lack and none is used for.
-        arrays |= {"pooler.dense.weight": np.eye(files.width), "pooler.dense.bias": np.zeros(files.width)}
+        arrays |= {"pooler.dense.weight": np.eye(files.hidden), "pooler.dense.bias": np.zeros(files.hidden)}
         backbone = convert(name, config, arrays, num_segments=config.get("type_vocab_size", 2))
         tables = [backbone.token_embedding, backbone.position_embedding, backbone.segment_embedding]
     else:

@@ -38,5 +38,4 @@ class OnTransformers:
 
     def _pooled(self, states: np.ndarray) -> np.ndarray:
         ways = {"cls": states[0], "mean": states.mean(0), "max": states.max(0), "last": states[-1]}
-        vector = ways[self._files.pooling]
-        return vector / np.linalg.norm(vector) if self._files.unit_length else vector
+        return self._files.sentences.finished(ways[self._files.pooling], np)

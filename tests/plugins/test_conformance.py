@@ -32,7 +32,7 @@ def test_built_in_layer_conforms(name):
 
 
 @pytest.mark.download
-@pytest.mark.parametrize("name", PRETRAINED)
+@pytest.mark.parametrize("name", ["language_model", "vision_model"])  # bert and densenet have their `call`
 def test_fine_tuned_encoder_conforms(name):
     kmm.testing.check_encoder(lookup(name), trainable=True, **PRETRAINED[name])
 

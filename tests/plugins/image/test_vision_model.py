@@ -61,8 +61,10 @@ def test_each_family_equals_transformers_from_the_file_on(kind, photos, tmp_path
     assert np.concatenate(list(encoder.extract(photos))) == pytest.approx(expected, abs=tolerance)
 
 
-@pytest.mark.portable
-@pytest.mark.parametrize(("kind", "part", "trained"), [("vit", {"last_layers": 1}, 16), ("dinov2", {"lora": 2}, 8)])
+@pytest.mark.parametrize(
+    ("kind", "part", "trained"),
+    [("vit", {"last_layers": 1}, 16), pytest.param("dinov2", {"lora": 2}, 8, marks=pytest.mark.portable)],
+)
 def test_fine_tuning_starts_from_transformers_vectors(kind, part, trained, photos, tmp_path):
     expected = publish(kind, tmp_path, photos)
     encoder = VisionModel(str(tmp_path), trainable=part, augment=False)

@@ -87,11 +87,22 @@ def test_a_sentence_model_is_pooled_normalised_and_cut_as_its_files_say(bert, tm
     assert len(long) == 2
 
 
+def test_a_dense_layer_and_a_prompt_are_applied_as_by_sentence_transformers(bert, tmp_path):
+    library = reference("sentence_transformers")
+    modules = library.sentence_transformer.modules
+    steps = [modules.Transformer(str(bert[0])), modules.Pooling(8, "max"), modules.Dense(8, 3), modules.Normalize()]
+    model = library.SentenceTransformer(modules=steps, prompts={"note": "a b: "}, default_prompt_name="note")
+    model.save(str(tmp_path), create_model_card=False)
+    assert np.concatenate(list(LanguageModel(str(tmp_path)).extract(NOTES))) == pytest.approx(
+        model.encode(NOTES), abs=1e-4
+    )
+
+
 @pytest.mark.parametrize(
     ("pooling", "steps", "message"),
     [
         ({"pooling_mode": "weightedmean"}, ["Pooling"], "pooling by weightedmean"),
-        ({"pooling_mode": "mean"}, ["Pooling", "Dense"], "a step Dense"),
+        ({"pooling_mode": "mean"}, ["Pooling", "Dense", "Dense"], "a step Dense"),
     ],
 )
 def test_a_sentence_model_that_would_be_pooled_wrongly_is_refused(bert, tmp_path, pooling, steps, message):
