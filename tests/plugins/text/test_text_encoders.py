@@ -61,8 +61,8 @@ def test_cnn_by_hand():
 
 
 def test_bag_by_hand():
-    layer = create({"bag": {"width": 1}}).bind("bag", {"vocabulary": 3})
+    layer = create({"bag": {"width": 1, "scale": 0.5}}).bind("bag", {"vocabulary": 3})
     layer.build(None)
     layer.set_weights([np.array([[1], [10], [100]])])
     tokens, _ = layer(np.array([[2, 0, 1]], "i4"), np.array([[0.5, 2, 9]], "f4"), mask=np.array([[True, True, False]]))
-    assert ops.convert_to_numpy(tokens).tolist() == [[[52]]]
+    assert ops.convert_to_numpy(tokens).tolist() == [[[26]]]
