@@ -121,7 +121,7 @@ def fit_shapes(
     fitting = dataset(train, training)
     checked = dataset(validation, checking, fitting)
     for shape, candidate in enumerate(candidates):
-        settings = shared | ({"objective": "binary"} if native else own) | candidate
+        settings: dict[str, Any] = shared | ({"objective": "binary"} if native else own) | candidate
         usual_l2 = _L2_OF_CLASSES if growth.classes and shape else _L2
         settings["lambda_l2"] = usual_l2 if growth.l2 is None else growth.l2
         if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time

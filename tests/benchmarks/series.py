@@ -93,10 +93,8 @@ def codes(_, samples=20_000):
         prepared = preparer.transform(records)
         seconds, (kept, peak) = time.process_time() - start, tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        shape = prepared.arrays["tokens"].shape
-        print(
-            f"{preparer.plugin_name}: {size:,} events, {shape}, {seconds:.1f} CPU s, {kept >> 20} MB, peak {peak >> 20} MB"
-        )
+        print(f"{preparer.plugin_name} of {size:,} events, {prepared.arrays['tokens'].shape}: {seconds:.1f} CPU s")
+        print(f"  its result {kept >> 20} MB, peak {peak >> 20} MB")
 
 
 if __name__ == "__main__":
