@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 GRID, WINDOW = 8, 2
 _FIRST_LINE = "<!doctype html><!-- kmm explain: patient data -->"
 _MOST_BARS = 15
-# Words and regions are shaded against at least this share of the largest effect, so that trifles stay pale.
-_LEAST_SCALE = 0.2
+# The page says so if no word or region has this share of the largest effect.
+_SLIGHT = 0.1
+_LEAST_SCALE = 1e-5  # so that rounding errors stay pale
 
 
 class Notes(NamedTuple):
@@ -110,50 +111,48 @@ def write_sample_page(path: Path, sample: Sample) -> None:
 
 
 class _Section:
-    """One column of the prediction, ready for the template."""
+    """One column of the prediction, ready for the template. A `scale` is the effect of a full bar or darkest shade."""
 
     def __init__(self, sample: Sample, column: str) -> None:
         self.column, self._sample = column, sample
         self._effects = sample.effects[sample.effects["column"] == column]
-        self._largest = float(self._effects["effect"].abs().max())
-        self._digits = int(np.clip(2 - np.floor(np.log10(self._largest or 0.1)), 0, 6))
-        self.predicted = wording.number(sample.predicted[column], self._digits)
+        self._largest = self.scale(self._effects["effect"])
+        self.predicted = wording.number(sample.predicted[column], _digits(self._largest))
 
-    def signed(self, effect: float) -> str:
-        return wording.number(round(effect, self._digits), self._digits, signed=True)
+    @staticmethod
+    def scale(effects: Any) -> float:
+        return max(float(np.abs(np.asarray(effects)).max(initial=0)), _LEAST_SCALE)
+
+    @staticmethod
+    def signed(effect: float, scale: float) -> str:
+        return wording.number(round(effect, _digits(scale)), _digits(scale), signed=True)
+
+    def is_slight(self, scale: float) -> bool:
+        return scale < _SLIGHT * self._largest
 
     def inputs(self) -> list[dict[str, Any]]:
         rows = self._effects[(self._effects["level"] == "input") & ~self._effects["input"].isin(self._sample.absent)]
-        return self._bars(_strongest(rows))
+        return self._bars(_strongest(rows), self._largest)
 
     def parts(self) -> Iterator[tuple[str, str, list[dict[str, Any]], int]]:
         """Yield each input and level with its bars, and how many were left out. Variables have no order."""
         for (name, level), rows in self._effects[self._effects["level"] != "input"].groupby(["input", "level"]):
             if len(rows) > 1 or level in ("variable", "day"):
                 shown = _strongest(rows)[:_MOST_BARS]
-                yield (
-                    name,
-                    level,
-                    self._bars(shown if level in ("variable", "summary") else shown.sort_index()),
-                    len(rows) - len(shown),
-                )
+                shown = shown if level in ("variable", "summary") else shown.sort_index()
+                yield name, level, self._bars(shown, self._largest), len(rows) - len(shown)
 
-    def scale(self, effects: Any) -> float:
-        """The effect that gets the darkest shade."""
-        return max(float(np.abs(np.asarray(effects)).max(initial=0)), _LEAST_SCALE * self._largest, 1e-9)
-
-    def words(self, notes: Notes) -> list[dict[str, Any]]:
-        effects = notes.effects[self.column].loc[lambda effects: effects.round(self._digits) != 0]
+    def words(self, notes: Notes, scale: float) -> list[dict[str, Any]]:
+        effects = notes.effects[self.column].loc[lambda effects: effects.round(_digits(scale)) != 0]
         rows = pd.DataFrame({"input": notes.input, "part": effects.index, "effect": effects.to_numpy()})
-        return self._bars(_strongest(rows)[:_MOST_BARS])
+        return self._bars(_strongest(rows)[:_MOST_BARS], scale)
 
-    def _bars(self, rows: pd.DataFrame) -> list[dict[str, Any]]:
-        scale = max(self._largest, self.scale(rows["effect"]))
+    def _bars(self, rows: pd.DataFrame, scale: float) -> list[dict[str, Any]]:
         return [
             {
                 "part": row.part,
                 "value": self._value(row.input, row.part),
-                "effect": row.effect,
+                "effect": self.signed(row.effect, scale),
                 "share": row.effect / scale,
             }
             for row in rows.itertuples()
@@ -166,3 +165,8 @@ class _Section:
 
 def _strongest(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values("effect", key=np.abs, ascending=False, kind="stable")
+
+
+def _digits(scale: float) -> int:
+    """The decimals that give `scale` three figures."""
+    return int(np.clip(2 - np.floor(np.log10(scale)), 0, 6))
