@@ -38,7 +38,8 @@ def explain_on_page(path: Path, model: Model, cohort: Cohort, effects: pd.DataFr
         pictures=pictures,
     )
     write_sample_page(path, sample)
-    added = [part[effects.columns] for shown in (*notes, *pictures) for part in _as_rows(shown, predicted)]
+    occluded: list[Notes | Picture] = [*notes, *pictures]
+    added = [part[effects.columns] for shown in occluded for part in _as_rows(shown, predicted)]
     return pd.concat([effects, *added], ignore_index=True)
 
 

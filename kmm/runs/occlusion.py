@@ -61,7 +61,7 @@ class Occlusion:
             image = reader.picture(paths[number])
             image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             with TemporaryDirectory(prefix="kmm-") as folder:  # encoders read files; only its owner can open this
-                versions = []
+                versions: list[list[str]] = []
                 for corner in (None, *corners):
                     path = str(Path(folder, f"{len(versions)}.png"))
                     (image if corner is None else _covered(image, *corner)).save(path, compress_level=1)

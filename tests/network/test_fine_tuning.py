@@ -18,7 +18,7 @@ from kmm.toolkit.layers import keras
 class HalfFrozen(kmm.Pretrained):
     """Its published weights are all ones, and only its second layer trains."""
 
-    reads, accepts, width = "text", "tokens", 4
+    reads, accepts, width = "text", "terms", 4
 
     def __init__(self, trainable: bool = False):
         super().__init__(trainable=trainable)
@@ -28,8 +28,11 @@ class HalfFrozen(kmm.Pretrained):
     def checkpoint(self):
         return {"name": "ones", "sha256": "0", "corpus": "none"}
 
-    def call(self, tokens, mask):
-        return self.tuned(self.fixed(tokens)) / 16, mask
+    def preparers(self):
+        return ["ngrams"]
+
+    def call(self, terms, weights, mask):
+        return self.tuned(self.fixed(weights[..., None])) / 4, mask
 
 
 @pytest.mark.portable
