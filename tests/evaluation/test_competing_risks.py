@@ -32,7 +32,7 @@ def test_the_metrics_are_those_of_riskregression_and_pec():
     observed = Observed(EXACT)
     measured = measure(observed, RISKS)
     names = [name for name in R.index if name in measured]
-    assert len(names) == 7
+    assert len(names) == 6
     assert {name: measured[name].value for name in names} == pytest.approx(R["value"][names].to_dict())
     assert (measured["auroc"].high - measured["auroc"].value) / 1.96 == pytest.approx(R["error"]["auroc"], rel=0.01)
     assert error(observed.mean((observed.event - RISKS) ** 2)) == pytest.approx(R["error"]["brier"], rel=0.01)

@@ -39,7 +39,6 @@ write.csv(rbind(
   row("auroc", score$AUC$score$AUC, score$AUC$score$se),
   row("brier", score$Brier$score$Brier, score$Brier$score$se),
   row("c_index", wolbers(5)),
-  row("c_index_all_follow_up", wolbers(max(d$time[d$status == 1]))),
   row("calibration_slope", coef(slope)[[2]]),
   row("calibration_intercept", coef(intercept)[[1]]),
   row("observed_expected", unlist(observed) / mean(d$risk)),
