@@ -22,7 +22,7 @@ class PooledNetwork(keras.layers.Layer):
         self.built = True
 
     def call(self, pixels: Any) -> Any:
-        return self.features((ops.cast(pixels, "float32") - self.mean) / self.std)
+        return self.features(ops.divide(ops.subtract(ops.cast(pixels, "float32"), self.mean), self.std))
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, int]:
         return shape[0], self.width

@@ -36,7 +36,7 @@ class VisionFiles:
 
     def __init__(self, weights: str, size: int | None, crop: float | None) -> None:
         self._weights = weights
-        self.given = {name: value for name, value in {"size": size, "crop": crop}.items() if value}
+        self.given: dict[str, Any] = {name: value for name, value in {"size": size, "crop": crop}.items() if value}
 
     @cached_property
     def checkpoint(self) -> Checkpoint:

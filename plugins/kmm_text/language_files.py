@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -11,12 +11,12 @@ import kmm
 from kmm.toolkit.files import digest, file_digest
 from kmm.toolkit.pretrained import Checkpoint, transformers_config
 from kmm_text import sentence_model, tokenizer
+from kmm_text.sentence_model import Pooling
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 # Not 0, which some vocabularies give to [UNK].
 PADDING = -1
 Length = Annotated[int, Field(ge=3, le=8192)]
-Pooling = Literal["cls", "mean", "max", "last"]
 
 # The converter for each type of model. KerasHub's for RoBERTa forgets the segment's embedding; XLM-RoBERTa's does not.
 _CONVERTERS = {
@@ -111,7 +111,7 @@ class LanguageFiles:
         return self._length or int(min(stated or most, most, _LONGEST))
 
     @cached_property
-    def pooling(self) -> str:
+    def pooling(self) -> Pooling:
         if self._pooling:
             return self._pooling
         if self.sentences.steps:

@@ -11,9 +11,10 @@ from kmm.toolkit.layers import keras, masked, ops
 from kmm.toolkit.pretrained import FrozenModel, Trainable, train_only
 from kmm.toolkit.settings import Component, Size
 from kmm_text import bert_files
-from kmm_text.language_files import DEFAULT, PADDING, LanguageFiles, Length, Pooling, padded
+from kmm_text.language_files import DEFAULT, PADDING, LanguageFiles, Length, padded
 from kmm_text.language_network import LanguageNetwork
 from kmm_text.on_transformers import OnTransformers
+from kmm_text.sentence_model import Pooling
 
 _GENERAL = "English Wikipedia and BookCorpus"
 _CORPORA = {

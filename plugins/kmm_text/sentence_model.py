@@ -1,17 +1,19 @@
 """What a model of sentence-transformers does before and after its transformer."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 import kmm
 from kmm.toolkit.pretrained import Checkpoint
 
+Pooling = Literal["cls", "mean", "max", "last"]
+
 _POOLER, _DENSE, _DENSE_WEIGHTS = "1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors"
 _PROMPTS = "config_sentence_transformers.json"
 FILES = ("modules.json", "sentence_bert_config.json", _PROMPTS, _POOLER, _DENSE, _DENSE_WEIGHTS)
-_POOLINGS = {
+_POOLINGS: dict[str, Pooling] = {
     "cls": "cls", "cls_token": "cls", "mean": "mean", "mean_tokens": "mean", "max": "max", "max_tokens": "max",
     "lasttoken": "last",
 }  # fmt: skip
@@ -32,7 +34,7 @@ class SentenceModel:
         prompts = checkpoint.settings(_PROMPTS)
         self.prompt = (prompts.get("prompts") or {}).get(prompts.get("default_prompt_name")) or ""
 
-    def pooling(self) -> str:
+    def pooling(self) -> Pooling:
         """Return how it pools, refusing a model whose vectors would come out wrong."""
         stated, prefix = self._checkpoint.settings(_POOLER), "pooling_mode_"
         switched_on = [key.removeprefix(prefix) for key, used in stated.items() if key.startswith(prefix) and used]
