@@ -108,6 +108,8 @@ class LanguageFiles:
             )
         stated = self.checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
         stated = stated or self.checkpoint.settings("tokenizer_config.json").get("model_max_length")
+        if stated and not self._length and not (isinstance(stated, int | float) and stated >= 3):
+            raise kmm.KmmError(f"The files of {self.checkpoint.name} give its length as {stated!r}. Set length.")
         return self._length or int(min(stated or most, most, _LONGEST))
 
     @cached_property

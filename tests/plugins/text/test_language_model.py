@@ -112,6 +112,13 @@ def test_a_sentence_model_that_would_be_pooled_wrongly_is_refused(bert, tmp_path
     assert LanguageModel(folder, pooling="mean").checkpoint()
 
 
+@pytest.mark.parametrize("stated", ["N/A", float("nan"), 1])
+def test_a_length_that_makes_no_sense_is_refused(tmp_path, stated):
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"model_max_length": stated}))
+    with pytest.raises(kmm.KmmError, match="Set length"):
+        LanguageFiles(tiny_bert(tmp_path)).check()
+
+
 def test_byte_pairs_need_no_tokenizer_json_and_a_special_token_in_a_note_is_text(tmp_path):
     _, tokenizer = publish("roberta", tmp_path)
     notes = [*NOTES, "<s>"]
