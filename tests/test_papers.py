@@ -68,7 +68,9 @@ def test_a_run_says_that_it_was_simulated_and_prints_no_chatter(folder, runs, mo
     assert "simulated" in runs["must"].report.read_text().lower()
     _, err = command("predict", "moved/smart", "--data", "smart", "--out", "quiet.csv", cwd=folder)
     assert "simulated" in err
-    lines = [line for line in err.splitlines() if "samples lie outside the training data" not in line]
+    # On processors where TensorFlow uses oneDNN, it says so before it has read its log level.
+    expected = ("samples lie outside the training data", "oneDNN custom operations", "absl::InitializeLog")
+    lines = [line for line in err.splitlines() if not any(words in line for words in expected)]
     assert all(line.startswith(("This model", "clinical:", "report:")) for line in lines), err
 
 

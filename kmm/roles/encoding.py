@@ -1,6 +1,7 @@
 """What the core needs to know of encoders without Keras. `kmm.Encoder` and `kmm.Pretrained` build on these."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -51,7 +52,7 @@ class Extractor(EncodingStep):
     reads: ClassVar[str] = ""
     limit: int | None = None
 
-    @property
+    @cached_property  # unlike a property, it lets a plugin set its own
     def width(self) -> int:
         """The length of a vector, if possible without loading the weights."""
         raise self._lacking("width")

@@ -26,7 +26,7 @@ class Multiclass(Classes):
         >>> outcome = {"kind": "multiclass", "column": "site"}
         >>> recipe = kmm.Recipe.load("recipe.yaml").override({"outcome": outcome, "learners": ["logistic"]})
         >>> list(kmm.run(recipe, out="runs/sites").model.predict("patients.csv"))
-        ['id', 'p_north', 'p_south', 'flags']
+        ['id', 'p_east', 'p_north', 'p_south', 'flags']
     """
 
     setting = "classes"

@@ -16,7 +16,7 @@ from kmm_tables.selection import moment_of
 from kmm_tables.stays import TableTask, is_number
 
 # A discharge this long after the last admission is a placeholder, such as 9999-12-31, or a slip.
-_LONGEST_LAST_STAY = pd.Timedelta(days=365)
+_LONGEST_LAST_STAY = pd.Timedelta(days=365).as_unit("us")
 _MICROSECONDS_A_DAY = 86_400_000_000
 
 

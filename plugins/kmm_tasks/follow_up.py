@@ -16,7 +16,8 @@ UNKNOWN_FOLLOW_UP = "Where the data do not say when a patient's follow-up ends, 
 
 
 def span(days: float = 0, hours: float = 0) -> pd.Timedelta:
-    return pd.Timedelta(round((24 * days + hours) * 3_600_000_000), "us")
+    """In microseconds, since nanoseconds cannot be added to a placeholder date such as 9999-12-31."""
+    return pd.Timedelta(hours=24 * days + hours).round("us").as_unit("us")
 
 
 def could_be_followed_until(samples: pd.DataFrame, history: History, closed: pd.Series) -> pd.Series:

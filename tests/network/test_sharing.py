@@ -41,7 +41,9 @@ def risks(model, rows=slice(None)):
 
 
 @pytest.mark.portable
-def test_threads_share_a_pickled_model_from_its_first_prediction_and_write_nothing(model, tmp_path, monkeypatch):
+def test_threads_share_a_pickled_model_from_its_first_prediction_and_cache_nothing_of_a_patient(
+    model, tmp_path, monkeypatch
+):
     expected = risks(model)
     assert np.ptp(expected) > 1e-4
     monkeypatch.setenv("KMM_CACHE", str(tmp_path / "cache"))
@@ -54,7 +56,7 @@ def test_threads_share_a_pickled_model_from_its_first_prediction_and_write_nothi
     with ThreadPoolExecutor(4) as threads:
         for part, repeats in enumerate(threads.map(predict, range(4))):
             np.testing.assert_allclose(repeats, [expected[part::4]] * 4, atol=1e-6)
-    assert not (tmp_path / "cache").exists()
+    assert {area.name for area in tmp_path.glob("cache/*")} <= {"kmm-weights"}  # published ones, converted
 
 
 def test_networks_built_at_once_keep_their_own_seeds_and_precisions():
