@@ -75,7 +75,7 @@ class Amounts(Whole):
         metrics = {"rmse": rmse, "mae": self._mae().skewed_interval(0), "r2": self._r2()}
         if self.view.interval:
             low, high = (self.predictions[column] for column in self.view.interval)
-            metrics["coverage"] = observed.share((low <= self.amounts) & (self.amounts <= high))
+            metrics["coverage"] = self._coverage(*self.view.interval)
             metrics["interval_width"] = observed.mean(high - low).skewed_interval(0)
         return metrics | {
             "mean_error": observed.mean(self.errors).skewed_interval(),
@@ -118,7 +118,7 @@ class Amounts(Whole):
             for end, column, share in zip(("from", "to"), self.view.interval, shares, strict=True):
                 row[f"predicted_{end}"] = float(self.predictions[column].mean())
                 [row[f"observed_{end}"]] = self._quantiles(self.amounts, share)
-            row |= self.measure()["coverage"].as_columns("coverage")
+            row |= self._coverage(*self.view.interval).as_columns("coverage")
         return row
 
     def histogram(self) -> pd.DataFrame:
@@ -146,6 +146,9 @@ class Amounts(Whole):
         errors = self.errors if (self.amounts % 1).any() else self.amounts - self.values.round()
         ties = int(np.count_nonzero(errors == 0))
         return np.heaviside(errors, np.clip((len(self) / 2 - int(np.sum(errors > 0))) / max(ties, 1), 0, 1))
+
+    def _coverage(self, low: str, high: str) -> Estimate:
+        return self.observed.share((self.predictions[low] <= self.amounts) & (self.amounts <= self.predictions[high]))
 
     def _mae(self) -> Statistic:
         return self.observed.mean(np.abs(self.errors))
