@@ -99,7 +99,7 @@ class Amounts(Whole):
 
     def bins(self) -> pd.DataFrame:
         """Return, in up to ten bins of the predicted value, what was predicted and what was observed."""
-        bins = equal_bins(self.observed, self.values)
+        bins = equal_bins(self.values, self.patients)
         return pd.DataFrame([self.take(np.flatnonzero(bins == number)).as_bin() for number in np.unique(bins)])
 
     def as_bin(self) -> dict[str, float]:

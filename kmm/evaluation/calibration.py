@@ -36,7 +36,7 @@ def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
     observed, risks = _labelled(observed, risks)
     if not len(observed):
         return pd.DataFrame(columns=["samples", "patients", "predicted", *Estimate().as_columns("observed")])
-    bins = equal_bins(observed, risks)
+    bins = equal_bins(risks, observed.patients)
     rows = []
     for number in np.unique(bins):
         part = observed.take(members := np.flatnonzero(bins == number))
@@ -47,14 +47,14 @@ def calibration_bins(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def equal_bins(observed: Observed, risks: np.ndarray) -> np.ndarray:
+def equal_bins(risks: np.ndarray, patients: np.ndarray) -> np.ndarray:
     """Return each sample's bin, of up to ten that follow the risks and are equal in size."""
-    count = int(np.clip(observed.patient_count // _PATIENTS_PER_BIN, 1, 10))
+    count = int(np.clip(count_patients(patients) // _PATIENTS_PER_BIN, 1, 10))
     bins = np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks)
     # Tied risks can leave a bin with a handful of patients, who then join the nearest.
     for number in np.unique(bins):
         others = bins[~(inside := bins == number)]
-        if len(others) and count_patients(observed.patients[inside]) < FEW_PATIENTS:
+        if len(others) and count_patients(patients[inside]) < FEW_PATIENTS:
             bins[inside] = others[np.lexsort([others, np.abs(others - number)])[0]]
     return bins
 

@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
-from kmm.cohorts.cohort import Labels
 from kmm.cohorts.private_summaries import shared_quantiles
 from kmm.evaluation.calibration import equal_bins
 from kmm.evaluation.estimate import Estimate, Z
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.meta_analysis import PooledEstimate
-from kmm.evaluation.observed import Observed
 
 
 def mean_estimate(estimates: Sequence[Estimate]) -> Estimate:
@@ -113,7 +111,7 @@ class Refits:
 
     def bins(self) -> pd.DataFrame:
         """Return, in up to ten bins of one fit's prediction, its mean and the middle 95% of the other's about that."""
-        bins = equal_bins(Observed(Labels(np.zeros(len(self.one), int)), self.patients), self.one)
+        bins = equal_bins(self.one, self.patients)
         rows = []
         for inside in (bins == number for number in np.unique(bins)):
             centre, moves = self.one[inside].mean(), (self.other - self.one)[inside]

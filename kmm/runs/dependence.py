@@ -14,13 +14,12 @@ import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.base.state import State
-from kmm.cohorts.cohort import Cohort, Labels
+from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.private_summaries import shared_quantiles
 from kmm.cohorts.records import Records
 from kmm.evaluation.calibration import equal_bins
 from kmm.evaluation.estimate import Z
 from kmm.evaluation.groups import count_patients, divide, is_measurement
-from kmm.evaluation.observed import Observed
 from kmm.evaluation.view import View
 
 _MOST_VARIABLES = 6
@@ -70,7 +69,7 @@ def _groups(values: pd.Series, patients: np.ndarray) -> Iterator[tuple[dict[str,
     else:
         numbers = values.to_numpy(float, na_value=np.nan)
         known, bands = np.isfinite(numbers), np.full(len(numbers), -1)
-        bands[known] = equal_bins(Observed(Labels(np.zeros(known.sum(), int)), patients[known]), numbers[known])
+        bands[known] = equal_bins(numbers[known], patients[known])
         groups = [
             ({"value": shared_quantiles(numbers[members], patients[members], [0.5])[0]}, members)
             for members in (bands == band for band in np.unique(bands[known]))
