@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmm.files.cells import MOST_CHARACTERS, NO, YES, Cells, translate, without
-from kmm.files.dates import DATE_LIKE, parse_dates, zoned
+from kmm.files.dates import DATE_LIKE, parse_dates, utc_offsets, zoned
 from kmm.files.grid import STRING
 from kmm.files.measurements import Measurements, take_apart
 from kmm.files.missing_codes import suspected_codes
@@ -111,6 +111,13 @@ class Column(Cells):
         )
         self.origin.note(self.name, order=order)
         return pd.Series(dates).dt.tz_localize("UTC" if has_zone.any() else None)
+
+    def local_dates(self) -> pd.Series:
+        """Return datetime64 without a zone, by each cell's own clock. Only by that clock is a bare date at midnight."""
+        if pa.types.is_timestamp(self.values.type) and self.values.type.tz:
+            return pc.local_timestamp(self.values).cast(pa.timestamp("us"), safe=False).to_pandas()
+        dates = self.dates()
+        return dates if dates.dt.tz is None else dates.dt.tz_localize(None) + utc_offsets(self._present)[self._codes]
 
     def times(self) -> pd.Series:
         """Return dates, or float64 if the column holds plain numbers."""

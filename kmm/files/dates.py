@@ -40,8 +40,7 @@ def zoned(cells: pa.Array) -> np.ndarray:
 
 def parse_dates(cells: pa.Array, date_format: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Read each cell day first, and month first. NaT marks a reading that is impossible. Zoned times become UTC."""
-    parts = pc.extract_regex(pc.utf8_lower(cells), _PARTS)
-    part = {field.name: values.fill_null("") for field, values in zip(parts.type, parts.flatten(), strict=True)}
+    part = _parts(cells)
     days, clock = part["day"].dictionary_encode(), _clock(part)
     readings = [reading[np.asarray(days.indices)] + clock for reading in _days(days.dictionary)]
     if date_format is not None:
@@ -53,6 +52,16 @@ def parse_dates(cells: pa.Array, date_format: str | None = None) -> tuple[np.nda
         unambiguous = np.where(readings[0] == readings[1], readings[0], np.datetime64("NaT", "us"))
         readings = [np.where(np.isnat(given), unambiguous, given)] * 2
     return readings[0], readings[1]
+
+
+def utc_offsets(cells: pa.Array) -> np.ndarray:
+    """Return how far each cell's own clock is ahead of UTC."""
+    return _offset_minutes(_parts(cells)["zone"]).astype("timedelta64[m]")
+
+
+def _parts(cells: pa.Array) -> dict[str, pa.Array]:
+    parts = pc.extract_regex(pc.utf8_lower(cells), _PARTS)
+    return {field.name: values.fill_null("") for field, values in zip(parts.type, parts.flatten(), strict=True)}
 
 
 def _days(days: pa.Array) -> np.ndarray:
@@ -69,16 +78,19 @@ def _days(days: pa.Array) -> np.ndarray:
 
 def _clock(part: dict[str, pa.Array]) -> np.ndarray:
     """The time since midnight, less the zone's offset."""
-
-    def number(cells: pa.Array) -> np.ndarray:
-        return np.asarray(pc.utf8_lpad(pc.replace_substring(cells, ",", "."), 1, "0").cast(pa.float64()))
-
-    hour = number(part["hour"])
+    hour = _number(part["hour"])
     hour = np.where(matches(part["half"], ".m"), hour % 12 + 12 * matches(part["half"], "pm"), hour)
-    offset = number(pc.utf8_rpad(pc.replace_substring_regex(part["zone"], r"\D", ""), 4, "0"))
-    offset = (offset // 100 * 60 + offset % 100) * np.where(matches(part["zone"], "-.*"), -1, 1)
-    seconds = (hour * 60 + number(part["minute"]) - offset) * 60 + number(part["second"])
+    seconds = (hour * 60 + _number(part["minute"]) - _offset_minutes(part["zone"])) * 60 + _number(part["second"])
     return np.round(seconds * 1e6).astype("timedelta64[us]")
+
+
+def _offset_minutes(zones: pa.Array) -> np.ndarray:
+    digits = _number(pc.utf8_rpad(pc.replace_substring_regex(zones, r"\D", ""), 4, "0"))
+    return (digits // 100 * 60 + digits % 100) * np.where(matches(zones, "-.*"), -1, 1)
+
+
+def _number(cells: pa.Array) -> np.ndarray:
+    return np.asarray(pc.utf8_lpad(pc.replace_substring(cells, ",", "."), 1, "0").cast(pa.float64()))
 
 
 def _strptime(cells: pa.Array, form: str) -> np.ndarray:

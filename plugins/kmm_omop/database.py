@@ -12,15 +12,15 @@ from typing import Any
 import duckdb
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 import kmm
 from kmm.toolkit.files import TEXT, file_digest
 from kmm.toolkit.sources import suggest
 from kmm_omop.cdm import TABLES, VOCABULARY_TABLES
+from kmm_omop.clock import named_zones, refuse_lost_midnights, times_of_day_in_utc
 from kmm_omop.grouping import whole_persons
 from kmm_omop.layout import find_database, find_files, format_of, is_database
-from kmm_omop.table import BAD_CELL, CdmTable, identifier, literal
+from kmm_omop.table import BAD_CELL, WITH_ZONE, CdmTable, identifier, literal
 
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "600MB",
@@ -28,10 +28,11 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_FIRST_ROWS = 2000
 
 
 @contextmanager
-def connect(place: Path, schema: str | None) -> Iterator["CdmDatabase"]:
+def connect(place: Path, schema: str | None, time_zone: str | None) -> Iterator["CdmDatabase"]:
     """Open a folder or a DuckDB file. What does not fit in memory goes to a folder that only its owner can enter."""
     with tempfile.TemporaryDirectory(prefix="kmm-omop-") as spill:
         connection = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
@@ -40,16 +41,22 @@ def connect(place: Path, schema: str | None) -> Iterator["CdmDatabase"]:
             connection.execute("SET TimeZone = 'UTC'")
             # A join holds its right side in memory. DuckDB cannot tell a gzip file's size, and might swap the sides.
             connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-            yield CdmDatabase(connection, place, schema, Path(spill))
+            yield CdmDatabase(connection, place, schema, time_zone, Path(spill))
         finally:
             connection.close()
 
 
 class CdmDatabase:
-    """The tables of one CDM, by name."""
+    """The tables of one CDM, by name.
 
-    def __init__(self, connection: Any, place: Path, schema: str | None, spill: Path) -> None:
+    Attributes:
+        time_zone: The zone by whose clock all times with a zone are read, if the recipe names one.
+        taken_as_utc: Whether, for want of that, times in UTC were read as they stand.
+    """
+
+    def __init__(self, connection: Any, place: Path, schema: str | None, time_zone: str | None, spill: Path) -> None:
         self._connection, self._spill = connection, spill
+        self.time_zone, self.taken_as_utc = time_zone, False
         self._opened: dict[str, CdmTable] = {}
         self._files = {} if is_database(place) else find_files(place)
         self._stored: dict[str, str] = {}
@@ -71,9 +78,13 @@ class CdmDatabase:
             else:
                 place, sql = os.path.commonpath(files), _scan(name, files)
             with self._explained(place):
-                columns = self._connection.execute(f"DESCRIBE FROM {sql}").fetchall()
-                zones = _zones(files[0]) if sql.startswith("read_parquet") else {}
-            self._opened[name] = CdmTable(name, place, sql, {column: kind for column, kind, *_ in columns}, zones)
+                types = {
+                    column: kind for column, kind, *_ in self._connection.execute(f"DESCRIBE FROM {sql}").fetchall()
+                }
+                zones = named_zones(files[0]) if sql.startswith("read_parquet") else {}
+                if self.time_zone is None and name not in ("person", *VOCABULARY_TABLES):
+                    self._check_clock(place, sql, {column: types[column] for column in types if column not in zones})
+            self._opened[name] = CdmTable(name, place, sql, types, zones, self.time_zone)
         return self._opened[name]
 
     def register(self, name: str, frame: pd.DataFrame) -> None:
@@ -99,6 +110,18 @@ class CdmDatabase:
         paths = [path for name in self._opened if name not in self._stored for path in self._files[name]]
         paths += [self.place] if self._stored else []
         return {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(paths)}
+
+    def _check_clock(self, place: str, sql: str, types: dict[str, str]) -> None:
+        selects = [
+            f"{identifier(column)}::VARCHAR AS {identifier(column)}"
+            for column, kind in types.items()
+            if kind in ("VARCHAR", WITH_ZONE) and column.strip().lower().endswith(("_date", "_datetime"))
+        ]
+        if selects:
+            first = self._connection.sql(f"SELECT {', '.join(selects)} FROM {sql} LIMIT {_FIRST_ROWS}")
+            times = times_of_day_in_utc(as_frame(first.to_arrow_table()))
+            refuse_lost_midnights(place, times)
+            self.taken_as_utc |= bool(times)
 
     def _attach(self, path: Path, schema: str | None) -> dict[str, str]:
         """Return the full name of each table. The cohort and the vocabulary often have schemas of their own."""
@@ -169,10 +192,6 @@ class CdmDatabase:
 def as_frame(rows: pa.Table) -> pd.DataFrame:
     """Whole numbers stay whole beside a gap, since ids have more digits than a float."""
     return rows.to_pandas(types_mapper={pa.string(): TEXT, pa.int64(): pd.Int64Dtype()}.get)
-
-
-def _zones(path: Path) -> dict[str, str]:
-    return {field.name: zone for field in pq.read_schema(path) if (zone := getattr(field.type, "tz", None))}
 
 
 def _scan(name: str, files: list[Path]) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT
-from kmm.toolkit.sources import latest_moment, read_table, suggest
+from kmm.toolkit.sources import Column, latest_moment, read_table, suggest
 from kmm_omop.cdm import PATIENT_DIED
 from kmm_omop.database import CdmDatabase
 
@@ -63,7 +63,7 @@ def read_cohorts(database: CdmDatabase) -> pd.DataFrame:
     )
 
 
-def read_given_cohorts(source: Path | pd.DataFrame) -> pd.DataFrame:
+def read_given_cohorts(source: Path | pd.DataFrame, time_zone: str | None) -> pd.DataFrame:
     """Return the same of a table that the user gives, which needs only a subject and a start."""
     table = read_table(source, _COHORT_FIELDS)
     table.require(["subject_id", "cohort_start_date"], "data.samples")
@@ -74,10 +74,15 @@ def read_given_cohorts(source: Path | pd.DataFrame) -> pd.DataFrame:
             table[field].refuse(~ids.str.fullmatch(r"-?\d{1,19}", na=False), "this should be a whole number.")
         rows[name] = ids.astype("Int64")
     for name, field in {"start": "cohort_start_date", "end": "cohort_end_date"}.items():
-        times = table[field].dates().dt.tz_localize(None) if field in table else pd.Series(pd.NaT, rows.index)
+        times = _local_times(table[field], time_zone) if field in table else pd.Series(pd.NaT, rows.index)
         rows[name] = times.astype("datetime64[us]")
     table["cohort_start_date"].refuse(rows["start"].isna(), "this date is missing. Fill it in.")
     return rows
+
+
+def _local_times(column: Column, time_zone: str | None) -> pd.Series:
+    times = column.dates()
+    return times.dt.tz_convert(time_zone).dt.tz_localize(None) if time_zone and times.dt.tz else column.local_dates()
 
 
 def of_one_cohort(rows: pd.DataFrame, cohort: int | None, place: str) -> pd.DataFrame:

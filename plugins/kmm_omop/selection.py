@@ -105,7 +105,7 @@ class SamplePicker:
     @cached_property
     def _given_rows(self) -> pd.DataFrame:
         assert self._given is not None
-        return read_given_cohorts(self._given)
+        return read_given_cohorts(self._given, self._database.time_zone)
 
     @cached_property
     def _stored_rows(self) -> pd.DataFrame:

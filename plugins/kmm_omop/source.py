@@ -14,6 +14,7 @@ from kmm.toolkit.settings import Location, create
 from kmm.toolkit.sources import Request, TaskSetting, table_digest
 from kmm_omop.attributes import describe
 from kmm_omop.cdm import DOMAINS, EventTable
+from kmm_omop.clock import check_zone
 from kmm_omop.concepts import code_names
 from kmm_omop.database import CdmDatabase, connect
 from kmm_omop.layout import is_database
@@ -55,6 +56,8 @@ class Omop(kmm.Source):
         view: `bedside` withholds a stay's own codes at its discharge, and `retrospective` lets them in.
         tables: The tables that events come from. Training fills in those that are there.
         schema: The schema to read, if a DuckDB file holds several databases.
+        time_zone: The hospital's zone, such as `Europe/Amsterdam`, for times that are stored in UTC, as DuckDB's
+            `TIMESTAMPTZ` is. It is asked for if many of those could be dates at a local midnight.
 
     Raises:
         KmmError: On reading, with the file, row and column of a cell that is not as the CDM has it.
@@ -78,10 +81,12 @@ class Omop(kmm.Source):
         view: Literal["bedside", "retrospective"] = "bedside",
         tables: tuple[EventTable, ...] | None = None,
         schema: str | None = None,
+        time_zone: str | None = None,
     ) -> None:
+        check_zone(time_zone)
         self.rules = SampleSettings(create(task, kmm.Task), cohort, stays, follow_up)
         self.files = [name for name in (samples, cohort_table) if name]
-        self.tables, self.schema = tables, schema
+        self.tables, self.schema, self.time_zone = tables, schema, time_zone
         self.retrospective = view == "retrospective"
 
     @staticmethod
@@ -95,7 +100,7 @@ class Omop(kmm.Source):
         named += [request.folder / Path(name).expanduser() for name in self.files]
         place = next((one for one in named if isinstance(one, Path) and is_database(one)), request.folder)
         given = next((one for one in named if not is_database(one)), None)
-        with connect(place, self.schema) as database:
+        with connect(place, self.schema, self.time_zone) as database:
             return self._cohort(database, request, given)
 
     def _cohort(self, database: CdmDatabase, request: Request, given: Path | pd.DataFrame | None) -> kmm.Cohort:
@@ -124,6 +129,7 @@ class Omop(kmm.Source):
         codes = [code for _, column in columns.select_dtypes(TEXT).items() for code in column.dropna().unique()]
         codes += [code for one in inputs.values() if one.kind == "events" for code in one.frame["code"].cat.categories]
         names = code_names(database, codes)
+        settled |= {"data.time_zone": "UTC"} if database.taken_as_utc else {}
         files = {} if request.purpose == "predict" else database.digests()
         if given is not None and files:
             files[given.name if isinstance(given, Path) else "the DataFrame"] = table_digest(given)

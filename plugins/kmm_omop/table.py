@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import kmm
 from kmm_omop.cdm import NAMES_IN_5_3
+from kmm_omop.clock import ENDS_IN_A_ZONE
 
 # What R, SQL Server and PostgreSQL write in an empty cell.
 _EMPTY = r"('', 'NA', 'N/A', 'NULL', 'null', '\N')"
 _EXACT_IN_A_DOUBLE = 2**53
 _USUAL = {"BIGINT": "NOT LIKE '%.%'", "DOUBLE": "IS NOT NULL", "TIMESTAMP": "LIKE '____-__-__%'"}
 BAD_CELL = "kmm-bad-cell"
+WITH_ZONE = "TIMESTAMP WITH TIME ZONE"
 
 
 class Check(NamedTuple):
@@ -38,10 +40,14 @@ class CdmTable:
         sql: What follows FROM.
         types: The DuckDB type of each column, by its name as the file spells it.
         zones: The time zone of each column that names one, likewise.
+        time_zone: The zone by whose clock every time with a zone is read, in place of its own.
     """
 
-    def __init__(self, name: str, place: str, sql: str, types: Mapping[str, str], zones: Mapping[str, str]) -> None:
+    def __init__(
+        self, name: str, place: str, sql: str, types: Mapping[str, str], zones: Mapping[str, str], time_zone: str | None
+    ) -> None:
         self.name, self.place, self.sql, self._types, self._zones = name, place, sql, types, zones
+        self._time_zone = time_zone
         self._spelling = {column.strip().lower(): column for column in types}
         self.checks: list[Check] = []
 
@@ -87,7 +93,8 @@ class CdmTable:
     def _stamp(self, field: str, required: bool = False) -> str:
         cell = self._cell(field, required)
         # Only by the local clock is a date without a time of day at midnight.
-        if zone := self._zones.get(self._column(field) or ""):
+        zone = self._time_zone or self._zones.get(self._column(field) or "")
+        if zone and self._type(field) == WITH_ZONE:
             named = f"timezone({literal(zone)}, {cell})"
             return f"({cell}::TIMESTAMP + {literal(zone.lstrip('+'))}::INTERVAL)" if zone[0] in "+-" else named
         if self._type(field).startswith(("DATE", "TIMESTAMP")):
@@ -97,7 +104,14 @@ class CdmTable:
         stamp = rf"""CASE WHEN regexp_matches({text}, '^\d{{4}}[-/]') THEN TRY_CAST({text} AS TIMESTAMP)
             WHEN length({text}) = 8 THEN try_strptime({text}, '%Y%m%d') END"""
         wanted = "a date with the year first, such as 2024-01-31 or 2024-01-31 14:30:00"
-        return self._quickly(field, "TIMESTAMP", self._parsed(field, stamp, wanted))
+        as_written = self._quickly(field, "TIMESTAMP", self._parsed(field, stamp, wanted))
+        if zone is None:
+            return as_written
+        zoned = f"CASE WHEN regexp_matches({text}, {literal(ENDS_IN_A_ZONE)}) THEN TRY_CAST({text} AS TIMESTAMPTZ) END"
+        # Reading it as written comes first, since that checks the cell.
+        return (
+            f"(CASE WHEN {as_written} IS NOT NULL THEN coalesce(timezone({literal(zone)}, {zoned}), {as_written}) END)"
+        )
 
     def _quickly(self, field: str, kind: str, carefully: str) -> str:
         """Read a text that is written in the usual way with one cast, and only the others `carefully`."""

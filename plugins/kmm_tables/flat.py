@@ -25,7 +25,7 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     for column in spec.columns:
         if column in spec.dates:
             dates = as_days(table[column].dates())
-            late = np.greater(*samples.moments(dates, now))
+            late = np.greater(*samples.moments(table[column], dates, now))
             samples.read_log.late[name] = samples.read_log.late.get(name, 0) + int(late.sum())
             columns[column] = pd.Series(np.where(late, np.nan, np.maximum(now - dates, 0)))
         else:
@@ -45,7 +45,8 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     # Samples at the same moment are ordered by their values, so that the order of the rows does not matter.
     content = pd.util.hash_pandas_object(frame[sorted(frame)], index=False).to_numpy()
     usable = usable[np.lexsort([content[usable], now[usable]])]
-    timeline = Timeline(patients[usable], now[usable], samples.moments(now, now)[0][usable])
+    stored, _ = samples.moments(table[str(samples.time)], now, now)
+    timeline = Timeline(patients[usable], now[usable], stored[usable])
     earlier = timeline.visible(patients[samples.kept], np.nextafter(now[samples.kept], -np.inf), last=spec.history)
     samples.read_log.count(f"{name}: earlier samples beyond the last {spec.history}", earlier.old)
     samples.read_log.statements.append(

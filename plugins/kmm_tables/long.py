@@ -150,7 +150,7 @@ def _timing(name: str, spec: Long, table: RawTable, samples: Samples, filled: np
     read_log.count(f"{name}: records with no time, withheld", (filled & np.isnan(stored)).sum())
     read_log.count(f"{name}: records stored before they were made, dated by the later time", (stored < made).sum())
     read_log.statements.append(f"A record of {name!r} counts as available from its {spec.available or spec.time!r}.")
-    stored, cutoffs = samples.moments(stored, samples.days(now))
+    stored, cutoffs = samples.moments(table[str(spec.available or spec.time)], stored, samples.days(now))
     return _Timing(made=made, available=np.maximum(made, stored), cutoffs=cutoffs)
 
 

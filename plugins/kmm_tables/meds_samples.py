@@ -129,7 +129,7 @@ def picked_samples(
 
 def _timed_events(path: Path) -> pd.DataFrame:
     shard = read_table(path, [])
-    times = shard["time"].dates().dt.tz_localize(None).astype("datetime64[us]")
+    times = shard["time"].local_dates().astype("datetime64[us]")
     return pd.DataFrame({"patient": shard["subject_id"].ids(), "time": times, "code": shard["code"].cells()}).dropna()
 
 

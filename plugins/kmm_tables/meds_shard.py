@@ -135,14 +135,19 @@ class Shard:
 
     def _times(self, spec: kmm.Events | kmm.Text) -> pd.DataFrame:
         """Return each row's `time`, and when it became `available`, in days."""
-        times = as_days(self._table[spec.time or "time"].dates())
-        available = np.fmax(times, as_days(self._table[spec.available].dates())) if spec.available else times
+        times = self._days(spec.time or "time")
+        available = np.fmax(times, self._days(spec.available)) if spec.available else times
         if discharge := self._context.discharge:
             # The coding of a stay is dated at its discharge, for want of the real time.
             discharges, moments = has_code(self._codes, [discharge]), pd.MultiIndex.from_arrays([self._owners, times])
             coded = moments.isin(moments[discharges & (times % 1 > 0)]) & ~discharges
             available = np.where(coded, np.fmax(times + _SECOND, end_of_day(available)), end_of_day(available))
         return pd.DataFrame({"time": times, "available": available})
+
+    def _days(self, name: str) -> np.ndarray:
+        """A task goes by the events' own clock, at whose midnight a date lies. A label file is compared in UTC."""
+        column = self._table[name]
+        return as_days(column.local_dates() if self._context.discharge else column.dates())
 
     def _answers(self, name: str, events: pd.DataFrame) -> pd.DataFrame:
         """Return an event `CODE//text` for each short text that stands in place of a number."""

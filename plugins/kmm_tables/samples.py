@@ -131,11 +131,21 @@ class Samples:
         """Return dates, or plain numbers in `time_unit`, as days."""
         return as_days(times, self.time_unit)
 
-    def moments(self, stamps: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return stamps and prediction times, in days, as they compare where one is a date without a time of day."""
+    def moments(self, column: Column, stamps: np.ndarray, now: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a column's stamps and the prediction times, in days, as they compare where one has no time of day."""
         if self.known_times.dtype.kind != "M":
             return stamps, now
-        return (stamps, end_of_day(now)) if self.same_day else (end_of_day(stamps), now)
+        if not self.same_day:
+            return self._day_ends(column, stamps), now
+        table = self.table if len(now) == len(self) else self.everyone
+        return stamps, self._day_ends(table[str(self.time)], now)
+
+    def _day_ends(self, column: Column, days: np.ndarray) -> np.ndarray:
+        """Times with a zone are compared in UTC, but a day ends by their own clock."""
+        if self.known_times.dt.tz is None:
+            return end_of_day(days)
+        local = as_days(column.local_dates())
+        return days + (end_of_day(local) - local)
 
     def need(self, place: str, setting: str) -> None:
         if getattr(self, setting) is None:

@@ -58,10 +58,60 @@ def as_database(folder, schemas=("cdm",)):
 
 @pytest.mark.parametrize("write", [as_5_3_from_windows, as_parts_with_a_time_zone, as_csv_with_offsets, as_database])
 def test_every_form_gives_the_same_cohort(tmp_path, expected, write):
-    cohort = read(tmp_path, write(tmp_path))
+    assert_same(read(tmp_path, write(tmp_path)), expected)
+
+
+def assert_same(cohort, expected):
     pd.testing.assert_frame_equal(cohort.samples.join(cohort.attributes), expected.samples.join(expected.attributes))
     for name in INPUTS:
         pd.testing.assert_frame_equal(cohort.inputs[name].frame, expected.inputs[name].frame)
+
+
+def in_utc(zone, endings=("_date", "_datetime")):
+    """Return the tables as a program stores them that takes their times to be in `zone`."""
+    return {
+        name: rows.assign(**{c: rows[c].dt.tz_localize(zone).dt.tz_convert("UTC") for c in rows if c.endswith(endings)})
+        for name, rows in TABLES.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("form", "zone", "endings"),
+    [
+        ("duckdb", "America/New_York", ("_date", "_datetime")),
+        ("duckdb", "America/New_York", "_datetime"),
+        ("parquet", "Pacific/Auckland", ("_date", "_datetime")),
+        ("csv", "Asia/Kolkata", "_datetime"),
+    ],
+)
+def test_local_midnights_in_utc_need_the_zone(tmp_path, expected, form, zone, endings):
+    with duckdb.connect(tmp_path / "cdm.duckdb" if form == "duckdb" else ":memory:") as database:
+        database.execute("SET TimeZone = 'UTC'")
+        for name, rows in in_utc(zone, endings).items():
+            database.from_df(rows).create(name)
+            if form != "duckdb":
+                database.execute(f"COPY {name} TO '{tmp_path / name}.{form}'")
+    with pytest.raises(kmm.KmmError, match=r"local midnight.*data\.time_zone"):
+        read(tmp_path)
+    assert_same(read(tmp_path, time_zone=zone), expected)
+
+
+def test_a_clock_that_is_utc_is_settled_and_an_unknown_zone_refused(tmp_path, expected):
+    cohort = read(save(tmp_path, in_utc("UTC")))
+    assert_same(cohort, expected)
+    assert cohort.settled["data.time_zone"] == "UTC"
+    with pytest.raises(kmm.KmmError, match="no zone 'Amsterdam'"):
+        Omop(time_zone="Amsterdam")
+
+
+@pytest.mark.parametrize(
+    ("start", "zone"), [("2020-06-01T00:00:00-04:00", None), ("2020-06-01T04:00:00Z", "America/New_York")]
+)
+def test_a_given_cohort_goes_by_the_same_clock(tmp_path, start, zone):
+    source = Omop(task={"first_event": {"codes": "death"}}, time_zone=zone)
+    given = pd.DataFrame({"subject_id": [1], "cohort_start_date": [start]})
+    cohort = source.read(Request(save(tmp_path, {"person": TABLES["person"]}), {}, given, purpose="predict"))
+    assert cohort.samples["time"].tolist() == [pd.Timestamp("2020-06-01 23:59:59")]
 
 
 def test_one_of_several_schemas_must_be_named(tmp_path, expected):

@@ -183,3 +183,21 @@ def test_plain_numbers_count_the_time_unit(files, read, unit, hours):
     assert cohort.late == {"e": 1}
     if unit == "minutes":
         assert cohort.inputs["e"].frame["day"].tolist() == [2, 1, 0]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata"])
+def test_a_date_with_a_zone_counts_from_the_end_of_its_own_day(tmp_path, read, zone, suffix):
+    def local(*times):
+        return pd.to_datetime(list(times)).tz_localize(zone)
+
+    samples = pd.DataFrame({"id": [1, 2], "patient": ["a", "b"], "seen": local("2024-01-03 20:00", "2024-01-03 00:00")})
+    times = local("2024-01-02 00:00", "2024-01-03 00:00", "2024-01-03 19:00", "2024-01-03 21:00")
+    rows = pd.DataFrame({"time": times, "text": ["yesterday", "today", "19", "21"]})
+    samples.assign(tested=times[1]).to_csv(tmp_path / "samples.csv", index=False)
+    getattr(pd.concat([rows.assign(id=1), rows.assign(id=2)]), f"to_{suffix}")(tmp_path / f"n.{suffix}", index=False)
+    inputs = {"n": kmm.Text(file=f"n.{suffix}"), "t": kmm.Table(columns=["tested"], dates=["tested"])}
+    cohort = read(inputs, DATA)
+    assert cohort.inputs["n"].frame["text"].tolist() == ["yesterday", "19", "yesterday"]
+    assert cohort.late["t"] == 2
+    assert read(inputs, DATA | {"same_day": True}).inputs["n"].lengths.tolist() == [3, 4]

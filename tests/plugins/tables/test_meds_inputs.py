@@ -156,3 +156,17 @@ def test_the_public_demo_gives_the_readmissions_of_mimic(real_data):
     table = cohort.inputs["t"].frame
     assert table[["MEDS_AGE", "GENDER"]].notna().all(axis=None)
     assert 120 < table["Weight (Lbs)"].median() < 220
+
+
+def test_a_task_reads_times_with_a_zone_by_their_own_clock(tmp_path):
+    rows = [
+        (1, "2020-03-01 08:00", "HOSPITAL_ADMISSION"),
+        (1, "2020-03-01", "YESTERDAY"),
+        (1, "2020-03-02", "TODAY"),
+        (1, "2020-03-04 10:00", "HOSPITAL_DISCHARGE"),
+    ]
+    events = frame(rows)
+    save(tmp_path, events.assign(time=events["time"].dt.tz_localize("America/New_York")))
+    cohort = Meds(task="death_in_hospital").read(Request(tmp_path, EVENTS, outcome=("died",)))
+    assert cohort.samples["time"].tolist() == [pd.Timestamp("2020-03-02 08:00")]
+    assert cohort.inputs["e"].frame["code"].tolist() == ["YESTERDAY", "HOSPITAL_ADMISSION"]
