@@ -5,13 +5,14 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
 from kmm.base.code import CORE, code_digest
-from kmm.base.writing import atomic, writing
+from kmm.base.writing import CannotWrite, atomic, writing
 
 # kmm makes and clears these folders, named with `kmm-` in front, and touches nothing else, wherever KMM_CACHE points.
 AREAS = ("cohorts", "features", "weights", "digests", "compiled")
@@ -67,17 +68,19 @@ def file_digest(path: Path) -> str:
         'e3b0c442...'
     """
     stat = path.stat()
-    remembered = None
     if stat.st_size >= _WORTH_REMEMBERING:
-        remembered = area("digests") / digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
-        if remembered.exists():
+        with suppress(CannotWrite):
+            remembered = area("digests") / digest([path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+            if not remembered.exists():
+                with atomic(remembered, private=True) as scratch:
+                    scratch.write_text(_sha256(path))
             return remembered.read_text()
+    return _sha256(path)
+
+
+def _sha256(path: Path) -> str:
     with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    if remembered:
-        with atomic(remembered, private=True) as scratch:
-            scratch.write_text(sha256)
-    return sha256
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def cached_folder(name: str, key: object, build: Callable[[Path], None], made_by: Sequence[object] = ()) -> Path:
@@ -102,17 +105,16 @@ def cached_folder(name: str, key: object, build: Callable[[Path], None], made_by
     entry = area(name) / digest([key, code_digest([maker, *made_by], without=_READERS)])[:32]
     if entry.exists():
         return entry
-    with FileLock(entry.with_suffix(".lock"), mode=0o600):
+    with writing(entry), FileLock(entry.with_suffix(".lock"), mode=0o600):
         if not entry.exists():
             scratch = entry.with_suffix(".partial")
             shutil.rmtree(scratch, ignore_errors=True)
             try:
-                with writing(entry):
-                    scratch.mkdir(mode=0o700)
-                    build(scratch)
-                    for path in scratch.rglob("*"):
-                        path.chmod(0o700 if path.is_dir() else 0o600)
-                    scratch.rename(entry)
+                scratch.mkdir(mode=0o700)
+                build(scratch)
+                for path in scratch.rglob("*"):
+                    path.chmod(0o700 if path.is_dir() else 0o600)
+                scratch.rename(entry)
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
     return entry

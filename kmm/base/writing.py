@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 _FORMULA = r"^(?![+-]?\d+\.?\d*$)([=+\-@\t\r'])"
 
 
+class CannotWrite(KmmError):
+    """The disk is full, or a write was refused. What is only a saving of time can go on without the cache."""
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turn a full disk or a refused write under `path` into a clear error."""
@@ -24,7 +28,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else "the write failed; the disk may be full"
-        raise KmmError(
+        raise CannotWrite(
             f"Cannot write {path}: {cause}. Make room or choose another place, then repeat the command."
         ) from error
 

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from kmm.base.cache import cached_folder
 from kmm.base.errors import KmmError
 from kmm.network.backend import import_keras
 from kmm.network.checkpoints import Checkpoint
-from kmm.network.tensors import Tensors, readers_of, require_lasting_variables, write_tensors
+from kmm.network.tensors import Tensors, cached_readers, require_lasting_variables, write_tensors
 
 
 def convert(
@@ -61,7 +60,7 @@ def convert(
 
 
 def converted_once(checkpoint: Checkpoint, arrays: Callable[[], Mapping[str, np.ndarray]], maker: type) -> Tensors:
-    """Return what `arrays` makes of a checkpoint, from the cache after the first time.
+    """Return what `arrays` makes of a checkpoint, from the cache after the first time if that can be written.
 
     Args:
         checkpoint: The model.
@@ -77,11 +76,12 @@ def converted_once(checkpoint: Checkpoint, arrays: Callable[[], Mapping[str, np.
         (2, 1)
     """
 
-    def build(folder: Path) -> None:
+    def without_drawing() -> Mapping[str, np.ndarray]:
         # Keras draws its seeds from Python's generator, and a run must not depend on what was cached.
         state = random.getstate()
-        write_tensors(folder, arrays())
+        converted = arrays()
         random.setstate(state)
+        return converted
 
-    folder = cached_folder("weights", [checkpoint.sha256, maker.__qualname__], build, [maker])
-    return Tensors(checkpoint.weights, readers_of(folder / "model.safetensors"), "")
+    readers = cached_readers([checkpoint.sha256, maker.__qualname__], without_drawing, [maker])
+    return Tensors(checkpoint.weights, readers, "")

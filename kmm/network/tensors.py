@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from kmm.base.cache import cached_folder, file_digest
 from kmm.base.errors import KmmError
+from kmm.base.writing import CannotWrite
 from kmm.network.backend import import_keras
 
 Reader = Callable[[], np.ndarray]
@@ -91,12 +92,23 @@ def readers_of(path: Path) -> dict[str, Reader]:
     from safetensors import SafetensorError, safe_open
 
     if path.suffix != _SAFETENSORS:
-        path = cached_folder("weights", file_digest(path), partial(_convert, path)) / "model.safetensors"
+        return cached_readers(file_digest(path), partial(_read_other, path))
     try:
         file = safe_open(path, "numpy")
     except (SafetensorError, OSError) as error:
         raise damaged(path) from error
     return {name: partial(file.get_tensor, name) for name in file.keys()}  # noqa: SIM118
+
+
+def cached_readers(
+    key: object, arrays: Callable[[], Mapping[str, np.ndarray]], made_by: Sequence[object] = ()
+) -> dict[str, Reader]:
+    """Return readers of what `arrays` makes: from the cache or, where that cannot be written, from memory."""
+    try:
+        folder = cached_folder("weights", key, lambda folder: write_tensors(folder, arrays()), made_by)
+    except CannotWrite:
+        return {name: partial(np.asarray, array) for name, array in arrays().items()}
+    return readers_of(folder / "model.safetensors")
 
 
 def write_tensors(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
@@ -111,14 +123,13 @@ def damaged(path: Path) -> KmmError:
     return KmmError(f"{path} is damaged or holds something other than weights. Copy it again. {FORMATS}")
 
 
-def _convert(path: Path, folder: Path) -> None:
+def _read_other(path: Path) -> dict[str, np.ndarray]:
     if path.suffix != _FLAX and not has_torch():
         raise KmmError(f"{path} cannot be read here. {FORMATS}")
     try:
-        arrays = dict(_read_flax(path) if path.suffix == _FLAX else _read_torch(path))
+        return dict(_read_flax(path) if path.suffix == _FLAX else _read_torch(path))
     except Exception as error:
         raise damaged(path) from error
-    write_tensors(folder, arrays)
 
 
 def _read_flax(path: Path) -> Iterator[tuple[str, np.ndarray]]:

@@ -77,6 +77,14 @@ def test_cached_notes_need_no_network(tiny, monkeypatch):
     assert np.array_equal(first.matrix[first.frame["row"]], second.matrix[second.frame["row"]])
 
 
+def test_prediction_needs_no_cache_that_can_be_written(tiny, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("KMM_CACHE", str(tmp_path / "file" / "cache"))
+    monkeypatch.setattr("kmm.base.cache._WORTH_REMEMBERING", 0)
+    vectors = extract(Bert(str(tiny[1]), length=64), records("text", [NOTES[:1]]), cache=False)
+    assert vectors.matrix == pytest.approx(transformers_vectors(*tiny, NOTES[0], False, 64), abs=1e-4)
+
+
 @pytest.mark.portable
 def test_fine_tuning(tiny, tmp_path):
     notes = ["No pleural effusion", "ok ?"]
