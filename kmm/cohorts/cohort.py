@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +68,31 @@ class Request:
     purpose: str = "train"
     refuse: bool = True
     features: tuple[str, ...] = ()
+
+    def unsupported(self, source: str, settings: Mapping[str, Collection[str]]) -> list[str]:
+        """Return a problem for each kind of input, and each setting of one, that a source would silently ignore.
+
+        Args:
+            source: The source's name.
+            settings: For each kind that it reads, the settings that it honours beside `prepare` and `encode`.
+
+        Example:
+            >>> from pathlib import Path
+            >>> import kmm
+            >>> Request(Path("."), {"notes": kmm.Text(file="a.csv", last=3)}).unsupported("ward", {"text": ["last"]})
+            ['inputs.notes.file does not apply to the source ward. Remove it.']
+        """
+        problems = []
+        for name, spec in self.inputs.items():
+            place = f"inputs.{name}"
+            if spec.kind not in settings:
+                problems.append(
+                    f"{place}: the source {source} has no {spec.kind}. Its kinds are {', '.join(settings)}."
+                )
+                continue
+            given = spec.model_dump(exclude_defaults=True, exclude={"prepare", "encode", "kind", *settings[spec.kind]})
+            problems += [f"{place}.{setting} does not apply to the source {source}. Remove it." for setting in given]
+        return problems
 
 
 class Exclusion(NamedTuple):

@@ -33,16 +33,13 @@ def model_columns(request: Request) -> list[tuple[str, str]]:
 
 def check_request(request: Request, task: kmm.Task) -> None:
     """Refuse, all at once, whatever this source cannot honour."""
-    problems = []
+    problems = request.unsupported("mimic_iv", _SETTINGS)
     if request.samples is not None:
         problems.append(
             "mimic_iv reads PhysioNet's folders, not one table. Give the folder that holds hosp/ as the data."
         )
     columns = [("outcome", name) for name in request.outcome] + [("the recipe", name) for name in request.attributes]
     for name, spec in request.inputs.items():
-        for setting in sorted(set(spec.model_dump(exclude_defaults=True, exclude={"prepare", "encode", "kind"}))):
-            if setting not in _SETTINGS[spec.kind]:
-                problems.append(f"inputs.{name}.{setting} does not apply to the source mimic_iv. Remove it.")
         if isinstance(spec, kmm.Vectors) and spec.file is None:
             problems.append(f"inputs.{name} needs a file of vectors with a dicom_id, note_id or hadm_id column.")
         if note_table(spec) not in (None, *_NOTE_TABLES):

@@ -15,7 +15,7 @@ _SETTINGS = {"events": ("file", "last"), "text": ("last",), "table": ("columns",
 def check_request(request: Request, task: kmm.Task, of_stays: bool) -> None:
     """Refuse, all at once, whatever this source cannot honour."""
     known = (*OF_PERSONS, *(OF_STAYS if of_stays else ()), *task.columns)
-    problems = _unknown("the recipe", request.attributes, known)
+    problems = request.unsupported("omop", _SETTINGS) + _unknown("the recipe", request.attributes, known)
     problems += [
         f"outcome names the column {column!r}, which the task does not give. {suggest(column, task.columns)}"
         for column in request.outcome
@@ -23,11 +23,6 @@ def check_request(request: Request, task: kmm.Task, of_stays: bool) -> None:
     ]
     for name, spec in request.inputs.items():
         place = f"inputs.{name}"
-        if spec.kind not in _SETTINGS:
-            problems.append(f"{place}: the source omop has no {spec.kind}. Its kinds are {', '.join(_SETTINGS)}.")
-            continue
-        given = spec.model_dump(exclude_defaults=True, exclude={"prepare", "encode", "kind", *_SETTINGS[spec.kind]})
-        problems += [f"{place}.{setting} does not apply to the source omop. Remove it." for setting in given]
         if isinstance(spec, kmm.Events) and spec.file not in (None, *DOMAINS):
             problems.append(f"{place}.file must name a table of events. {suggest(str(spec.file), DOMAINS)}")
         if isinstance(spec, kmm.Table):

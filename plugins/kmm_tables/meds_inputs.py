@@ -13,23 +13,18 @@ from kmm_tables.meds_shard import AGE, Shard, ShardContext
 from kmm_tables.opener import TableOpener
 
 _TIMED = ("time", "available", "last")
+# These say how a long file is joined. Recipes of events may hold them, and they change nothing here.
+_JOINING = ("joined_by", "order", "coverage", "notation")
 _SETTINGS = {
-    "events": (*_TIMED, "code", "value"),
+    "events": (*_TIMED, "code", "value", *_JOINING),
     "text": _TIMED,
     "table": ("columns", "categories", "numbers", "levels"),
 }
 
 
 def check_inputs(request: Request) -> None:
-    for name, spec in request.inputs.items():
-        if spec.kind not in _SETTINGS:
-            raise kmm.KmmError(
-                f"inputs.{name}: the source meds has no {spec.kind}. Its kinds are {', '.join(_SETTINGS)}."
-            )
-        given = spec.model_dump(exclude_defaults=True, exclude={"prepare", "encode", "kind", *_SETTINGS[spec.kind]})
-        # Of events, the settings that say how to join a file have always been ignored.
-        for setting in given.keys() & {"file", "columns"} if spec.kind == "events" else given:
-            raise kmm.KmmError(f"inputs.{name}.{setting} does not apply to the source meds. Remove it.")
+    if problems := request.unsupported("meds", _SETTINGS):
+        raise kmm.KmmError(*problems)
 
 
 def read_inputs(

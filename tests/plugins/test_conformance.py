@@ -9,6 +9,8 @@ import kmm
 from invented_cohorts import finish, start, visits
 from kmm.base.registry import lookup
 from kmm.toolkit.layers import keras
+from kmm.toolkit.settings import create
+from kmm.toolkit.sources import Request
 
 SMALL_BERT = {"weights": "google/bert_uncased_L-2_H-128_A-2", "length": 16}
 PRETRAINED = {"bert": SMALL_BERT, "language_model": SMALL_BERT | {"pooling": "mean"}, "densenet": {"size": 32}}
@@ -158,3 +160,15 @@ kmm.testing.check_source(kmm_tables.Tables, stays, {"age": {"kind": "table", "co
 print("keras" in sys.modules)
 """
     assert finish(start("-c", script))[0].strip() == "False"
+
+
+@pytest.mark.parametrize("source", ["mimic_iv", "omop", "meds"])
+def test_a_source_names_every_setting_that_it_would_ignore(tmp_path, source):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "0.parquet").touch()
+    inputs = {"e": kmm.Events(columns=["pulse"]), "t": kmm.Table(columns=["age"], history=2)}
+    with pytest.raises(kmm.KmmError) as raised:
+        create(source).read(Request(tmp_path, inputs))
+    assert raised.value.problems == tuple(
+        f"inputs.{place} does not apply to the source {source}. Remove it." for place in ("e.columns", "t.history")
+    )
