@@ -150,6 +150,12 @@ def read_table(
 ) -> RawTable:
     """Open a table, whose format is told from its content. A DataFrame is never changed.
 
+    Titles above the header and empty rows are skipped and counted; a row of totals or of the wrong width is refused.
+    Identifiers keep their case and leading zeros, and one rounded to `1.2E+15` is refused. Among many different
+    numbers, up to 8 phrases without digits are missing, or 2 where they outnumber the numbers. A unit is dropped if it
+    follows at least half of a column's numbers. In SPSS, Stata and SAS files, a mostly labelled column holds its
+    labels. SAS's are in a catalog beside the file, of its name or `formats.sas7bcat`.
+
     Args:
         source: The file or frame.
         expected: Names that the header probably holds. They help to find the header, the separator and the sheet.

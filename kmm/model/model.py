@@ -61,7 +61,9 @@ class Model:
         expectations: The levels and scales that new data are checked against.
         checkpoints: The name, hash and corpus of each input's published weights.
         simulated: Whether it was trained on invented data.
-        descent: What each `kmm.update` since its training refitted, and from which model, the earliest first.
+        descent: What each `kmm.update` since its training refitted, and from which model, the earliest first. An entry
+            has `parent`, `parent_sha256`, `refitted`, the `intercept` and `slope` applied, `samples`, `patients`,
+            `data_sha256` and the version of `kmm`.
         file: Where it was loaded from.
 
     Example:
@@ -85,6 +87,13 @@ class Model:
 
     def predict(self, data: Data) -> pd.DataFrame:
         """Score a file, a folder or a DataFrame laid out as the training data were. No outcome is needed.
+
+        A row is flagged for a level that fewer than five training patients had, or a number that is beyond training's
+        extremes by half their range, negative where none was, or under a third of the least where all were positive. A
+        column is refused if most of it is so, in five patients or more. From ten patients, so is one of two values of
+        which one is new, or one whose median suggests another unit: beyond training's 1st to 99th percentile and 1.5
+        times its median, or beyond the 5th to 95th and 5 times. A column that fewer than 20 training patients had is
+        not checked.
 
         Args:
             data: The samples. Long files are sought in the folder, beside the file or, for a DataFrame, in the
@@ -122,6 +131,9 @@ class Model:
 
         They are patient data. With bags, the bags' vectors stand side by side; with several imputations, each is the
         mean over them. The other learners have no part in them.
+
+        Vectors of two models cannot be compared. Those of the training samples were fitted to their outcomes, so judge
+        what you build on them with other patients.
 
         Args:
             data: The samples, as for `predict`.

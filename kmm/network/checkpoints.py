@@ -42,6 +42,9 @@ class Checkpoint:
 
     The weights are downloaded when they are first needed, so a model can be refused for what its small files say.
 
+    Preferred are safetensors, whole or in shards, then `flax_model.msgpack`, then PyTorch's `.bin`, `.pth`, `.pt` or
+    `.pth.tar`, which need PyTorch and are read with `weights_only`.
+
     Attributes:
         name: The folder, file or name on the Hub that was asked for.
         companions: The other files that were asked for and are there, by name.

@@ -60,6 +60,10 @@ class Encoder(_Layer, EncodingStep):
 
     Its settings are the typed arguments of its own constructor, which raises `KmmError` for those that do not fit.
 
+    Use only `keras.ops`, and take `training: bool = False` in `call` for dropout. The constructor does no I/O, and
+    `call` keeps nothing between calls. A weight is saved under the attributes that lead to it, so renaming one refuses
+    earlier models. For heavy work on each token, `rows_of(mask)` skips the padding.
+
     Attributes:
         accepts: The form that `call` takes by position. Only the first of a chain can take another than `tokens`.
         needs: What it takes from the recipe's graph, by name.

@@ -18,6 +18,9 @@ ALTERNATIVES = {"evaluate": ("folds", "holdout", "split", "site", "time"), "grap
 class Graph(Block):
     """Which training samples of other patients are a sample's neighbours.
 
+    The kernel's width and the top share come from a seeded sample of training pairs. Above 5,000 distinct feature rows,
+    a sample keeps the nearest 50, searched among at most 16,384, and the report counts that.
+
     Args:
         features: The columns that distance is measured on, or `own` for each input's own prepared values.
         top_share: Keep this share of all pairs, the most alike, with every tie.
@@ -60,7 +63,8 @@ class Train(Block):
         average: Score and keep a moving average of the weights, over about this many epochs and at most a quarter
             of `epochs`.
         validation: The share of the training side's patients that choose the epoch, calibration and blend.
-        bags: Fit each learner this many times, with other validation patients each time, and average the fits.
+        bags: Fit each learner this many times, with other validation patients each time, and average the fits. The fits
+            share one set of preparers, which therefore sees validation patients, though never held-out ones.
         calibrate: Recalibrate the network on the validation patients. Other learners and a blend always are.
         blend: In place of `learners`: `false` is the network alone, and `true` blends it with the baselines.
         seed: Seeds the validation patients, the weights, the batches and dropout.
@@ -106,17 +110,29 @@ class Evaluate(Block):
         folds: This many stratified folds of patients.
         holdout: One stratified split that holds out this share of the patients.
         split: A column whose values are `train`, `validation` (optional) and `test`.
-        site: A column of sites, each held out in turn.
-        time: A column of dates or numbers. Samples from `test_from` on are held out; by default the latest fifth.
+        site: A column of sites, each held out in turn. A patient of that site is not trained on at any other. A site
+            with under five events, or without, counts only in observed/expected (no events as half of one); one of
+            under five patients, or ten for an amount, is neither named nor summarised. Two sites give no prediction
+            interval.
+        time: A column of dates or numbers. Samples from `test_from` on are held out; by default the latest fifth. A
+            patient first seen earlier is only trained on, and their later samples are unused and counted.
         test_from: See `time`.
         repeats: Run all of it this many times, with other folds and seeds. Metrics are then means over the repeats.
-        baselines: `true` for those that suit the outcome, `false` for none, or a list.
+            Repeat `r` adds `r` to both seeds. Curves, counts and reliance are the first repeat's, and the saved model
+            does not change.
+        baselines: `true` for those that suit the outcome, `false` for none, or a list. A list of clinical scores alone
+            adds to the usual ones.
         threshold: The risk from which a sample is flagged: a number; `prevalence`, the share with the event on the
             training side; `{sensitivity: 0.9}`, the highest that reaches this on the validation patients; or `f1`, the
-            best F1 on them. A list of numbers makes risk groups, and its first flags.
-        subgroups: Columns whose groups get their own metrics.
+            best F1 on them. A list of numbers makes risk groups, and its first flags. The two chosen on validation
+            patients lie halfway between two risks, and give way to the prevalence if those patients are of one class.
+            An amount has no threshold.
+        subgroups: Columns whose groups get their own metrics. Dates, and numbers with over six values, are banded at
+            their quartiles. Missing values are a group, and categories beyond the twelve largest are pooled.
         subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
-        explain: Measure how much the fitted model relies on each input and variable.
+        explain: Measure how much the fitted model relies on each input and variable. It takes at most 3,000 samples,
+            and the 100 columns of a table and 25 codes of events that go most with the risk. The partial dependence of
+            up to six of them is read from the same exchanges.
         seed: Seeds the held-out patients and the intervals.
 
     Example:

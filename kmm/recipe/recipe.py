@@ -41,6 +41,10 @@ class Recipe:
 
     Each argument takes the typed object or what the YAML would hold.
 
+    In YAML, only `true` and `false` are booleans, so `no`, `010` and dates stay text; `1e-3` is a number, and no key
+    may repeat. A recipe names registered plugins, never import paths. It may have 1 MiB, 100,000 values, 32 levels, and
+    `extends` 32 deep.
+
     Args:
         name: What the run's folder and its report are called.
         data: A source, or its settings with `source` (`tables` by default) and `folder`, where relative paths start.
@@ -55,7 +59,9 @@ class Recipe:
         checks: What the saved model does with new data that are unlike its training data: `refuse` them, or score
             them and `flag` the rows.
         variants: Makes this a study: overrides by name, all run on the same folds. `without_each_input` and
-            `without_each_column` stand for the whole model and a variant that leaves out each in turn.
+            `without_each_column` stand for the whole model and a variant that leaves out each in turn. A variant that
+            `extends` a recipe takes only what that adds to the study's own parents, so the study's data reach every
+            variant; in Python, that needs `from_dict`. An encoder given by name alone keeps the study's settings.
         lead: The variant that the others are compared with; by default the first.
 
     Raises:
@@ -258,6 +264,10 @@ class Recipe:
         """Return a copy with some settings changed.
 
         In a study, each change applies last, to every variant that has the place that it names.
+
+        As under `extends`, maps merge, and lists and values replace. So does another fusion, source, kind of input or
+        way of holding out, with all its settings, and `learners` replaces `train.blend`. An input that becomes
+        `vectors` keeps its `last` and its steps, less the pretrained encoder.
 
         Args:
             changes: Values by dotted key, as `{"train.epochs": 5}` or `["train.epochs=5"]`. `None` removes an input.

@@ -91,10 +91,18 @@ def _refusal(place: str) -> str | None:
 class Tune(Block):
     """A search for the settings that validate best, made anew inside every training side.
 
+    The first trial has the recipe's own values, a small space is tried in full, and a failed trial is counted and
+    passed over. Tunable are `train`, `fusion`, `graph`, each learner's settings, and an input's `prepare`, `encode`,
+    `history`, `last` and `columns`; the choices for `inputs.NAME` may change several together. `train.seed`,
+    `validation`, `bags` and the list of learners are refused, since they change who judges a trial or repeat the
+    blend's work.
+
     Args:
         trials: How many settings to try on each training side. A trial takes about as long as one fit of the model.
-        space: Each setting, by its dotted key, with `{low, high}`, `{low, high, log: true}` or `{choices: [...]}`.
-            By default, the settings that matter most to the recipe's learners.
+        space: Each setting, by its dotted key, with `{low, high}`, `{low, high, log: true}` or `{choices: [...]}`. By
+            default, the settings that matter most to the recipe's learners. Those are the network's rates, `l2`,
+            dropout and `units`; LightGBM's `leaves`, `min_leaf`, `feature_share` and `l2`; and a regression's
+            `splines`.
 
     Example:
         >>> import kmm

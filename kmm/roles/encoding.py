@@ -34,6 +34,10 @@ class Extractor(EncodingStep):
     It runs once for each distinct note or image. The vectors are cached under its checkpoint, settings and code, and
     every learner can use them. Give it `reads`, `width`, `checkpoint` and `extract`.
 
+    If it has weights, call the setting `weights`, load them from the paths that
+    `kmm.toolkit.pretrained.Checkpoint.find` gives, and return its `describe()` from `checkpoint`. A saved model then
+    fetches the same files, and refuses changed ones.
+
     Attributes:
         reads: The kind of input that `extract` takes: `text` or `image`.
         limit: The most vectors that a sample keeps, counted from its newest record; `None` keeps all.

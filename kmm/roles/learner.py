@@ -66,6 +66,10 @@ class Learner(Scorer):
 
     Scores are on the outcome's scale, such as log-odds. kmm calibrates them afterwards.
 
+    Keep an estimator's numbers in `state`, never the estimator: a linear model's arrays, or
+    `kmm.toolkit.forests.forest_state`. Nearest neighbours and kernel machines are patients' rows, which a model may not
+    hold; fit a linear model on random features instead. Other learners read the same features, so never change them.
+
     Attributes:
         is_regression: Whether it has `coefficients`. The report then prints a model that is this learner alone.
         snapshots: During `fit`, where a slow learner may keep its progress, so that a killed run goes on from there.

@@ -12,6 +12,9 @@ class Source(Plugin):
 
     If it has a setting `samples`, a file or DataFrame given as the data replaces that table.
 
+    Type paths as `Location` or `Folder`, and start them in `request.folder`. Of one that leads outside it, a saved
+    model keeps only the file's name, or `.` for a folder.
+
     Attributes:
         numbers_rows: Whether its ids are only row numbers. Samples are then split by their content, so that the order
             of the rows changes nothing.

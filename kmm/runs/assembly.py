@@ -31,6 +31,9 @@ class Assembly(NamedTuple):
 def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     """Check and prepare the data as `kmm.run` does for its first fold, and stop before training.
 
+    The output is a score, such as the log-odds. Of `train`, only the optimiser and batch size apply: stopping,
+    schedules, class weights and recalibration are yours.
+
     Args:
         recipe: A `Recipe`, a shipped recipe's name or a file. Of a study, the first variant is taken.
         data: As for `kmm.run`.

@@ -21,6 +21,10 @@ class Classifier(ClassifierMixin, RecipeEstimator):
 
     Where patients repeat, give scikit-learn a splitter that groups them. After `fit`, `model_` is the `kmm.Model`.
 
+    `y` is two classes, which `predict` parts at the recipe's threshold; more classes, which are ordinal if the recipe
+    or an ordered categorical says so; or columns of 0, 1 and NaN for several labels. In a pipeline, use
+    `set_output(transform="pandas")`.
+
     Args:
         recipe: A `Recipe`, a shipped recipe's name or a file. Its `evaluate` block says only which baselines to blend.
         overrides: Changes to it, as for `Recipe.override`, which a parameter search can vary.
@@ -135,6 +139,9 @@ class Regressor(RegressorMixin, RecipeEstimator):
 
 class SurvivalEstimator(RecipeEstimator):
     """As `Classifier`, for time to event. Its `score` is the C statistic up to the first horizon.
+
+    `y` holds the status, the follow-up and any entry, as columns or a structured array. `predict` gives the risk by the
+    first horizon, and `predict_risks` by each.
 
     Args:
         recipe: A `Recipe`, a shipped recipe's name or a file, whose outcome gives the horizons and competing events.

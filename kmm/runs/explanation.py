@@ -47,6 +47,12 @@ def explain(model: Model | str | Path, data: Data, id: object, page: str | Path 
     Each code of events is also explained by its summaries, such as "pulse: trend". Effects need not add up to the
     risk, and they describe the model, not causes.
 
+    For the 40 most frequent codes, a first, last, lowest or highest value is removed, the level is shifted to the
+    training median, the trend is shuffled away, or every second record is removed. A page tries 300 distinct words, in
+    groups first if there are more, and covers each of the nine newest images by 49 overlapping windows, in a private
+    temporary folder. A finding that is repeated or widespread shows little in any one part, and a covered image is
+    unlike any in training, so trust only what stands out.
+
     Args:
         model: A model, or the path of its file.
         data: A file, folder or DataFrame that holds the sample, as `Model.predict` takes it.

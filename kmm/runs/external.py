@@ -60,7 +60,8 @@ def evaluate(
         out: The folder for the results. By default it is a new one under `runs`.
         overwrite: Replace another evaluation in `out`, or repeat this one. Your own files there are kept.
         risk: In place of a model, the column that holds each sample's risk. Samples without one are left out.
-        outcome: With `risk`, what it is the risk of, as a recipe's `outcome`: an event, or one by a horizon.
+        outcome: With `risk`, what it is the risk of, as a recipe's `outcome`: an event, or one by a horizon. The
+            threshold cannot be one that is chosen on these patients' risks.
         percent: With `risk`, whether it runs from 0 to 100, and not to 1.
         overrides: With `risk`, settings such as `data.patient` or `evaluate.threshold`. For a model, see `load`.
 

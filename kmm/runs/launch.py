@@ -45,7 +45,10 @@ def run(
         hosts: The processes of a JAX job. TensorFlow reads `TF_CONFIG` instead.
         precision: `auto` trains in bfloat16 on GPUs that have it; `float32` and `mixed` decide for any device.
         overwrite: Replace whatever run or study is in `out`. Your own files there are kept.
-        callbacks: Keras callbacks. Each fit of the network calls them, so they start anew for every fold and bag.
+        callbacks: Keras callbacks. Each fit of the network calls them, so they start anew for every fold and bag. An
+            epoch's logs hold `loss`, `val_loss` and `learning_rate`, and `params["fit"]` names the fit. They may stop
+            it, or set its rate or weights; averaged weights show only in `on_train_end`. They are no part of the
+            recipe, so pass `overwrite` after changing their settings.
         tensorboard: A folder for TensorBoard's logs of each fit's losses and learning rate.
 
     Raises:

@@ -37,6 +37,10 @@ def update(model: Model | str | Path, data: Data, out: str | Path | None = None,
     Each fifth of the patients is scored by an update that was fitted on the others, beside the model as it was. The
     new model is fitted on all of them. Its learners stay as they were, and its `descent` records the update.
 
+    With the slope go the baseline hazard's shape and an amount's intervals. Of several classes or horizons, the one
+    with most events decides; each of several labels must have enough. The threshold follows the recipe's rule again,
+    and overrides are saved in the new model.
+
     Args:
         model: A model, or the path of its file. It is left unchanged.
         data: A file, folder or DataFrame laid out as the training data were, with the outcome.

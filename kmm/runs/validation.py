@@ -16,6 +16,12 @@ from kmm.runs.tally import events_in_words
 def validate(recipe: RecipeLike, data: Data = None) -> pd.DataFrame:
     """Check a recipe and its data without training. Each variant's weights are fetched, and its network is built.
 
+    The audit refuses the outcome, a copy or grouping of it, or its follow-up time among the inputs. It reports a column
+    with an AUROC of 0.93 or a rank correlation of 0.95 by itself; a value, code, word or gap that nearly decides the
+    outcome; a weak column that corrects 30% of a strong one's errors; one text or image under two patients across the
+    split; and late records, which are withheld. Each class, cut, label and competing event is examined as an event of
+    its own, and so is an amount's upper half.
+
     Args:
         recipe: A `Recipe`, a shipped recipe's name or a file.
         data: As for `kmm.run`. A recipe that names no data, and is given none, is checked by itself.

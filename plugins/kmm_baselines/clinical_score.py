@@ -27,8 +27,9 @@ class ClinicalScore(kmm.Baseline):
     Args:
         column: The column that holds the score.
         title: Its name in the report; by default the column's.
-        scale: `risk` (0 to 1), `percent` (0 to 100) or `points`. By default whole numbers are points and fractions
-            from 0 to 1 are risks. Other fractions up to 100 could be either, so they need this setting.
+        scale: `risk` (0 to 1), `percent` (0 to 100) or `points`. By default whole numbers are points and fractions from
+            0 to 1 are risks. Other fractions up to 100 could be either, so they need this setting. Points' calibration
+            is then the regression's, not the score's own. For time to event, a risk must be for the same horizon.
 
     Example:
         >>> import kmm

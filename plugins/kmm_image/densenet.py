@@ -15,6 +15,10 @@ from kmm_image.pixels import Crop, Interpolation, Pixels, Side
 class DenseNet(ImageEncoder):
     """A published DenseNet-121 (Huang et al. 2017). Each image gives one token: its 1,024 pooled features.
 
+    It takes chest-film weights without a config.json too, given `mean` and `std`: with a prefix such as `module.`, a
+    one-channel stem, or a MoCo checkpoint's query encoder. The MuST paper's preprocessing is `size: 320, crop: 1,
+    interpolation: bilinear, mean: 0.5004, std: 0.2881, final_relu: false`.
+
     Args:
         weights: A name on the Hugging Face Hub, or a folder or file of weights under timm's or torchvision's names.
             The default was trained on ImageNet, not on chest films.

@@ -22,13 +22,18 @@ class VisionModel(ImageEncoder):
 
     ViT, DINOv2, ResNet and DenseNet run on Keras. Others run frozen on timm or transformers, if that is installed.
 
+    The token is the state at [CLS], or the mean of a convolutional network's last maps. Most models cut off an image's
+    edges; `crop: 1` keeps all of its shorter side. Batch normalisation keeps its published statistics, so a risk never
+    depends on its batch.
+
     Args:
         weights: A name on the Hugging Face Hub, which may end in `@REVISION`, or a folder.
         size: The side of the square that the network sees, in pixels. By default, the model's own.
         crop: The share of the image's side that the square covers, around the centre. By default, the model's own.
         trainable: Fine-tune it inside the network, instead of computing each image's vector once: `true`,
             `{last_layers: N}` or, for ViT and DINOv2, `{lora: RANK}`.
-        augment: In fine-tuning, turn, zoom, shift and light each training image a little, at random.
+        augment: In fine-tuning, turn, zoom, shift and light each training image a little, at random. That is up to 10
+            degrees, 5% of shift and 10% otherwise. It is never mirrored, since the side of the body matters.
 
     Example:
         >>> import kmm

@@ -42,14 +42,26 @@ class Omop(kmm.Source):
     and `table` some of `age`, `gender`, `race` and `ethnicity`. A task of stays adds `visit`, `admitted_from`,
     `discharged_to`, `care_site` and `days_in_hospital`.
 
+    A table is `NAME.parquet`, `.csv`, `.tsv` or `.txt` (UTF-8, perhaps gzipped), numbered parts such as `NAME_1.csv`,
+    or a folder of parts. Dates start with the year, and times with a zone are read by their own clock.
+
+    An event's code is its table and its standard or else its source concept; records with neither are counted and left
+    out. So `condition/201826` began, `measurement/3027018/8541` has a value in that unit, `observation/4041306=4188539`
+    and `observation/4041306//never` are answers, and `visit/9201` ended, with its nights as the value.
+
     Args:
-        task: Picks the samples and labels them: from stays or, for `first_event` without `stays`, from the cohort
-            table or the observation periods.
-        cohort: The `cohort_definition_id` whose rows in the cohort table name the samples.
+        task: Picks the samples and labels them: from stays or, for `first_event` without `stays`, from the cohort table
+            or the observation periods. A sample's id is that of its visit or period, or `subject_id/cohort_start_date`.
+            A code of `first_event` is `death`, `cohort/ID`, or a standard or source concept with those below it in
+            `concept_ancestor`.
+        cohort: The `cohort_definition_id` whose rows in the cohort table name the samples. A stay is kept if its
+            patient was in it between admission and the prediction time.
         cohort_table: A file to use as the cohort table, with at least `subject_id` and `cohort_start_date`.
         samples: The file that was given as the data, if one was: the DuckDB file, or a cohort table.
         stays: The visit concepts that are stays in hospital. Training fills in the inpatient ones, and any emergency,
-            observation or day-surgery concept whose visits mostly last two nights or more.
+            observation or day-surgery concept whose visits mostly last two nights or more. Those are 9201, 262, 8717
+            and 32037, and 9203, 8870, 581385 and 8883. A stay with only dates runs from the end of its first day to the
+            end of its last.
         follow_up: When an outcome would no longer be seen: at the end of the person's `observation_period`, or at the
             `end_of_data`, which suits periods that merely span each person's records. By default the first; if the
             periods seem to be such spans, readmission asks.

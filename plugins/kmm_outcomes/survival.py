@@ -29,6 +29,9 @@ class Survival(ByObjectives):
     So risks never fall with time, and what happens after the last horizon has no say. A competing event has hazards of
     its own, and the risk is then the cumulative incidence.
 
+    The baseline hazard is fitted to the model's scores, as Breslow's is. A class weight would bias it, so
+    `train.positive_weight` is set to 1.
+
     Args:
         column: The column that says how follow-up ended.
         time: The column with the length of follow-up.

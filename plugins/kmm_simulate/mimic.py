@@ -26,6 +26,11 @@ class Mimic(kmm.Simulator):
     its start, on an opacity in the films (more so with heart failure), and on an unstable life as told at the opening
     or the end of the discharge summary. A patient has 1.6 stays on average.
 
+    About 9% of stays end in death, 17% of the others are readmitted, and the true risk's AUROC is about 0.92, or 0.74
+    without films and notes. Traps for a careless reader are summaries that tell of a death, and addenda, labs and films
+    from after the discharge that tell of the return. Some stays fail each cohort rule. ICD codes and lab ids are real,
+    and drug codes are invented.
+
     Args:
         films: Whether to write chest films. Without them, they play no part in the risk.
         notes: Whether to write discharge summaries and radiology reports. Without them, they play no part in the risk.

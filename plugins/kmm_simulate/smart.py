@@ -22,6 +22,10 @@ class Smart(kmm.Simulator):
     on `diabetes` together with a calcified aorta in the `report`. `noise_report` is independent of everything.
     `followup_days` and `event` hold the same outcome with censoring.
 
+    About 24.7% have the outcome, and the true risk's AUROC is about 0.92. The log-odds rise by 0.015 a year, 4.15 for
+    each history and 4.6 for each finding, which other reports deny in the same words. The true risk is that by day
+    3,652. Measurements have gaps, and glucose's lower quartile is 5.2, not the printed 2.6.
+
     Example:
         >>> import kmm
         >>> import pandas as pd

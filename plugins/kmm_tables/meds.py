@@ -36,6 +36,11 @@ class Meds(kmm.Source):
     subject's split is the column `split`. An event with a `text_value` and no number also gives the event `CODE//text`.
     A table's columns are codes, such as `GENDER` for `GENDER//F`, and `MEDS_AGE`. Shards are read one at a time.
 
+    `split` maps `train`, `tuning` and `held_out` to training, validation and test. Events count up to and including the
+    prediction time, static ones always, and `MEDS_BIRTH` becomes `MEDS_AGE`. A table takes each code's static or newest
+    value. Texts beside a number, or of over 200 characters, make no event and are counted. A code also names those that
+    go on with `/`, and `*` stands for any characters.
+
     Args:
         root: The folder that holds `data` and `metadata`.
         labels: One task's label file or folder, inside `root`. By default, the only task in `tasks` or `labels`.
@@ -43,9 +48,11 @@ class Meds(kmm.Source):
             from `MEDS_BIRTH//...`.
         notes: The codes whose `text_value` is a note. By default, those with the word note, report or summary, and
             any text of over 200 characters.
-        task: Picks the samples and labels them from the events, in place of a label file.
+        task: Picks the samples and labels them from the events, in place of a label file. A death is `MEDS_DEATH`, and
+            on the day of discharge belongs to that stay. An event at midnight then counts from that day's end, and one
+            at the very time of a discharge from just after it.
         stays: The codes that begin and end a stay. By default `HOSPITAL_ADMISSION` and `HOSPITAL_DISCHARGE`, but
-            `first_event` then counts from each subject's first event.
+            `first_event` then counts from each subject's first event. A discharge closes the last admission before it.
         follow_up: When a task's outcome would no longer be seen: after the subject's `last_event`, or at the
             `end_of_data`. By default the second for stays, and otherwise the first.
 

@@ -52,14 +52,18 @@ class Tables(kmm.Source):
             records' times count days, and the report gives a follow-up no unit.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
+            Both limits belong to the range, and a row without a value is left out. A rule that could match no row is
+            refused, as is one that excludes most rows for a missing id.
         join: A second table with one row per sample, whose columns are added.
         join_on: That table's column of ids, if it is not named as `id` is.
         task: Picks the samples among the rows, with their prediction times and outcomes.
         stays: What the task reads: `{admitted, discharged, died, followed_until, file, events, end}`. The first four
-            are columns, `file` lists further admissions, `events` is `{file, code, time}`, and `end` is the last day
-            on which an outcome would be in the data.
-        readmission: Short for the task `readmission`: `{admitted, discharged, died, file, days, end}`. New samples
-            then need only the discharge, and only if an input has times.
+            are columns, `file` lists further admissions, `events` is `{file, code, time}`, and `end` is the last day on
+            which an outcome would be in the data. `died` holds dates, or yes and no, where yes means at `discharged` or
+            else at `followed_until`. New samples need only `admitted`. Events are joined by patient, and a code must
+            match the whole cell, in any case.
+        readmission: Short for the task `readmission`: `{admitted, discharged, died, file, days, end}`. New samples then
+            need only the discharge, and only if an input has times. It excludes no stay when predicting.
         same_day: Let in records of the prediction day where a date has no time of day. They may be later ones.
         sheet: The samples' sheet in a workbook.
         decimal: The decimal mark, where a column such as `1.234` leaves it unclear.
@@ -70,6 +74,10 @@ class Tables(kmm.Source):
             Training fills it in.
         notation: How the training tables were written, which settles what new ones leave open. Training fills it in.
         strangers: Do not look for repeated patients by content: only `patient` says which rows belong together.
+            Otherwise a column is taken for patients if rows with one value agree elsewhere far more than neighbouring
+            values' rows do. Rows are joined if they match in two measurements or dates five times as often as by
+            chance, or copy a text or very precise value. A site or doctor is told from a patient by the age or sex
+            varying within it, or else by having over 20 rows.
         edition: The rules of reading. Models saved by kmm 0.1.0 keep 1, which sorts records without times by their
             content and takes `chunk` for a feature.
 

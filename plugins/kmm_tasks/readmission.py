@@ -16,6 +16,10 @@ class Readmission(kmm.Task):
 
     Stays that end in death are excluded, and so are those too close to the data's end, whatever their outcome.
 
+    A stay that overlaps is no readmission; with dates alone, nor is a return on the day of discharge. Where the source
+    states no end, the data end at their last admission or discharge, and a discharge over a year after the last
+    admission is taken for a placeholder.
+
     Args:
         days: A return counts if it starts after discharge, and within this many times 24 hours.
 

@@ -44,6 +44,9 @@ class Bins(kmm.Preparer):
     does a table's numbers. For any other code it holds `log(1 + count)`. Each token also says how long ago its bin
     was. Undated events fall in the newest bin. Regression and LightGBM get `summaries` instead.
 
+    Bins are counted back from the prediction time. An empty one makes no token, so a sparse record reaches further back
+    than `steps` bins.
+
     Args:
         hours: The width of a bin. By default it is the narrowest round one with which `steps` bins span twice the
             median age of the training events: an hour or two for a day in intensive care, and six months for ten years

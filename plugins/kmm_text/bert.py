@@ -15,6 +15,9 @@ class Bert(LanguageModel):
 
     For a sentence model or any other architecture, use `language_model`.
 
+    Bio_ClinicalBERT is cased, but transformers lower-cases its input: set `lowercase: true` to repeat such work. kmm's
+    tests cover its formats with small models, not with its own weights.
+
     Args:
         weights: A name on the Hugging Face Hub, or a folder with config.json, vocab.txt and the weights.
         lowercase: Lower-case the text. By default, tokenizer_config.json decides or, failing that, the text keeps its

@@ -39,6 +39,10 @@ class LanguageModel(kmm.Pretrained):
     The BERT, RoBERTa, XLM-RoBERTa and DistilBERT families run on Keras. Others, such as ModernBERT, run frozen on
     transformers, if that is installed.
 
+    The tokenizer is `tokenizer.json`, or else `vocab.txt`, or `vocab.json` with `merges.txt`. Chunks do not overlap,
+    and `[SEP]` in a note is read as text. A sentence model's pooling, dense layer, normalisation and default prompt are
+    applied; one with other steps is refused unless `pooling` is set.
+
     Args:
         weights: A name on the Hugging Face Hub, which may end in `@REVISION`, or a folder.
         pooling: How a chunk's last hidden states become one vector. By default, as a sentence model does it, and
@@ -47,7 +51,9 @@ class LanguageModel(kmm.Pretrained):
         chunks: The most chunks that a sample keeps: the first ones of its newest notes.
         length: The most word pieces in a chunk, [CLS] and [SEP] included. By default, the model's own.
         trainable: Fine-tune it inside the network, instead of computing each note's vectors once: `true`,
-            `{last_layers: N}` or `{lora: RANK}`.
+            `{last_layers: N}` or `{lora: RANK}`. LoRA updates each block's queries and values, and may be combined with
+            `last_layers`. The table of word pieces never trains, since its changed rows would show which rare words the
+            notes held.
 
     Example:
         >>> import kmm

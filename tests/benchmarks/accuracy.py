@@ -6,6 +6,13 @@ python tests/benchmarks/accuracy.py small [DRAWS]         300 training rows: dis
 python tests/benchmarks/accuracy.py absent                a third of the texts, or of simulated films, absent
 python tests/benchmarks/accuracy.py paper [EPOCHS]        the SMART paper's MI-BiLSTM on the clothing reviews
 python tests/benchmarks/accuracy.py peer {autogluon,ludwig} PYTHON NAME      beside a peer in its own environment
+
+protocols.py has the splits. diabetes130 is without deaths and hospice, and the reviews without their rating. `small`
+gives medians of 15 draws, scored on up to 5,000 fresh rows. Peers get flat tables with a binary outcome, on one core:
+AutoGluon 1.6.3 with `medium_quality` for up to 240 s, and Ludwig 0.17.10 with `concat` and batches of 128.
+
+In SMART, patients at low risk leave follow-up sooner, which raises the Kaplan-Meier risk that counts as observed. Taken
+within fifths of risk, observed/expected is 1.01.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""The SMART paper's BiLSTM on the Open-i reports, against plain Keras."""
+"""The SMART paper's BiLSTM on the Open-i reports, against plain Keras.
+
+It gives the median time and mean AUROC of three seeds. Both sides are scored with their last step's weights, as in the
+paper.
+"""
 
 import argparse
 import importlib.util

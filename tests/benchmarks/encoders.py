@@ -1,6 +1,9 @@
 """Frozen extraction beside each model's own library, from raw reports and image files: agreement, and CPU time.
 
 python tests/benchmarks/encoders.py [NAME ...]      every family, or these names on the Hugging Face Hub
+
+Both run in one process with one thread, timed after loading, on 62 Open-i reports and two odd notes, or 22 MILK10k
+photographs and two chest films. It needs the transformers, sentence-transformers and timm that .ci/run installs.
 """
 
 import os

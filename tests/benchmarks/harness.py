@@ -1,4 +1,7 @@
-"""Runs rivals side by side as whole processes, and prints their times, memory and ratio."""
+"""Runs rivals side by side as whole processes, and prints their times, memory and ratio.
+
+Public data are read from the folder in KMM_TEST_DATA. Each peer needs an environment of its own.
+"""
 
 import json
 import os

@@ -4,6 +4,11 @@ python tests/benchmarks/known_truth.py {smart,must,rows,deaths} FOLDER [SEED ...
 
 `smart` and `must` run the lead model, its ablations, an added noise input and shuffled labels for each seed. `rows` is
 one short run of every table, and `deaths` compares the two labels on the notes alone. A finished run is not repeated.
+
+Each seed gives a new cohort, split and initialisation: 5,603 patients or about 6,500 admissions, with a fifth held out,
+or half for shuffled labels. The recipes are the shipped ones, but `must` reads its notes with
+google/bert_uncased_L-2_H-128_A-2 and its films at 64 pixels. `rows` is too short to rank the models: another seed moves
+a row by as much as 0.12.
 """
 
 import sys

@@ -3,6 +3,8 @@
 python tests/benchmarks/long_reports.py {learners,inputs} [SEED ...]
 
 It fits the three folds as a run does, but no final model. `inputs` also fits the whole model on each input alone.
+
+The bag's `scale` was chosen on the first fold's validation patients, whom the other two folds hold out.
 """
 
 import sys

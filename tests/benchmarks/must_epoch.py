@@ -2,6 +2,9 @@
 
 python tests/benchmarks/must_epoch.py spektral [ADMISSIONS]   width 128, against Spektral on the whole graph
 python tests/benchmarks/must_epoch.py paper [ADMISSIONS]      the paper's widths, against a tenth of the admissions
+
+An epoch is the median of seven after the first, with validation and without the snapshot for resuming. Spektral takes
+one step an epoch where kmm takes 60, and its transformers have the size of kmm's.
 """
 
 import argparse

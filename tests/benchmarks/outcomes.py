@@ -4,6 +4,11 @@ python tests/benchmarks/outcomes.py PEERS_PYTHON FOLDER [NAME ...]
 
 PEERS_PYTHON has autogluon.tabular, hazardous, lifelines, statsmodels and pyarrow. FOLDER keeps each side's predictions,
 so an interrupted benchmark goes on. Every measure is computed here, by the same code for all, and lower is better.
+
+TCGA, CRASH-2, MILK10k and PhysioNet hold out a third of the patients, and the others have three folds. The references
+read text as TF-IDF, photographs as the same DenseNet vectors, and events as each code's summaries. Their regression is
+multinomial, which beat proportional odds. SurvivalBoost (hazardous 0.2) has its defaults, and AutoGluon 1.6 its default
+preset without neural networks or the photograph.
 """
 
 import sys

@@ -3,6 +3,11 @@
 python tests/benchmarks/series.py physionet [SPLIT ...]    PhysioNet 2012's five splits, as whole processes
 python tests/benchmarks/series.py planted [NAME ...]       simulated series whose true risks are known
 python tests/benchmarks/series.py codes [SAMPLES]          the preparers' time and memory with 5,000 codes
+
+PhysioNet's splits are the Raindrop paper's, each with a tenth of the stays for validation and a tenth for testing. The
+reference has each code's mean, least, most, first and last raw value, and its count. The defaults were chosen on the
+7,033 stays that no split tests on, on the Mayo Clinic's trial in primary biliary cirrhosis, and on other draws of the
+simulated series.
 """
 
 import sys

@@ -25,6 +25,19 @@ def init(
 ) -> str:
     """Return a commented recipe that trains on a table as it stands, with the reason for each column's use.
 
+    It judges by content first and names second. A follow-up time makes a `survival` outcome, at the latest round
+    horizon that 30% of rows reach; three or more unordered words make `multiclass`, over 20 different numbers
+    `regression`, and several columns `multilabel`. Suspected codes for missing go in `data.missing`, rows without an
+    outcome in `data.exclude`, and a column of `train` and `test` in `evaluate.split`.
+
+    Left out are other end points, the length of stay unless the outcome is a readmission, sites, names, addresses,
+    identifiers, constants, dates and unreadable columns. So is what the audit finds beyond an honest predictor: an
+    AUROC of 0.97, a correlation of 0.99, a value or gap that rules the outcome in or out, or a column that corrects
+    half of a strong one's errors. Lesser findings are marked `CHECK`.
+
+    It refuses a class of fewer than five rows, an outcome on another row than its predictors, and patients named only
+    on their first row.
+
     Args:
         file: The table, with one row per sample.
         outcome: Its column to predict, or several yes-or-no columns.
