@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -101,6 +101,19 @@ class Prepared(Ragged):
     extras: Mapping[str, Array] = field(default_factory=dict)
     shared: Mapping[str, np.ndarray] = field(default_factory=dict)
     widths: np.ndarray | None = None
+
+    def take(self, samples: np.ndarray) -> Self:
+        """Return these samples' steps, without `counts`. A lazy array stays so."""
+        positions, offsets = self.positions(samples)
+
+        def taken(array: Array) -> Array:
+            if isinstance(array, Lazy):
+                return Lazy((len(positions), *array.shape[1:]), array.dtype, lambda rows: array[positions[rows]])
+            return array[positions]
+
+        arrays, extras = ({name: taken(array) for name, array in own.items()} for own in (self.arrays, self.extras))
+        widths = None if self.widths is None else self.widths[positions]
+        return replace(self, offsets=offsets, arrays=arrays, extras=extras, widths=widths, counts={})
 
     def batch(self, samples: np.ndarray, length: int) -> dict[str, np.ndarray]:
         """Return these samples' arrays padded to `length`, which none of them may exceed, and their `mask`."""

@@ -7,6 +7,8 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
@@ -109,7 +111,7 @@ class PreparedFeatures(Features):
     """A cohort's features under one imputation. Each preparer runs once, however many learners take its result."""
 
     def __init__(self, preparation: Preparation, cohort: Cohort) -> None:
-        self._preparation, self._cohort, self._imputation = preparation, cohort, 0
+        self.preparation, self._cohort, self._imputation = preparation, cohort, 0
         routes = [*preparation.chains.values(), *preparation.rows]
         self._versions = {preparer: preparer.draws() for route in routes for preparer in route.preparers}
         self._results: dict[tuple[Preparer, ...], Records | Prepared] = {}
@@ -118,7 +120,7 @@ class PreparedFeatures(Features):
 
     @property
     def cohort(self) -> Cohort:
-        return with_images_as_vectors(self._cohort, self._preparation.chains)
+        return with_images_as_vectors(self._cohort, self.preparation.chains)
 
     @property
     def imputations(self) -> list[PreparedFeatures]:
@@ -129,8 +131,8 @@ class PreparedFeatures(Features):
 
     def tokens(self) -> dict[str, Prepared]:
         if self._imputation not in self._tokens:
-            tokens = {name: self.along(route) for name, route in self._preparation.chains.items()}
-            if graph := self._preparation.graph:
+            tokens = {name: self.along(route) for name, route in self.preparation.chains.items()}
+            if graph := self.preparation.graph:
                 tokens |= {name: graph.attach(name, self._cohort, tokens[name]) for name in graph.needs}
             self._tokens[self._imputation] = tokens
         return self._tokens[self._imputation]
@@ -138,7 +140,7 @@ class PreparedFeatures(Features):
     def blocks(self) -> list[FeatureBlock]:
         if self._imputation not in self._blocks:
             blocks = []
-            for route in self._preparation.rows:
+            for route in self.preparation.rows:
                 prepared, form = self.along(route), route.preparers[-1].gives
                 lengths = self._cohort.inputs[route.records].lengths if form == "terms" else prepared.lengths
                 blocks += blocks_of(route.records, form, prepared, lengths, route.history)
@@ -149,7 +151,7 @@ class PreparedFeatures(Features):
         """What was dropped, filled or cut short in making the forms that have been asked for."""
         results = list(self._tokens.get(self._imputation, {}).items())
         if self._imputation in self._blocks:
-            results += [(route.input, self.along(route)) for route in self._preparation.rows]
+            results += [(route.input, self.along(route)) for route in self.preparation.rows]
         return {f"{name}: {what}": int(count) for name, prepared in results for what, count in prepared.counts.items()}
 
     def along(self, route: Route) -> Prepared:
@@ -165,6 +167,26 @@ class PreparedFeatures(Features):
             data = self._results[passed]
         assert isinstance(data, Prepared)
         return data
+
+
+class ReusedFeatures(PreparedFeatures):
+    """The features of a cohort that takes some inputs from the samples of `source`, which has prepared them already.
+
+    Args:
+        lenders: For each such input, the sample of `source` that each of the cohort's samples has it from.
+    """
+
+    def __init__(self, source: PreparedFeatures, cohort: Cohort, lenders: Mapping[str, np.ndarray]) -> None:
+        super().__init__(source.preparation, cohort)
+        self._sources, self._lenders = source.imputations, lenders
+        self._taken: dict[tuple[Route, int], Prepared] = {}
+
+    def along(self, route: Route) -> Prepared:
+        if route.input not in self._lenders:
+            return super().along(route)
+        if (key := (route, self._imputation)) not in self._taken:
+            self._taken[key] = self._sources[self._imputation].along(route).take(self._lenders[route.input])
+        return self._taken[key]
 
 
 def _routes_to_rows(name: str, chain: Chain, cohort: Cohort) -> dict[str, tuple[Component, ...]]:

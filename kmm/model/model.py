@@ -232,11 +232,11 @@ class Model:
             log.warning("%d of %d samples lie outside the training data, in: %s", len(flagged), len(cohort), columns)
         return self._extraction(cohort, cache=purpose != "predict")
 
-    def score(self, cohort: Cohort, members: Sequence[Member] = ()) -> Scored:
+    def score(self, cohort: Cohort | PreparedFeatures, members: Sequence[Member] = ()) -> Scored:
         """Score a cohort that `read` returned.
 
         Args:
-            cohort: The samples.
+            cohort: The samples, or their features if they have been prepared already.
             members: Learners whose own predictions are wanted too: the blend's, or baselines fitted beside it.
 
         Returns:
@@ -248,7 +248,8 @@ class Model:
             >>> model.score(model.read("patients.csv", "predict")).predictions["risk"].shape
             (300,)
         """
-        blend, features = self.blend, PreparedFeatures(self.preparation, cohort)
+        blend = self.blend
+        features = PreparedFeatures(self.preparation, cohort) if isinstance(cohort, Cohort) else cohort
         needed = [member for member in blend.members if member.weight or member is blend.network]
         lacking = blend.lacking(features)
         scores = []

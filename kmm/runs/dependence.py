@@ -21,6 +21,7 @@ from kmm.evaluation.calibration import equal_bins
 from kmm.evaluation.estimate import Z
 from kmm.evaluation.groups import count_patients, divide, is_measurement
 from kmm.evaluation.view import View
+from kmm.runs.importance import pooled, questions
 
 _MOST_VARIABLES = 6
 _COLUMNS = ["input", "variable", "level", "value", "samples", "predicted", "predicted_low", "predicted_high"]
@@ -32,11 +33,10 @@ def dependence(scored: Sequence[State], cohort: Cohort, view: View, importance: 
     table: list[dict[str, Any]] = []
     if len(main):
         donors = np.concatenate([fold["rows"][fold["explained"]][fold["donors"]] for fold in scored])
-        own = np.concatenate([view.risks(fold["predictions"])[fold["explained"]] for fold in scored])
+        own, asked = view.risks(pooled(scored)), questions(scored)
     for place in main.nlargest(_MOST_VARIABLES).index:
-        answers = [fold["importance"][place] for fold in scored]
-        source, variable = answers[0]["input"], answers[0]["variable"]
-        changes = np.concatenate([view.risks(answer["predictions"]) for answer in answers]) - own
+        source, variable = asked[place]
+        changes = view.risks(pooled(scored, asked[place])) - own
         values = _values(cohort.inputs[source], variable, cohort).take(donors).reset_index(drop=True)
         for group, members in _groups(values, cohort.patients[donors]):
             margin = Z * changes[members].std(ddof=1) / np.sqrt(members.sum())

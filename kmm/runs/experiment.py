@@ -79,7 +79,7 @@ class Experiment:
         for fold in range(count):
             place = (saved.at(f"repeat {number}") if number else saved).at(f"fold {fold}")
             if (state := place.read()) is None:
-                model, state = score_fold(training, fold, place, scored[0] if scored else None)
+                model, state = score_fold(training, fold, place)
                 if count == 1 and not number:
                     self._keep(model, saved)
                 place.write(state)

@@ -1,4 +1,4 @@
-"""The units of a run's work. Each follows from its arguments alone, and may be done in any order after fold 0."""
+"""The units of a run's work. Each follows from its arguments alone, and may be done in any order."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ def fit_side(training: Training, fold: int | None, saved: Snapshots) -> tuple[Tr
     return training, fitted, {"trials": trials, "epochs": fitted.epochs, "checkpoints": training.checkpoints}
 
 
-def score_fold(training: Training, fold: int, saved: Snapshots, first: State | None) -> tuple[Model, State]:
-    """Fit a fold's model, and score its held-out samples. `first` is the result of fold 0, for the later ones."""
+def score_fold(training: Training, fold: int, saved: Snapshots) -> tuple[Model, State]:
+    """Fit a fold's model, and score its held-out samples."""
     training, fitted, state = fit_side(training, fold, saved)
     folds, labels = training.checked.folds, training.checked.labels
     with training.watch.stage("evaluate"):
         rows = folds.test(fold)
-        state |= scoring.score(fitted.model, fitted.baselines, training.cohort, labels, rows, len(folds), first)
+        state |= scoring.score(fitted.model, fitted.baselines, training.cohort, labels, rows, len(folds))
     return fitted.model, state

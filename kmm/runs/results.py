@@ -30,7 +30,7 @@ from kmm.report.outcome_words import view_in_words
 from kmm.report.overview import write_overview
 from kmm.report.page import write_report
 from kmm.report.several_reports import write_horizons
-from kmm.runs import scoring
+from kmm.runs import importance, scoring
 from kmm.runs.dependence import dependence
 from kmm.runs.judging import Judging
 from kmm.runs.printed import describe
@@ -145,7 +145,7 @@ def _without_names(results: Results, cohort: Cohort) -> dict[str, Any]:
 def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapping[str, Evidence]) -> WholeEvidence:
     judging, scored = results.judging, results.scored
     rows = scoring.held_out_rows(scored)
-    importance = scoring.importance(scored, judging, None, results.recipe.evaluate.seed)
+    worth = importance.importance(scored, judging, None, results.recipe.evaluate.seed)
     [amount] = judging.views.values() if judging.is_amount else [None]
     return WholeEvidence(
         **background,
@@ -159,8 +159,8 @@ def _whole_evidence(results: Results, background: Mapping[str, Any], views: Mapp
         repeats=[_whole_evidence(own, background, {}) for own in results.later],
         development=next(iter(results.developments.values()), None) if judging.is_amount else None,
         sides=_sides(results, None),
-        importance=importance,
-        dependence=dependence(scored, judging.cohort, amount, importance) if amount else pd.DataFrame(),
+        importance=worth,
+        dependence=dependence(scored, judging.cohort, amount, worth) if amount else pd.DataFrame(),
     )
 
 
@@ -184,7 +184,7 @@ def _each_view(results: Results, background: Mapping[str, Any]) -> dict[str, Evi
 def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evidence:
     judging, scored = results.judging, results.scored
     view = judging.views[name]
-    importance = scoring.importance(scored, judging, view, results.recipe.evaluate.seed)
+    worth = importance.importance(scored, judging, view, results.recipe.evaluate.seed)
     return Evidence(
         **background,
         outcome=view_in_words(judging.outcome, view._replace(title=view.title or name), judging.cohort.time_unit),
@@ -193,8 +193,8 @@ def _evidence(results: Results, background: Mapping[str, Any], name: str) -> Evi
         held_out=scoring.pool(scored, judging.cohort, name, view, results.sites),
         sides=_sides(results, view.labels),
         repeats=[_where_known(_evidence(own, background, name)) for own in results.later],
-        importance=importance,
-        dependence=dependence(scored, judging.cohort, view, importance),
+        importance=worth,
+        dependence=dependence(scored, judging.cohort, view, worth),
         development=results.developments.get(name),
     )
 

@@ -9,18 +9,13 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.state import State
-from kmm.base.terminal import progress
 from kmm.cohorts.cohort import Cohort, Labels
-from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, PUBLISHED, HeldOut
 from kmm.evaluation.view import Predictions, View
 from kmm.model.blend import Member
 from kmm.model.model import Model
-from kmm.runs import perturbation
+from kmm.runs import importance
 from kmm.runs.judging import Judging
-
-# Importance is measured on at most this many held-out samples, over all folds.
-IMPORTANCE_SAMPLES = 3000
 
 
 def score(
@@ -30,12 +25,10 @@ def score(
     labels: Labels,
     rows: np.ndarray,
     folds: int,
-    first: State | None = None,
 ) -> State:
     """Return all that the report needs about these held-out rows, in a form that a snapshot can hold.
 
-    A blend's own learners are reported on beside the baselines. Later folds measure the importance of the same
-    variables as the `first`.
+    A blend's own learners are reported on beside the baselines.
     """
     held = cohort.take(rows)
     titles: dict[Member, str] = {}
@@ -70,20 +63,8 @@ def score(
         "importance": [],
     }
     if model.recipe.evaluate.explain:
-        rng = np.random.default_rng(model.recipe.evaluate.seed)
-        chosen = np.sort(rng.permutation(len(rows))[: IMPORTANCE_SAMPLES // folds])
-        sample, predictions = held.take(chosen), _take(scored.predictions, chosen)
-        if first is None:
-            questions, first_view = [], next(iter(model.outcome.views(labels).values()))
-            for name in sorted(model.recipe.inputs):
-                variables, count = perturbation.variables(sample, name, first_view.risks(predictions))
-                questions += [(name, variable) for variable in ["", *variables]]
-                counts[f"{name}: variables whose importance was not measured"] = count - len(variables)
-        else:
-            questions = [(answer["input"], answer["variable"]) for answer in first["importance"]]
-        counts["held-out samples left out in measuring importance"] = len(rows) - len(chosen)
-        exchanged = _exchanged(model, sample, predictions, questions, donors := rng.permutation(len(chosen)))
-        state |= {"explained": chosen, "donors": donors, "importance": exchanged}
+        first_view = next(iter(model.outcome.views(labels).values()))
+        state |= importance.measure(model, held, scored.predictions, first_view.risks(scored.predictions), folds)
     return state
 
 
@@ -124,25 +105,7 @@ def learners(scored: Sequence[State]) -> dict[str, float]:
 
 
 def counts(scored: Sequence[State]) -> dict[str, int]:
-    return dict(sum((Counter(fold["counts"]) for fold in scored), Counter()))
-
-
-def importance(scored: Sequence[State], judging: Judging, view: View | None, seed: int) -> pd.DataFrame:
-    """How much worse one view, or with `None` the whole, is predicted when values are exchanged between samples."""
-    table, cohort = [], judging.cohort
-    if scored[0]["importance"]:
-        rows = np.concatenate([fold["rows"][fold["explained"]] for fold in scored])
-        own = _joined([_take(fold["predictions"], fold["explained"]) for fold in scored])
-        whole = judging.whole(rows, own, np.zeros(len(rows), int))
-    for answers in zip(*(fold["importance"] for fold in scored), strict=True):
-        other = _joined([answer["predictions"] for answer in answers])
-        if view is None:
-            drop = whole.lead_over(other)
-        else:
-            drop = paired_difference(view.labels.take(rows), view.risks(own), view.risks(other), whole.patients, seed)
-        question = {"input": answers[0]["input"], "variable": cohort.name_of(answers[0]["variable"])}
-        table.append(question | {"drop": drop.value, "low": drop.low, "high": drop.high})
-    return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
+    return dict(sum((Counter(fold["counts"]) for fold in scored), Counter()) + Counter(importance.left_out(scored)))
 
 
 def predictions(scored: Sequence[State], judging: Judging, order: np.ndarray, sites: Sequence[str]) -> pd.DataFrame:
@@ -169,23 +132,3 @@ def _distinct(title: str, taken: Collection[str]) -> str:
 
 def _joined(folds: Sequence[Predictions]) -> Predictions:
     return {column: np.concatenate([fold[column] for fold in folds]) for column in folds[0]}
-
-
-def _take(predictions: Predictions, rows: np.ndarray) -> dict[str, np.ndarray]:
-    return {column: values[rows] for column, values in predictions.items()}
-
-
-def _exchanged(
-    model: Model, cohort: Cohort, predictions: Predictions, questions: Sequence[tuple[str, str]], donors: np.ndarray
-) -> list[State]:
-    """Only the samples that an exchange changes are scored again: most keep a rare code's absence, or a flag's 0."""
-    before = {name: cohort.inputs[name].hashes() for name in {name for name, variable in questions if variable}}
-    everyone, answers = np.arange(len(cohort)), []
-    for name, variable in progress(questions, "explaining", unit="variable"):
-        other, exchanged = perturbation.exchanged(cohort, name, variable, donors), _take(predictions, everyone)
-        rows = np.flatnonzero(other.inputs[name].hashes() != before[name]) if variable else everyone
-        if len(rows):
-            for column, values in model.score(other.take(rows)).predictions.items():
-                exchanged[column][rows] = values
-        answers.append({"input": name, "variable": variable, "predictions": exchanged})
-    return answers

@@ -77,7 +77,7 @@ def update(model: Model | str | Path, data: Data, out: str | Path | None = None,
     for fold in range(_FOLDS):
         fitting, rows = folds.development(fold, cohort.patients), folds.test(fold)
         own, _ = recalibrated(model, labels.take(fitting), before.scores[fitting], with_slope)
-        state = scoring.score(own, (), cohort, labels, rows, _FOLDS, scored[0] if scored else None)
+        state = scoring.score(own, (), cohort, labels, rows, _FOLDS)
         earlier = {column: values[rows] for column, values in before.predictions.items()}
         scored.append(state | {"baselines": {BEFORE_UPDATING: earlier}, "comparators": {}})
 

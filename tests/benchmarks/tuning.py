@@ -34,7 +34,7 @@ def cohort(strength: float, seed: int) -> pd.DataFrame:
 
 def results(table: pd.DataFrame, trials: int) -> dict[str, float]:
     checked = check(RECIPE.override({"tune": {"trials": trials} if trials else None}), table)
-    _, state = score_fold(Training(checked), 0, Snapshots(), None)
+    _, state = score_fold(Training(checked), 0, Snapshots())
     risks = state["predictions"]["risk"]
     metrics = measure(Observed(checked.labels.take(state["rows"])), risks)
     return {name: metrics[name].value for name in ("auroc", "brier", "calibration_slope")} | {"sd": risks.std()}

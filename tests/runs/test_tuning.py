@@ -101,7 +101,7 @@ def test_fifty_trials_find_nothing_in_noise_and_leave_the_calibration_alone():
     data["side"] = np.where(data.index < 400, "train", "test")
     recipe = tuned_recipe({"learners.guess.way": list(range(50))}, 50, ["guess"], inputs__clinical__columns=["marker"])
     checked = check(recipe, data)
-    _, state = score_fold(Training(checked), 0, Snapshots(), None)
+    _, state = score_fold(Training(checked), 0, Snapshots())
     assert len(state["trials"]) == 50
     risks = state["predictions"]["risk"]
     assert roc_auc_score(checked.labels.event[state["rows"]], risks) == pytest.approx(0.5, abs=0.04)
