@@ -206,7 +206,8 @@ def _by_time(cohort: Cohort, column: str, start: str | None) -> Folds:
         cut = values.groupby(cohort.patients).min().quantile(0.8, interpolation="higher")
     else:
         try:
-            cut = pd.to_datetime(start, format="ISO8601") if values.dtype.kind == "M" else float(start)
+            dated = values.dtype.kind == "M"  # dates with a zone were read as UTC
+            cut = pd.to_datetime(start, format="ISO8601", utc=True).tz_localize(None) if dated else float(start)
         except ValueError:
             raise KmmError(f"evaluate.test_from is {start!r}. Write a date as 2020-01-31, or a number.") from None
     late = (values >= cut).to_numpy()

@@ -55,9 +55,10 @@ def test_bad_supplied_splits_are_refused(patients, sides, expected):
         hold_out(cohort(list(patients), side=sides), kmm.Labels(np.arange(6) % 2), kmm.Evaluate(split="side"))
 
 
-def test_a_split_by_time_trains_on_the_past_and_tests_new_patients():
+@pytest.mark.parametrize("cut", ["2020-01-01", "2020-01-01T00:00+01:00"])
+def test_a_split_by_time_trains_on_the_past_and_tests_new_patients(cut):
     found = cohort(list("abacde"), day=pd.to_datetime(["2019-01-01"] * 2 + ["2020-06-01"] * 3 + ["2019-12-31"]))
-    folds = hold_out(found, kmm.Labels(np.arange(6) % 2), kmm.Evaluate(time="day", test_from="2020-01-01"))
+    folds = hold_out(found, kmm.Labels(np.arange(6) % 2), kmm.Evaluate(time="day", test_from=cut))
     assert folds.of.tolist() == [-1, -1, UNUSED, 0, 0, -1]
     assert folds.development(0, found.patients).tolist() == [0, 1, 5]
     assert list(folds.counts.values()) == [1]
