@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import kmm
 from kmm.base.errors import KmmError
@@ -13,9 +12,6 @@ from kmm.cli.arguments import PUBLISHED_OPTIONS
 from kmm.cli.published import published_risk
 from kmm.recipe.components import check_names
 from kmm.recipe.documents import assignment
-
-if TYPE_CHECKING:
-    pass
 
 
 def init_command(options: Namespace) -> object:

@@ -11,6 +11,14 @@ import pandas as pd
 
 from kmm.base.text import TEXT
 
+_COLUMN_TYPES: dict[str, dict[str, Any]] = {
+    "table": {},
+    "events": {"day": np.float32, "code": "category", "value": np.float32, "hours": np.float32},
+    "text": {"text": TEXT},
+    "image": {"path": TEXT},
+    "vectors": {"row": np.int64, "item": np.int64},
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Ragged:
@@ -85,6 +93,12 @@ class Records(Ragged):
         if (owners[1:] < owners[:-1]).any():
             frame = frame.take(np.argsort(owners, kind="stable"))
         return cls(cls.offsets_of(np.bincount(owners, minlength=samples)), kind, frame.reset_index(drop=True), matrix)
+
+    @classmethod
+    def absent(cls, kind: str, samples: int) -> Self:
+        """Return an input that none of so many samples has. A table then has no columns."""
+        frame = pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in _COLUMN_TYPES[kind].items()})
+        return cls.of(kind, frame, [], samples, np.empty((0, 0), np.float32) if kind == "vectors" else None)
 
     @property
     def hours(self) -> np.ndarray:

@@ -20,20 +20,11 @@ _FEW_YEARS = 3
 
 @dataclass(frozen=True, eq=False)
 class RepeatedRows:
-    """Rows that seem to be of one patient, as `repeated_rows` returns them.
+    """Rows that seem to be of one patient.
 
     Attributes:
         groups: Each row's group, as a number.
         why: What the rows of a group share, as a clause that quotes no cell.
-
-    Example:
-        >>> import pandas as pd
-        >>> from kmm.cohorts.repeats import repeated_rows
-        >>> from kmm.toolkit.sources import read_table
-        >>> people = pd.read_csv("patients.csv", usecols=["age", "creatinine", "days"])
-        >>> repeats = repeated_rows(read_table(pd.concat([people, people])))
-        >>> bool(repeats.groups[0] == repeats.groups[300]), repeats.why
-        (True, 'they have the same ..., which strangers would rarely have')
     """
 
     groups: np.ndarray

@@ -67,26 +67,6 @@ def patient_columns(table: RawTable, skip: Collection[str] = ()) -> list[Patient
     return patient_columns_in(matrix_of(table, skip))
 
 
-def repeated_rows(table: RawTable, skip: Collection[str] = ()) -> RepeatedRows | None:
-    """Group the rows that share values which strangers would not. Return `None` if no rows do.
-
-    Args:
-        table: The samples, from `read_table`.
-        skip: The columns to ignore. The outcome's must be among them.
-
-    Example:
-        >>> import numpy as np
-        >>> import pandas as pd
-        >>> from kmm.toolkit.sources import read_table
-        >>> people = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["a", "b", "c"])
-        >>> len(set(repeated_rows(read_table(pd.concat([people, people]))).groups))
-        60
-    """
-    matrix = matrix_of(table, skip)
-    repeats = repeats_in(matrix)
-    return repeats and replace(repeats, groups=repeats.groups[np.argsort(matrix.positions)])
-
-
 def find_patients(table: RawTable, skip: Collection[str], known: np.ndarray) -> Patients:
     """Join groups of rows wherever a column or their values show one patient.
 

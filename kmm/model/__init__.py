@@ -1,1 +1,1 @@
-"""From a recipe to a network, and from a fitted network to a saved model."""
+"""From a recipe to a fitted blend of learners, and from that to a saved model."""

@@ -75,6 +75,13 @@ def same(first: Any, second: Any, tolerance: float = 0.0) -> bool:
     return np.array_equal(first.astype(str), second.astype(str))
 
 
+def close(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray], share: float = 1e-3) -> bool:
+    """Whether arrays agree to a share of their largest value. The default allows for a GPU's float32 products."""
+    tolerance = share * max(np.abs(array).max(initial=1e-6) for array in expected)
+    pairs = zip(actual, expected, strict=True)
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance) for a, b in pairs)
+
+
 def contents(data: Records | Prepared, samples: np.ndarray) -> dict[str, Any]:
     """Return what these samples have of an input, in a form that `same` compares."""
     positions, offsets = data.positions(samples)

@@ -8,12 +8,9 @@ import numpy as np
 
 from kmm.roles.encoding import Extractor, described
 from kmm.testing import examples
-from kmm.testing.assertions import check, fresh, require
+from kmm.testing.assertions import check, close, fresh, require
 
 __all__ = ["check_extractor"]
-
-# Loose enough for the reduced precision that GPUs use for float32 products.
-_TOLERANCE = 1e-3
 
 
 def check_extractor(extractor: type[Extractor] | Extractor, /, **settings: Any) -> None:
@@ -53,12 +50,6 @@ def check_extractor(extractor: type[Extractor] | Extractor, /, **settings: Any) 
             require(all(np.isfinite(vectors).all() for vectors in together), "its vectors are not finite.")
         with check(one, "independence from the batch"):
             alone = [vectors for item in items for vectors in one.extract([item])]
-            require(_close(alone, together), "an item's vectors depend on the other items, or on chance.")
+            require(close(alone, together), "an item's vectors depend on the other items, or on chance.")
         with check(one, "fixed weights"):
-            require(_close(list(another.extract(items)), together), "another copy of it gives other vectors.")
-
-
-def _close(actual: list[np.ndarray], expected: list[np.ndarray]) -> bool:
-    tolerance = _TOLERANCE * max(np.abs(vectors).max(initial=1e-6) for vectors in expected)
-    pairs = zip(actual, expected, strict=True)
-    return all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance) for a, b in pairs)
+            require(close(list(another.extract(items)), together), "another copy of it gives other vectors.")

@@ -10,7 +10,7 @@ import numpy as np
 from kmm.cohorts.prepared import Prepared
 from kmm.network.encoder import Encoder, Fusion, Pretrained, keras
 from kmm.testing import examples
-from kmm.testing.assertions import check, fresh, require
+from kmm.testing.assertions import check, close, fresh, require
 from kmm.testing.extractors import check_extractor
 
 __all__ = ["check_encoder", "check_fusion"]
@@ -66,11 +66,8 @@ def check_fusion(fusion: type[Fusion] | Fusion, /, **settings: Any) -> None:
 
 
 def _require_same(actual: list[np.ndarray], expected: list[np.ndarray], problem: str) -> None:
-    # Loose enough for the reduced precision that GPUs use for float32 products.
-    share = 1e-3 if keras.config.dtype_policy().compute_dtype == "float32" else 5e-2
-    tolerance = share * max(np.abs(sample).max(initial=1e-6) for sample in expected)
-    pairs = zip(actual, expected, strict=True)
-    require(all(a.shape == b.shape and np.allclose(a, b, rtol=0, atol=tolerance) for a, b in pairs), problem)
+    mixed = keras.config.dtype_policy().compute_dtype != "float32"
+    require(close(actual, expected, 5e-2) if mixed else close(actual, expected), problem)
 
 
 class _Trial:

@@ -1,1 +1,1 @@
-"""Public parts for plugin authors: `settings`, `files`, `layers`, `sources` and `pretrained`."""
+"""Public parts for plugin authors, in a module for each topic."""

@@ -2,7 +2,7 @@
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.base.state import State
-from kmm.cohorts.private_summaries import blurred, robust_scale, shared_quantiles
+from kmm.cohorts.private_summaries import blurred, robust_scale
 from kmm.cohorts.splits import Split
 from kmm.features.needs import has_network
 from kmm.recipe.component import Component, Positive, Rate, Size
@@ -12,5 +12,5 @@ from kmm.roles.defaults import Defaults
 
 __all__ = [
     "FEW_PATIENTS", "Component", "Defaults", "Folder", "Location", "Positive", "Rate", "Size", "Split", "State",
-    "blurred", "create", "has_network", "robust_scale", "shared_quantiles",
+    "blurred", "create", "has_network", "robust_scale",
 ]  # fmt: skip

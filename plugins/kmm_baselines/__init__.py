@@ -1,4 +1,4 @@
-"""The simple models that a network has to beat."""
+"""Regression and LightGBM, which are learners or baselines, and clinical scores to compare with."""
 
 import lazy_loader
 

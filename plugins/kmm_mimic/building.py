@@ -19,7 +19,7 @@ from kmm_mimic.events import Parts, read_events
 from kmm_mimic.files import Files
 from kmm_mimic.films import count_studies, link_films, read_films, with_paths
 from kmm_mimic.history import FOLLOW_UP, history_of, lacks_later_deaths
-from kmm_mimic.input_records import InputRecords, Linked, absent
+from kmm_mimic.input_records import InputRecords, Linked
 from kmm_mimic.lace import charlson, lace
 from kmm_mimic.notes import check_hindsight, extract_notes, has_summary, link_summaries, with_texts
 from kmm_mimic.queries import link_drugs, link_labs
@@ -186,7 +186,7 @@ class Reading:
             return InputRecords(kmm.Records(np.arange(len(stays) + 1), "table", frame), {})
         linked, optional = self._link(name, spec.last, stays), self.request.purpose != "train"
         if linked is None:
-            return absent(spec.kind, len(stays))
+            return InputRecords(kmm.Records.absent(spec.kind, len(stays)), {})
         if spec.kind == "vectors":
             return self.files.vectors[name].attach(linked, len(stays), optional)
         if spec.kind == "text":

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 import kmm
-from kmm.toolkit.files import TEXT
 
 
 class InputRecords(NamedTuple):
@@ -35,11 +33,3 @@ class Linked(NamedTuple):
     def as_records(self, kind: str, columns: list[str], samples: int, matrix: Any = None) -> InputRecords:
         records = kmm.Records.of(kind, self.items[columns], self.items["sample"], samples, matrix)
         return InputRecords(records, self.counts, self.late)
-
-
-def absent(kind: str, samples: int) -> InputRecords:
-    """Return an input that no sample has."""
-    columns = {"image": {"path": TEXT}, "text": {"text": TEXT}, "vectors": {"row": "int64", "item": "int64"}}[kind]
-    frame = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in columns.items()})
-    matrix = np.zeros((0, 0), np.float32) if kind == "vectors" else None
-    return InputRecords(kmm.Records.of(kind, frame, [], samples, matrix), {})

@@ -1,4 +1,4 @@
-"""Binary and time-to-event outcomes."""
+"""The kinds of outcome: an event, a time to one, a class, several labels and an amount."""
 
 import lazy_loader
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -106,17 +106,10 @@ def _records(
 
 def absent(spec: Input, samples: int) -> kmm.Records:
     """Return an input that no sample has."""
-    types: dict[str, Any] = {
-        "events": {"day": np.float32, "code": "category", "value": np.float32, "hours": np.float32},
-        "text": {"text": TEXT},
-        "image": {"path": TEXT},
-        "vectors": {"row": np.int64, "item": np.int64},
-    }
-    if isinstance(spec, kmm.Table):
-        types["table"] = {column: TEXT if column in spec.categories else float for column in spec.columns}
-    frame = pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in types[spec.kind].items()})
-    matrix = np.empty((0, 0), np.float32) if spec.kind == "vectors" else None
-    return kmm.Records.of(spec.kind, frame, [], samples, matrix)
+    if not isinstance(spec, kmm.Table):
+        return kmm.Records.absent(spec.kind, samples)
+    columns = {column: pd.Series(dtype=TEXT if column in spec.categories else float) for column in spec.columns}
+    return kmm.Records.of("table", pd.DataFrame(columns), [], samples)
 
 
 def _content(

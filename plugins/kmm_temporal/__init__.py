@@ -1,4 +1,4 @@
-"""Preparers and encoders for sequences of days, films or chunks."""
+"""Preparers and encoders for timed events, and for sequences of films or chunks."""
 
 import lazy_loader
 

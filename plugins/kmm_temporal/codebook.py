@@ -95,9 +95,8 @@ def commonest(data: kmm.Records, patients: np.ndarray, most: int) -> list[int]:
     """Return the codes that the most patients have, and that enough have for them to be saved."""
     names, code, _ = columns(data)
     seen = patients_with(data, code >= 0, patients)
-    return sorted(np.flatnonzero(seen >= FEW_PATIENTS).tolist(), key=lambda number: (-seen[number], names[number]))[
-        :most
-    ]
+    shared = np.flatnonzero(seen >= FEW_PATIENTS).tolist()
+    return sorted(shared, key=lambda number: (-seen[number], names[number]))[:most]
 
 
 def patients_with(data: kmm.Records, marked: np.ndarray, patients: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kmm.cohorts.repeats import find_patients, patient_columns, repeated_rows
+from kmm.cohorts.repeats import find_patients, patient_columns
 from kmm.files.table import read_table
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
@@ -148,9 +148,9 @@ def test_a_site_or_a_doctor_is_no_patient(units, age, seed):
 def test_neither_the_order_of_rows_nor_the_outcome_plays_a_part():
     rng = np.random.default_rng(0)
     frame, _ = visits(people(2000, rng), rng.integers(1, 3, 2000), rng)
-    order = rng.permutation(len(frame))
-    first = repeated_rows(read_table(frame.assign(y=0)), ["y"]).groups
-    second = repeated_rows(read_table(frame.assign(y=order % 2).take(order)), ["y"]).groups
+    rows, order = np.arange(len(frame)), rng.permutation(len(frame))
+    first = find_patients(read_table(frame.assign(y=0)), ["y"], rows).repeats.groups
+    second = find_patients(read_table(frame.assign(y=order % 2).take(order)), ["y"], rows).repeats.groups
     assert (pd.factorize(first[order])[0] == pd.factorize(second)[0]).all()
 
 

@@ -14,7 +14,6 @@ from kmm.recipe.creation import create
 from kmm.toolkit.sources import Request
 
 PATIENTS = np.arange(10_000_001, 10_000_031)
-MINUTE = pd.Timedelta(minutes=1)
 DISEASES = {"I10": 320128, "E119": 201826, "J449": 255573, "K922": 192671}
 
 
