@@ -12,7 +12,7 @@ from kmm.cohorts.records import Records
 from kmm.cohorts.scales import by_patient, shared_values
 
 Profile = dict[str, dict[str, dict[str, Any]]]
-RECORDS = "(records per sample)"
+RECORDS, CHARACTERS = "(records per sample)", "(characters)"
 _MOST_LEVELS = 10
 _BANDS = 5
 
@@ -57,10 +57,10 @@ def _variables(records: Records) -> dict[str, pd.Series]:
     present = records.lengths > 0
     sizes = {RECORDS: records.lengths}
     if records.kind == "text":
-        sizes["(characters)"] = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
+        sizes[CHARACTERS] = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
     variables = {name: pd.Series(np.where(present, values, np.nan)) for name, values in sizes.items()}
     if records.kind == "table":
-        newest = records.frame.reindex(np.where(present, records.offsets[1:] - 1, -1))
+        newest = records.newest
         variables |= {column: newest[column] for column in sorted(newest)}
     return variables
 

@@ -105,6 +105,12 @@ class Records(Ragged):
         """Each event's hours before the prediction time. Where the source gave only days, each counts as 24."""
         return self.frame["hours"].to_numpy() if "hours" in self.frame else self.frame["day"].to_numpy() * 24
 
+    @property
+    def newest(self) -> pd.DataFrame:
+        """Each sample's last record, which is empty if it has none."""
+        last = np.where(self.lengths > 0, self.offsets[1:] - 1, -1)
+        return self.frame.reset_index(drop=True).reindex(last).reset_index(drop=True)
+
     def take(self, samples: np.ndarray) -> Self:
         """Return these samples' records."""
         positions, offsets = self.positions(samples)

@@ -128,7 +128,8 @@ class Evaluate(Block):
             patients lie halfway between two risks, and give way to the prevalence if those patients are of one class.
             An amount has no threshold.
         subgroups: Columns whose groups get their own metrics. Dates, and numbers with over six values, are banded at
-            their quartiles. Missing values are a group, and categories beyond the twelve largest are pooled.
+            their quartiles. Missing values are a group, and categories beyond the twelve largest are pooled. By
+            default, the inputs that are named for sex, age, race and ethnicity.
         subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
         explain: Measure how much the fitted model relies on each input and variable. It takes at most 3,000 samples,
             and the 100 columns of a table and 25 codes of events that go most with the risk. The partial dependence of

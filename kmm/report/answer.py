@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+CAUTIONS = "What limits these results?"
 Tone = Literal["good", "doubtful", "bad", "unknown"]
 
 
@@ -21,4 +22,4 @@ def cautions(warnings: Sequence[str]) -> list[Answer]:
     """Return the row that opens a verdict when the source gave warnings, such as that it used hindsight."""
     if not warnings:
         return []
-    return [Answer("What limits these results?", "bad", " ".join(warnings))]
+    return [Answer(CAUTIONS, "bad", " ".join(warnings))]

@@ -13,6 +13,12 @@ from kmm.report.performance import Assessment
 from kmm.report.update_verdict import is_update, update_answer
 from kmm.report.wording import cell, counted, estimate_in, inline, listed, number, phrase
 
+_METHODS = {
+    NETWORK_ALONE: "a neural network",
+    "LightGBM": "LightGBM's decision trees",
+    "Logistic regression": "logistic regression",
+    "Linear regression": "linear regression",
+}
 _COMPARATORS = {
     PUBLISHED: "It is a published risk, judged as it stands",
     MAPPED: "It was read as points, and mapped to a risk on the training patients",
@@ -24,11 +30,11 @@ def made_of(learners: Mapping[str, float]) -> str:
     """Say what the model is, given each learner's title and weight."""
     if not learners:
         return "These risks are a published model's, read from the data."
-    names = ["a neural network" if title == NETWORK_ALONE else title for title in learners]
+    names = [_METHODS.get(title, title) for title in learners]
     if len(names) == 1:
-        return f"The model has one learner: {names[0]}."
-    weights = [number(weight, 2) for weight in learners.values()]
-    return f"The model is a blend of {listed(names)}, with mean weights of {listed(weights)}."
+        return f"The model uses one method: {names[0]}."
+    shares = [f"{name} ({weight:.0%})" for name, weight in zip(names, learners.values(), strict=True)]
+    return f"The model is a weighted average of {len(names)} methods: {listed(shares)}."
 
 
 def beside_baselines(performance: Assessment, learners: Mapping[str, float]) -> Answer:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
-from kmm.cohorts.records import Records
 from kmm.evaluation.groups import QUARTILES, count_patients, decimals, divide, is_measurement, printable, suppress
 from kmm.evaluation.observed import happened
 from kmm.report.evidence import Background, Evidence
@@ -47,7 +46,7 @@ def table_one(evidence: Background) -> pd.DataFrame:
         if records.kind != "table":
             add(name, pd.Series(records.lengths, name=f"{_RECORDS.get(records.kind, 'Records')} per sample"), True)
             continue
-        for variable, column in _newest(records).items():
+        for variable, column in records.newest.items():
             add(name, column, measured := is_measurement(column))
             if not measured:
                 listed.add(variable)
@@ -63,7 +62,7 @@ def missingness(evidence: Background) -> pd.DataFrame:
     for name, records in evidence.cohort.inputs.items():
         gaps = [("", records.lengths == 0)]
         if records.kind == "table":
-            gaps += [(variable, column.isna().to_numpy()) for variable, column in _newest(records).items()]
+            gaps += [(variable, column.isna().to_numpy()) for variable, column in records.newest.items()]
         for variable, gap in gaps:
             missing = _share(gap.sum(), len(gap))
             if gap.any() and not gap.all():
@@ -94,12 +93,6 @@ def counts(evidence: Background) -> pd.DataFrame:
         {"stage": stage, "what": what, "count": count} for stage, own in stages.items() for what, count in own.items()
     ]
     return pd.DataFrame(rows, columns=["stage", "what", "count"])
-
-
-def _newest(records: Records) -> pd.DataFrame:
-    """Return each sample's own row, which is empty if it has none."""
-    last = np.where(records.lengths > 0, records.offsets[1:] - 1, -1)
-    return records.frame.reset_index(drop=True).reindex(last).reset_index(drop=True)
 
 
 def _share(count: int, total: int) -> str:

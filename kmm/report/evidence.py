@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -17,6 +18,18 @@ from kmm.evaluation.view import Predictions
 from kmm.evaluation.whole import Whole
 from kmm.recipe.threshold import ThresholdRule
 from kmm.report.saved_model import SavedModel
+
+_DEMOGRAPHIC = ({"sex", "gender", "male", "female"}, {"age"}, {"race"}, {"ethnicity", "ethnic"})
+
+
+def _demographic(columns: Iterable[str]) -> list[str]:
+    """Return the shortest name that speaks of sex, and the same for age, race and ethnicity."""
+    words = {
+        column: {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)}
+        for column in sorted(columns, key=lambda column: (len(column), column))
+    }
+    matches = [[column for column in words if words[column] & kind] for kind in _DEMOGRAPHIC]
+    return list(dict.fromkeys(own[0] for own in matches if own))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,8 +95,13 @@ class Background:
 
     @property
     def subgroup_columns(self) -> pd.DataFrame:
-        """The held-out samples' values in the columns that subgroups are made from."""
-        return self.cohort.attributes[list(dict.fromkeys(self.subgroups))].take(self.rows)
+        """The held-out samples' values in the recipe's `subgroups`, or else in the inputs that say who they are."""
+        if self.subgroups:
+            return self.cohort.attributes[list(dict.fromkeys(self.subgroups))].take(self.rows)
+        tables = [records for records in self.cohort.inputs.values() if records.kind == "table"]
+        table_of = {column: records for records in tables for column in records.frame}
+        columns = {column: table_of[column].newest[column] for column in _demographic(table_of)}
+        return pd.DataFrame(columns, pd.RangeIndex(len(self.cohort))).take(self.rows)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

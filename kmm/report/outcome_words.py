@@ -73,9 +73,11 @@ def event_counts(labels: Labels) -> list[str]:
     return [events] if competing is None else [events, f"{competing.sum():,} competing"]
 
 
-def held_out_in_words(patients: np.ndarray, labels: Labels | None) -> str:
-    """Count the held-out samples and, given the labels of one event, its events."""
-    words = f"{counted(len(patients), 'sample')} from {counted(count_patients(patients), 'patient')}"
+def samples_in_words(patients: np.ndarray, labels: Labels | None = None) -> str:
+    """Count the patients, their samples if some have several and, given the labels of one event, its events."""
+    words = counted(count := count_patients(patients), "patient")
+    if count < len(patients):
+        words = f"{counted(len(patients), 'sample')} from {words}"
     if labels is None:
         return words
     return f"{words}, with {listed(event_counts(labels))}{'' if labels.time is None else ' by the horizon'}"

@@ -49,6 +49,7 @@ class Assessment:
     subgroups: pd.DataFrame
     folds: pd.DataFrame
     baselines: pd.DataFrame
+    sizes_in_all: Mapping[str, int]
     by_repeat: Sequence[Mapping[str, Estimate]] = ()
 
     def average_with(self, later: Sequence[Assessment]) -> None:
@@ -71,6 +72,11 @@ class Assessment:
         """The headline, and the metrics of each subset."""
         within = {f"{metric}_{name}": value for name, own in self.subsets.items() for metric, value in own.items()}
         return self.metrics | within
+
+    @property
+    def all_together(self) -> dict[str, Any]:
+        """The row that closes a table of folds or subgroups."""
+        return {**self.sizes_in_all, **as_columns(self.pooled)}
 
     def as_json(self) -> dict[str, dict[str, Any]]:
         """The content of metrics.json."""
@@ -115,6 +121,7 @@ class Performance(Assessment):
         self.titles = titles(competing=held_out.labels.competing is not None)
         models = {MODEL: held_out.risks, **held_out.baselines}
         self.models = {name: np.asarray(risks, float) for name, risks in models.items() if not np.isnan(risks).any()}
+        self.sizes_in_all = {"samples": len(observed), "events": int(observed.event.sum())}
         self.prevalence = observed.mean(observed.event).value
         results = judge(held_out, self.seed)
         self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries

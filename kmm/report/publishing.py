@@ -43,8 +43,11 @@ def write_page(folder: Path, template: str, drawings: Drawings, simulated: bool,
         write_text(path, svg := render(name, draw, simulated))
         # HTML needs no namespaces, and without them the page holds no address at all.
         figures[name] = Markup(re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg, count=2))
-    page = templates().get_template(template).render(context, figures=figures, simulated=simulated)
-    write_text(folder / "report.html", wording.printable(page))
+    write_html(folder / "report.html", template, figures=figures, simulated=simulated, **context)
+
+
+def write_html(path: Path, template: str, **context: Any) -> None:
+    write_text(path, wording.printable(templates().get_template(template).render(context)))
 
 
 def _remove(path: Path) -> None:
@@ -63,6 +66,7 @@ def templates() -> jinja2.Environment:
     )
     environment.globals.update(
         FEW_PATIENTS=FEW_PATIENTS,
+        MEANINGS=wording.MEANINGS,
         TITLES=wording.TITLES,
         SUPPRESSED=wording.SUPPRESSED,
         cell=wording.cell,

@@ -61,15 +61,19 @@ class SavedModel:
 
     Attributes:
         weights: Each `learner` with its `weight`.
+        inputs: What each input and variable held in training, as `input_ranges` gives it.
         thresholds: For each view that may be shown, by its name in words.
         groups: The thresholds that its recipe states.
+        has_graph: Whether it needs its training samples' features beside it.
         descent: As `Model.descent`.
         without_equation: For a regression that has none, why.
     """
 
     weights: Sequence[Mapping[str, Any]]
+    inputs: pd.DataFrame
     thresholds: Mapping[str, float]
     groups: Sequence[float] = ()
+    has_graph: bool = False
     descent: Sequence[Mapping[str, Any]] = ()
     equation: PrintedEquation | None = None
     without_equation: str = ""

@@ -14,9 +14,10 @@ from kmm.evaluation.metrics import as_columns
 from kmm.evaluation.sites import name_sites
 from kmm.report import description, figures, variable_figures
 from kmm.report.baseline_verdict import made_of
+from kmm.report.card import write_card
 from kmm.report.evidence import Background, Evidence
 from kmm.report.flow_diagram import flow_diagram
-from kmm.report.outcome_words import held_out_in_words
+from kmm.report.outcome_words import samples_in_words
 from kmm.report.performance import Assessment
 from kmm.report.publishing import Drawings, write_page, write_tables
 from kmm.report.stability import Stability
@@ -35,7 +36,7 @@ def publish(
     drawings: Drawings,
     **context: Any,
 ) -> None:
-    """Write report.html, figures/*.svg and tables/*.csv: those that are given, and those that every report has."""
+    """Write the report, the card, figures/*.svg and tables/*.csv: those given, and those of every report."""
     held_out, importance, sites = evidence.held_out, evidence.importance, evidence.held_out.sites
     tables = {
         "metrics": pd.DataFrame([{"metric": name, **value._asdict()} for name, value in performance.estimates.items()]),
@@ -60,9 +61,13 @@ def publish(
         stability = Stability(evidence, performance)
         tables, drawings = {**tables, **stability.tables}, {**drawings, **stability.drawings}
         context["verdict"] = [*context["verdict"], stability.answer]
+    # A view's own report leaves the saved model, and its card, to the main one.
+    is_main = not (isinstance(evidence, Evidence) and evidence.view)
+    saved = evidence.saved if is_main else None
+    tables["inputs"] = saved.inputs if saved else pd.DataFrame(columns=["input", "variable", "values"])
     write_tables(folder, tables)
-    # A view's own report leaves the saved model to the main one.
-    saved = None if isinstance(evidence, Evidence) and evidence.view else evidence.saved
+    if is_main:
+        write_card(folder, evidence, performance, context["verdict"], tables)
     equation = saved.equation if saved else None
     if equation:
         write_tables(folder, equation.tables, exact=True)
@@ -85,9 +90,10 @@ def publish(
         "name": evidence.name,
         "evidence": evidence,
         "saved": saved,
+        "has_card": is_main,
         "is_update": is_update(performance),
         "outcome": evidence.outcome,
-        "held_out": held_out_in_words(held_out.patients, labels),
+        "held_out": samples_in_words(held_out.patients, labels),
         "made_of": made_of(evidence.learners),
         "TITLES": performance.titles,
         "ranking": performance.ranking,
@@ -96,7 +102,7 @@ def publish(
         "repeats": 1 + len(evidence.repeats),
         "summaries": performance.summaries,
         "headline": {"model": MODEL, **as_columns(performance.metrics)},
-        "pooled": {"samples": len(evidence.rows), **as_columns(performance.pooled)},
+        "pooled": performance.all_together,
         "tables": {name: table.to_dict("records") for name, table in tables.items()},
         "provenance": list(
             _flatten({key: value for key, value in evidence.provenance.items() if key not in _TOLD_ELSEWHERE})

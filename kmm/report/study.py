@@ -20,7 +20,7 @@ from kmm.evaluation.several_views import SeveralViews
 from kmm.evaluation.whole import Whole
 from kmm.report.answer import cautions
 from kmm.report.drawing import COLOURS, FULL_WIDTH, INK, Line, canvas, forest, shorten
-from kmm.report.outcome_words import held_out_in_words
+from kmm.report.outcome_words import samples_in_words
 from kmm.report.publishing import write_page, write_tables
 from kmm.report.study_tables import Repeat, study_tables
 from kmm.report.whole_performance import titles_of
@@ -67,7 +67,7 @@ def write_study(
         heading.simulated,
         name=heading.name,
         outcome=heading.outcome,
-        held_out=held_out_in_words(leader.patients, labels),
+        held_out=samples_in_words(leader.patients, labels),
         lead=heading.lead,
         rows=comparison.to_dict("records"),
         by_view=tables["views"].to_dict("records"),

@@ -19,6 +19,7 @@ from kmm.report.performance import Assessment, Performance
 from kmm.report.site_verdict import differs, new_site, site_range
 from kmm.report.wording import TITLES, counted, estimate_in, inline, listed, phrase
 
+RELIANCE = "Which inputs does it rely on?"
 _MOST_FINDINGS = 5
 
 
@@ -122,7 +123,7 @@ def subgroups_answer(performance: Assessment) -> Answer:
 
 
 def inputs_answer(importance: pd.DataFrame, performance: Assessment) -> Answer:
-    question, ranking = "Which inputs does it rely on?", performance.ranking
+    question, ranking = RELIANCE, performance.ranking
     inputs = [] if importance.empty else importance[importance["variable"].fillna("") == ""].to_dict("records")
     drops = {row["input"]: Estimate(row["drop"], row["low"], row["high"]) for row in inputs if pd.notna(row["drop"])}
     if not drops:

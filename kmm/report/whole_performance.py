@@ -31,6 +31,7 @@ class WholePerformance(Assessment):
     def __init__(self, evidence: WholeEvidence) -> None:
         self._evidence, whole = evidence, evidence.held_out
         self.ranking, self.titles = whole.criterion, titles_of(whole)
+        self.sizes_in_all = {"samples": len(whole)}
         results = whole.judge()
         self.metrics, self.pooled, self.summaries = results.headline, results.pooled, results.summaries
         self.subsets = {name: self._subset(evidence.subset_rows(name)) for name in evidence.subsets}

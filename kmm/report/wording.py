@@ -45,6 +45,25 @@ TITLES = {
     "share_above": "Share above the prediction",
 }
 
+# What a headline metric says, and what it should be.
+MEANINGS = {
+    "c_index": "How often it ranks two patients in the right order. 0.5 is chance.",
+    "c_index_all_follow_up": "The same, with the events after the horizon too.",
+    "auroc": "How often it ranks a patient with the event above one without. 0.5 is chance.",
+    "auprc": "The share of flagged patients who have the event, averaged over thresholds. Chance is the event rate.",
+    "brier": "The mean squared error of the risks. 0 is perfect.",
+    "log_loss": "The error of the probabilities. 0 is perfect.",
+    "accuracy": "How often the most probable class is the right one.",
+    "weighted_kappa": "Agreement with the true class. 0 is chance, 1 is perfect.",
+    "calibration_slope": "Should be 1. Below 1, the predictions are too extreme.",
+    "observed_expected": "Events seen over events predicted. Should be 1. Above 1, the risks are too low.",
+    "rmse": "The usual size of an error, with large ones counting more.",
+    "mae": "The average size of an error, in the outcome's unit.",
+    "r2": "The share of the outcome's variation that it explains.",
+    "coverage": "The share of outcomes inside their predicted range. Should be 0.9.",
+    "interval_width": "How wide that range is, in the outcome's unit.",
+}
+
 _COARSE = ("calibration_slope", "calibration_intercept", "observed_expected")
 _IN_UNITS = ("rmse", "mae", "mean_error", "interval_width", "amount")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")

@@ -18,6 +18,7 @@ from kmm.model.sourcing import natural
 from kmm.recipe.recipe import Recipe
 from kmm.report.wording import titles
 
+_CARD = "model-card.html"
 _HEADLINE = (
     "c_index", "c_index_all_follow_up", "auroc", "auprc", "brier", "log_loss", "mae", "rmse", "r2", "coverage",
     "calibration_slope", "observed_expected",
@@ -62,14 +63,19 @@ class _Folder:
     def _outcome(self) -> str:
         return f"Outcome: {self.provenance['outcome']['words']}\n" if "outcome" in self.provenance else ""
 
+    def _pages(self) -> dict[str, Path]:
+        return {"Report": self.report}
+
     def __repr__(self) -> str:
         table = self.summary().to_string(index=False, float_format="{:.3f}".format, na_rep="")
-        return f"{self._title()}\n{self._outcome()}{table}\nReport: {self.report}"
+        pages = "".join(f"\n{title}: {path}" for title, path in self._pages().items())
+        return f"{self._title()}\n{self._outcome()}{table}{pages}"
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0)
         heading = f"<h4>{escape(self._title())}</h4><p>{escape(self._outcome())}</p>"
-        return f"{heading}{table}<p>Report: <code>{escape(str(self.report))}</code></p>"
+        pages = (f"<p>{escape(title)}: <code>{escape(str(path))}</code></p>" for title, path in self._pages().items())
+        return "".join([heading, table, *pages])
 
 
 class Run(_Folder):
@@ -137,6 +143,18 @@ class Run(_Folder):
         """
         return load(self.folder / "model.kmm")
 
+    @property
+    def card(self) -> Path | None:
+        """The path of model-card.html, the page to hand over with the model. A run of an earlier kmm has none.
+
+        Example:
+            >>> import kmm
+            >>> kmm.Run("runs/example").card.name
+            'model-card.html'
+        """
+        path = self.folder / _CARD
+        return path if path.is_file() else None
+
     def summary(self) -> pd.DataFrame:
         """Return a row for each headline `metric`, with its `value` and the `low` and `high` of its 95% interval.
 
@@ -164,6 +182,9 @@ class Run(_Folder):
             table["metric"] += table["pooled"].notna().map({True: ", average site", False: ""})
         numbers = table.filter(["value", "low", "high", "prediction_low", "prediction_high"]).astype(float)
         return table[["metric"]].join(numbers)
+
+    def _pages(self) -> dict[str, Path]:
+        return super()._pages() | ({"Model card": self.card} if self.card else {})
 
     def _outcome(self) -> str:
         lines = [
@@ -210,3 +231,7 @@ class Study(_Folder):
         metric = self.comparison.columns[1]
         columns = [name + end for name in (metric, "difference") for end in ("", "_low", "_high")]
         return self.comparison.filter(["variant", *columns, f"{metric}_prediction_low", f"{metric}_prediction_high"])
+
+    def _pages(self) -> dict[str, Path]:
+        cards = {name: self.folder / name / _CARD for name in self.comparison["variant"]}
+        return super()._pages() | {f"Model card of {name}": path for name, path in cards.items() if path.is_file()}

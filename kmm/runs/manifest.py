@@ -17,6 +17,7 @@ TOP_LEVEL = (
     "model.kmm",
     "model.patient-data.kmm",
     "report.html",
+    "model-card.html",
 )
 
 # A figure or table, the run's own or a view's, or a view's page.

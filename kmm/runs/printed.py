@@ -17,6 +17,7 @@ from kmm.evaluation.groups import count_patients
 from kmm.model.equation import CategoryEffect, Equation, NoEquation, NumberEffect, equation_of
 from kmm.model.model import Model
 from kmm.recipe.threshold import stated_thresholds
+from kmm.report.input_ranges import input_ranges
 from kmm.report.saved_model import PrintedEquation, SavedModel
 from kmm.roles.outcome import Outcome
 from kmm.runs.judging import Judging
@@ -33,12 +34,14 @@ def describe(model: Model, judging: Judging) -> SavedModel:
     """`judging` has the cohort whose usual values the effects are shown at."""
     saved = SavedModel(
         weights=[{"learner": member.learner.title, "weight": member.weight} for member in model.blend.members],
+        inputs=input_ranges(model, judging.cohort),
         thresholds={
             name and f"the {judging.noun} {name}": model.thresholds[name]
             for name in judging.shown
             if name in model.thresholds
         },
         groups=stated_thresholds(model.recipe.evaluate.threshold),
+        has_graph=model.preparation.graph is not None,
         descent=model.descent,
     )
     try:

@@ -16,12 +16,12 @@ ITSELF = "Since it is this model, it has no row of its own"
     [
         (
             ["logistic"],
-            ["The model has one learner: Logistic regression.", "This model (Logistic regression)", ITSELF],
+            ["The model uses one method: logistic regression.", "This model (Logistic regression)", ITSELF],
             ["blend"],
         ),
         (
             ["logistic", "lightgbm"],
-            ["a blend of Logistic regression and LightGBM", "LightGBM, one of this model's learners"],
+            ["a weighted average of 2 methods: logistic regression (", "LightGBM, one of this model's learners"],
             [ITSELF],
         ),
     ],

@@ -61,7 +61,7 @@ def test_page_is_self_contained_and_its_links_lead_somewhere(report):
     assert not re.search(r"<script|<link|<img|https?:|@import", page)
     ids = re.findall(r' id="([^"]+)"', page)
     assert len(ids) == len(set(ids))
-    assert set(re.findall(r'(?:href="|url\()([^")]+)', page)) <= {f"#{name}" for name in ids}
+    assert set(re.findall(r'(?:href="|url\()([^")]+)', page)) <= {"model-card.html", *(f"#{name}" for name in ids)}
     assert page.count("<svg") == sum(name.endswith(".svg") for name in files) == 8
 
 

@@ -32,6 +32,7 @@ def run(data, tmp_path_factory):
 def test_the_folder_holds_what_is_promised(run, data):
     assert {path.name for path in run.folder.iterdir()} == {
         "recipe.yaml", "metrics.json", "predictions.csv", "model.kmm", "report.html", "run.json", "figures", "tables",
+        "model-card.html",
     }  # fmt: skip
     table = run.predictions
     assert list(table) == ["id", "patient", "fold", "label", "risk"]
