@@ -50,6 +50,8 @@ class Request:
             outcome is needed, and no sample is excluded for a reason that only training has.
         refuse: Whether new data that are unlike the training data are refused. If not, they are read and counted.
         features: The attributes that the model itself reads, whose types must be the same in new data.
+        frames: If the data are a mapping of DataFrames, each by the file of `Source.table_files` that it replaces. A
+            saved model then opens no other table.
 
     Example:
         >>> from pathlib import Path
@@ -68,6 +70,7 @@ class Request:
     purpose: str = "train"
     refuse: bool = True
     features: tuple[str, ...] = ()
+    frames: Mapping[str, pd.DataFrame] | None = None
 
     def unsupported(self, source: str, settings: Mapping[str, Collection[str]]) -> list[str]:
         """Return a problem for each kind of input, and each setting of one, that a source would silently ignore.

@@ -100,7 +100,7 @@ class RawTable:
         words_above_numbers = []
         for position, name in enumerate(self.header[:_JUDGED_COLUMNS]):
             column = self._load(position)
-            if not name or pa.types.is_nested(column.values.type):
+            if not name or pa.types.is_nested(column.values.type) or pa.types.is_binary(column.values.type):
                 continue
             cells = column.take(np.arange(min(len(self), _PEEKED_ROWS))).distinct.dictionary_decode()
             cells = without(cells, MISSING).drop_null()
@@ -147,6 +147,7 @@ def read_table(
     encoding: str | None = None,
     missing: Mapping[str, Collection[object]] | None = None,
     usual: Notation | None = None,
+    name: str = "the DataFrame",
 ) -> RawTable:
     """Open a table, whose format is told from its content. A DataFrame is never changed.
 
@@ -165,6 +166,7 @@ def read_table(
         encoding: A text file's encoding, such as `cp1251`. With `usual`, it is that of a file that is not in Unicode.
         missing: The codes that stand for a missing value in each column, as in `{"sofa": [-1, "unknown"]}`.
         usual: The `notation()` of the training data. It settles what this table leaves open, and its units must hold.
+        name: What messages call a frame.
 
     Returns:
         The table, whose columns are not yet typed.
@@ -177,7 +179,7 @@ def read_table(
         ['patient_id', 'code', 'value']
     """
     if isinstance(source, pd.DataFrame):
-        name, opened = "the DataFrame", open_frame(source, decimal)
+        opened = open_frame(source, decimal)
     else:
         name, opened = str(source), open_file(source, expected, sheet, decimal, encoding, usual)
     header, values, rows = [column.strip() for column in opened.header], opened.values, opened.rows

@@ -97,7 +97,8 @@ class Model:
 
         Args:
             data: The samples. Long files are sought in the folder, beside the file or, for a DataFrame, in the
-                working directory.
+                working directory. A mapping such as `{"samples": stays, "labs": labs}` holds them all, each under its
+                input's or its file's name, and then no other table is read.
 
         Returns:
             A row for each sample, in the data's order: `id`, the outcome's columns such as `risk`, `spread` if the

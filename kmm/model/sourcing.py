@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
 from kmm.base.terminal import log
 from kmm.cohorts.cohort import Cohort, Request, all_integers
+from kmm.model.frames import frames_by_file
 from kmm.recipe.component import plain
 from kmm.recipe.creation import create
 from kmm.recipe.locations import SAMPLES, Location, detached, detached_pattern
@@ -22,16 +24,17 @@ from kmm.roles.learner import Scorer
 from kmm.roles.outcome import Outcome
 from kmm.roles.source import Source
 
-Data: TypeAlias = str | Path | pd.DataFrame | None
+InMemory: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
+Data: TypeAlias = str | Path | InMemory | None
 # A simulator leaves this file in its folder, and whatever is read from there is labelled as simulated.
 SIMULATED = "simulated.json"
 
 
 def located(recipe: Recipe, data: Data) -> Recipe:
-    """Return the recipe with the place of its data written in. A DataFrame has no place and is passed beside it."""
+    """Return the recipe with the place of its data written in. DataFrames have no place and are passed beside it."""
     folder = Path(recipe.data.get("folder") or "").expanduser()
     changes: dict[str, str] = {}
-    if data is not None and not isinstance(data, pd.DataFrame):
+    if data is not None and not isinstance(data, pd.DataFrame | Mapping):
         path = _existing(data)
         if path.is_dir():
             folder = path
@@ -78,10 +81,10 @@ def as_saved(recipe: Recipe) -> Recipe:
     return _with_settings(recipe, _source_class(recipe).saved_settings(plain(recipe.source.settings)))
 
 
-def read(recipe: Recipe, frame: Data = None) -> Cohort:
-    """Read the training cohort of a located recipe, from `frame` if that is a DataFrame."""
-    samples = frame if isinstance(frame, pd.DataFrame) else None
-    return _read(recipe, Path(recipe.data["folder"]), samples, "train")
+def read(recipe: Recipe, data: Data = None) -> Cohort:
+    """Read the training cohort of a located recipe, with any DataFrames in `data` in place of its files."""
+    given = data if isinstance(data, pd.DataFrame | Mapping) else None
+    return _read(recipe, Path(recipe.data["folder"]), given, "train")
 
 
 def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
@@ -99,7 +102,7 @@ def attributes(recipe: Recipe, purpose: str = "train") -> tuple[str, ...]:
 
 def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
     """Read samples for a saved model. Relative paths start in the folder given, or beside the file given."""
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data, pd.DataFrame | Mapping):
         return _read(recipe, Path(recipe.data.get("folder") or Path.cwd()), data, purpose)
     path = _existing(data)
     if path.is_dir():
@@ -137,20 +140,28 @@ def natural(ids: pd.Series) -> pd.Series:
 
 
 def _source_class(recipe: Recipe) -> type[Source]:
-    return lookup(recipe.source.name, Source)
+    return lookup(recipe.data["source"], Source)
 
 
 def _with_settings(recipe: Recipe, settings: dict[str, Any]) -> Recipe:
     return Recipe.from_dict(recipe.to_dict() | {"data": {"source": recipe.source.name} | settings})
 
 
-def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, purpose: str) -> Cohort:
-    if samples is not None:
+def _read(recipe: Recipe, folder: Path, given: Path | InMemory | None, purpose: str) -> Cohort:
+    source, frames = create(recipe.source, Source), None
+    if isinstance(given, Mapping):
+        if not (files := source.table_files(recipe.inputs)):
+            raise KmmError(f"The source {recipe.source.name} reads only files. Give their folder as the data.")
+        frames = frames_by_file(given, files)
+        samples = frames.get(files.get(SAMPLES, ""))
+        if not frames:
+            raise KmmError(f"The data hold no DataFrame. This recipe reads the tables {', '.join(files)}.")
+    elif (samples := given) is not None:
         _require_samples(recipe)
     wanted, outcome = attributes(recipe, purpose), create(recipe.target, Outcome).columns
     refuse, features = recipe.checks == "refuse", attributes(recipe, "predict")
-    request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse, features)
-    cohort = create(recipe.source, Source).read(request)
+    request = Request(folder, recipe.inputs, samples, wanted, outcome, purpose, refuse, features, frames)
+    cohort = source.read(request)
     if purpose == "train":
         pyarrow.default_memory_pool().release_unused()  # it would keep what reading took for the whole run
     rules = "; ".join(f"{count} for: {reason}" for reason, count in cohort.flow if count)
@@ -165,7 +176,8 @@ def _read(recipe: Recipe, folder: Path, samples: Path | pd.DataFrame | None, pur
 
 def _existing(data: object) -> Path:
     if not isinstance(data, str | PurePath):
-        raise KmmError(f"The data should be a file, a folder or a pandas DataFrame, not {type(data).__name__}.")
+        kinds = "a file, a folder, a pandas DataFrame or a mapping of DataFrames"
+        raise KmmError(f"The data should be {kinds}, not {type(data).__name__}.")
     if not (path := Path(data).expanduser().absolute()).exists():
         raise KmmError(f"The data {path} do not exist. Check the path.")
     return path

@@ -5,6 +5,7 @@ from typing import Any
 
 from kmm.base.plugin import Plugin
 from kmm.cohorts.cohort import Cohort, Request
+from kmm.recipe.inputs import Input
 
 
 class Source(Plugin):
@@ -53,6 +54,13 @@ class Source(Plugin):
             KmmError: If a file is missing or cannot be understood. The message names the place, the cause and the cure.
         """
         raise NotImplementedError
+
+    def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
+        """Return the file of each table that a DataFrame may replace, by the table's name. With none, it needs files.
+
+        The frames come in `Request.frames`, and that of the table named `samples` also in `Request.samples`.
+        """
+        return {}
 
     @staticmethod
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

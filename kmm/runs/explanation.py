@@ -55,7 +55,7 @@ def explain(model: Model | str | Path, data: Data, id: object, page: str | Path 
 
     Args:
         model: A model, or the path of its file.
-        data: A file, folder or DataFrame that holds the sample, as `Model.predict` takes it.
+        data: Samples among which this one is, as `Model.predict` takes them.
         id: The sample's id, as `Model.predict` gives it.
         page: An HTML file to write, which shows the sample's own values, notes and images, and so is patient data.
             Each word and each region of an image is then tried too, and has a row in the result.

@@ -56,7 +56,7 @@ def evaluate(
 
     Args:
         model: A model, or the path of its file.
-        data: A file, folder or DataFrame with the outcome, laid out as a model's training data were.
+        data: The samples with their outcome, as `Model.predict` takes them.
         out: The folder for the results. By default it is a new one under `runs`.
         overwrite: Replace another evaluation in `out`, or repeat this one. Your own files there are kept.
         risk: In place of a model, the column that holds each sample's risk. Samples without one are left out.

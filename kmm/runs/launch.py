@@ -38,7 +38,8 @@ def run(
 
     Args:
         recipe: A `Recipe`, a shipped recipe's name or a file.
-        data: The folder that the recipe's paths start in, or a file or DataFrame that replaces its samples.
+        data: The folder that the recipe's paths start in, or a file or DataFrame that replaces its samples. A mapping
+            such as `{"samples": stays, "labs": labs}` replaces several tables, each under its input's or file's name.
         out: The run's folder; by default one under `runs`, named after the recipe.
         backend: `tensorflow`, `jax` or `torch`.
         devices: How many GPUs to use on each host, or `all`. `cpu:2` makes two logical CPU devices, for tests.

@@ -43,7 +43,7 @@ def update(model: Model | str | Path, data: Data, out: str | Path | None = None,
 
     Args:
         model: A model, or the path of its file. It is left unchanged.
-        data: A file, folder or DataFrame laid out as the training data were, with the outcome.
+        data: The samples with their outcome, as `Model.predict` takes them.
         out: The folder for the results and the new `model.kmm`. By default it is a new one under `runs`.
         overwrite: Replace another run in `out`, or repeat this one. Your own files there are kept.
 

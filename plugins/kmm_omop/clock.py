@@ -1,10 +1,9 @@
 """Times with a zone. A date without a time of day is at midnight only by the hospital's own clock."""
 
-from pathlib import Path
 from zoneinfo import available_timezones
 
 import pandas as pd
-import pyarrow.parquet as pq
+import pyarrow as pa
 
 import kmm
 
@@ -21,9 +20,9 @@ def check_zone(name: str | None) -> None:
         raise kmm.KmmError(f"data.time_zone: there is no zone {name!r}. Write a name such as Europe/Amsterdam or UTC.")
 
 
-def named_zones(parquet: Path) -> dict[str, str]:
+def named_zones(schema: pa.Schema) -> dict[str, str]:
     """Return the zone of each column that names one. UTC says nothing, since many programs convert all times to it."""
-    zones = {field.name: getattr(field.type, "tz", None) for field in pq.read_schema(parquet)}
+    zones = {field.name: getattr(field.type, "tz", None) for field in schema}
     return {name: zone for name, zone in zones.items() if zone and zone not in _UTC}
 
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,18 @@ from typing import Any
 import duckdb
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import kmm
 from kmm.toolkit.files import TEXT, file_digest
-from kmm.toolkit.sources import suggest
+from kmm.toolkit.sources import read_table, suggest, table_digest
 from kmm_omop.cdm import TABLES, VOCABULARY_TABLES
 from kmm_omop.clock import named_zones, refuse_lost_midnights, times_of_day_in_utc
 from kmm_omop.grouping import whole_persons
 from kmm_omop.layout import find_database, find_files, format_of, is_database
 from kmm_omop.table import BAD_CELL, WITH_ZONE, CdmTable, identifier, literal
 
+Frames = Mapping[str, pd.DataFrame]
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "600MB",
     "threads": min(os.cpu_count() or 1, 4),
@@ -32,8 +34,8 @@ _FIRST_ROWS = 2000
 
 
 @contextmanager
-def connect(place: Path, schema: str | None, time_zone: str | None) -> Iterator["CdmDatabase"]:
-    """Open a folder or a DuckDB file. What does not fit in memory goes to a folder that only its owner can enter."""
+def connect(place: Path | Frames, schema: str | None, time_zone: str | None) -> Iterator["CdmDatabase"]:
+    """Open a folder, a DuckDB file or frames. What does not fit in memory goes to a folder for its owner alone."""
     with tempfile.TemporaryDirectory(prefix="kmm-omop-") as spill:
         connection = duckdb.connect(config=_SETTINGS | {"temp_directory": spill})
         try:
@@ -54,26 +56,37 @@ class CdmDatabase:
         taken_as_utc: Whether, for want of that, times in UTC were read as they stand.
     """
 
-    def __init__(self, connection: Any, place: Path, schema: str | None, time_zone: str | None, spill: Path) -> None:
+    def __init__(
+        self, connection: Any, place: Path | Frames, schema: str | None, time_zone: str | None, spill: Path
+    ) -> None:
         self._connection, self._spill = connection, spill
         self.time_zone, self.taken_as_utc = time_zone, False
         self._opened: dict[str, CdmTable] = {}
-        self._files = {} if is_database(place) else find_files(place)
+        self._files: dict[str, list[Path]] = {}
         self._stored: dict[str, str] = {}
+        self._frames: Frames = {}
+        if not isinstance(place, Path):
+            self._frames, self.place = place, Path("the mapping of DataFrames")
+            return
+        self._files = {} if is_database(place) else find_files(place)
         if "person" not in self._files:
             place = place if is_database(place) else find_database(place)
             self._stored = self._attach(place, schema)
         self.place = place
 
     def __contains__(self, name: str) -> bool:
-        return name in self._stored or name in self._files
+        return name in self._stored or name in self._files or name in self._frames
 
     def __getitem__(self, name: str) -> CdmTable:
         if name not in self:
             raise kmm.KmmError(f"{self.place} has no table {name}, which this recipe needs. Export it too.")
         if name not in self._opened:
-            files = self._files.get(name, [])
-            if name in self._stored:
+            files, schema = self._files.get(name, []), pa.schema([])
+            if name in self._frames:
+                place, sql, rows = f"the table {name}", f"given_{name}", _as_arrow(self._frames[name])
+                self._connection.register(sql, rows)
+                schema = rows.schema
+            elif name in self._stored:
                 place, sql = f"{self.place}, table {name}", self._stored[name]
             else:
                 place, sql = os.path.commonpath(files), _scan(name, files)
@@ -81,7 +94,7 @@ class CdmDatabase:
                 types = {
                     column: kind for column, kind, *_ in self._connection.execute(f"DESCRIBE FROM {sql}").fetchall()
                 }
-                zones = named_zones(files[0]) if sql.startswith("read_parquet") else {}
+                zones = named_zones(pq.read_schema(files[0]) if sql.startswith("read_parquet") else schema)
                 if self.time_zone is None and name not in ("person", *VOCABULARY_TABLES):
                     self._check_clock(place, sql, {column: types[column] for column in types if column not in zones})
             self._opened[name] = CdmTable(name, place, sql, types, zones, self.time_zone)
@@ -105,7 +118,9 @@ class CdmDatabase:
                 yield self._connection.sql(batch).to_arrow_table()
 
     def digests(self) -> dict[str, str]:
-        """Return the SHA-256 of each file that was read."""
+        """Return the SHA-256 of each file or frame that was read."""
+        if self._frames:
+            return {table.place: table_digest(self._frames[name]) for name, table in sorted(self._opened.items())}
         folder = self.place.parent if self._stored else self.place
         paths = [path for name in self._opened if name not in self._stored for path in self._files[name]]
         paths += [self.place] if self._stored else []
@@ -192,6 +207,15 @@ class CdmDatabase:
 def as_frame(rows: pa.Table) -> pd.DataFrame:
     """Whole numbers stay whole beside a gap, since ids have more digits than a float."""
     return rows.to_pandas(types_mapper={pa.string(): TEXT, pa.int64(): pd.Int64Dtype()}.get)
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Categories become their values, as in a file."""
+    columns = {column.name: column.values for column in read_table(frame)}
+    plain = {
+        name: own.dictionary_decode() if pa.types.is_dictionary(own.type) else own for name, own in columns.items()
+    }
+    return pa.table(plain)
 
 
 def _scan(name: str, files: list[Path]) -> str:

@@ -11,9 +11,9 @@ from pydantic import Field
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.settings import Location, create
-from kmm.toolkit.sources import Request, TaskSetting, table_digest
+from kmm.toolkit.sources import Input, Request, TaskSetting, table_digest
 from kmm_omop.attributes import describe
-from kmm_omop.cdm import DOMAINS, EventTable
+from kmm_omop.cdm import DOMAINS, TABLES, EventTable
 from kmm_omop.clock import check_zone
 from kmm_omop.concepts import code_names
 from kmm_omop.database import CdmDatabase, connect
@@ -36,7 +36,7 @@ _HINDSIGHT = "data.view lets in a stay's own codes at its discharge, though they
 
 @kmm.register("omop")
 class Omop(kmm.Source):
-    """A database in the OMOP Common Data Model 5.3 or 5.4: a folder of CSV or Parquet files, or a DuckDB file.
+    """A database in the OMOP Common Data Model 5.3 or 5.4: CSV or Parquet files, a DuckDB file, or DataFrames by table.
 
     An input's kind says what it holds: `events` the clinical tables, or the one that `file` names; `text` the notes;
     and `table` some of `age`, `gender`, `race` and `ethnicity`. A task of stays adds `visit`, `admitted_from`,
@@ -106,13 +106,20 @@ class Omop(kmm.Source):
         """Another site's database has another name."""
         return {name: value for name, value in settings.items() if not (name == "samples" and is_database(value))}
 
+    def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
+        return {name: name for name in (*TABLES, "samples")}
+
     def read(self, request: Request) -> kmm.Cohort:
         check_request(request, self.rules.task, self.rules.of_stays)
         named = [] if request.samples is None else [request.samples]
+        if request.frames and not named and not all(map(is_database, self.files)):
+            if "cohort" not in request.frames:
+                raise kmm.KmmError("The recipe names a cohort table. Add it to the data under the key 'cohort'.")
+            named.append(request.frames["cohort"])
         named += [request.folder / Path(name).expanduser() for name in self.files]
         place = next((one for one in named if isinstance(one, Path) and is_database(one)), request.folder)
         given = next((one for one in named if not is_database(one)), None)
-        with connect(place, self.schema, self.time_zone) as database:
+        with connect(request.frames or place, self.schema, self.time_zone) as database:
             return self._cohort(database, request, given)
 
     def _cohort(self, database: CdmDatabase, request: Request, given: Path | pd.DataFrame | None) -> kmm.Cohort:

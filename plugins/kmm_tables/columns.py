@@ -9,7 +9,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import RawTable, Request
-from kmm_tables.samples import locate, unique_ids
+from kmm_tables.samples import has_table, locate, table_at, unique_ids
 
 # The samples' columns that each place in the recipe names.
 Wanted = Mapping[str, list[str]]
@@ -38,9 +38,10 @@ def missing_inputs(table: RawTable, wanted: Wanted, request: Request) -> list[st
         if f"inputs.{name}" in lacking:
             causes[name] = f"{table.name} has none of the columns of the input {name!r}"
         elif (file := getattr(spec, "file", None)) and request.purpose != "train":
-            if not (path := locate(request, file)).exists():
-                causes[name] = f"There is no file {path} for the input {name!r}"
-            elif _is_blank(path):
+            if not has_table(request, file):
+                sought = "DataFrame" if request.frames else f"file {locate(request, file)}"
+                causes[name] = f"There is no {sought} for the input {name!r}"
+            elif isinstance(path := table_at(request, file), Path) and _is_blank(path):
                 causes[name] = f"The file {path} of the input {name!r} is empty"
     if causes and len(causes) == len(request.inputs):
         raise kmm.KmmError(*(f"{cause}." for cause in causes.values()), "The model needs at least one input.")

@@ -11,7 +11,7 @@ import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import History, RawTable, Request, TimeUnit, as_days, overlapping, read_table
 from kmm_tables.linking import ALMOST_A_SAMPLE
-from kmm_tables.samples import ReadLog, clock_of, comparable, locate, loosely, named
+from kmm_tables.samples import ReadLog, clock_of, comparable, has_table, loosely, named
 from kmm_tables.selection import moment_of
 from kmm_tables.stays import TableTask, is_number
 
@@ -158,7 +158,7 @@ class Course:
                 "{file: diagnoses.csv, code: icd, time: date}."
             )
         file, code, time = events["file"], events.get("code", "code"), events.get("time", "time")
-        if self.request.purpose == "predict" and not locate(self.request, file).exists():
+        if self.request.purpose == "predict" and not has_table(self.request, file):
             log.warning("There is no file %s, so patients who have already had the event are scored too.", file)
             return pd.DataFrame({"patient": [], "time": []})
         table = self._other(file, [code, time], "events")

@@ -95,7 +95,8 @@ def _records(
         frame.insert(0, "day", seen.day)
         frame, owners = with_worded_events(frame.assign(hours=seen.hours), owners)
     elif isinstance(spec, kmm.Image):
-        beside_samples = spec.file is None or isinstance(samples.request.samples, Path)
+        request = samples.request
+        beside_samples = spec.file in (None, *(request.frames or ())) or isinstance(request.samples, Path)
         folder = samples.folder if beside_samples else Path(table.name).parent
         frame = pd.DataFrame({"path": _paths(table[spec.column].take(rows), spec.pattern, folder)})
     elif matrix is not None:

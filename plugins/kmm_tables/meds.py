@@ -9,10 +9,10 @@ from pydantic import Field
 
 import kmm
 from kmm.toolkit.settings import Folder, Location, create
-from kmm.toolkit.sources import Exclusion, Request, TaskSetting, as_days
+from kmm.toolkit.sources import Exclusion, Input, Request, TaskSetting, as_days
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.meds_inputs import check_inputs, read_inputs
-from kmm_tables.meds_layout import SPLITS, find_root, label_files, parquet_files
+from kmm_tables.meds_layout import SPLITS, TABLES, find_root, find_shards, find_splits, label_files
 from kmm_tables.meds_samples import HOSPITAL_STAYS, MedsSamples, labelled_samples, picked_samples
 from kmm_tables.meds_shard import AGE, BIRTH, ShardContext
 from kmm_tables.opener import TableOpener
@@ -35,6 +35,7 @@ class Meds(kmm.Source):
     Each row of a label file is a sample, numbered from 0. Whichever value it fills in is the column `label`, and the
     subject's split is the column `split`. An event with a `text_value` and no number also gives the event `CODE//text`.
     A table's columns are codes, such as `GENDER` for `GENDER//F`, and `MEDS_AGE`. Shards are read one at a time.
+    As DataFrames, the tables are `data`, `labels` and `subject_splits`.
 
     `split` maps `train`, `tuning` and `held_out` to training, validation and test. Events count up to and including the
     prediction time, static ones always, and `MEDS_BIRTH` becomes `MEDS_AGE`. A table takes each code's static or newest
@@ -95,14 +96,16 @@ class Meds(kmm.Source):
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         return with_edition(settings)
 
+    def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
+        return dict(TABLES)
+
     def read(self, request: Request) -> kmm.Cohort:
-        root, opener = find_root(request, self.root), TableOpener(request)
+        opener, shards = TableOpener(request), find_shards(request, self.root)
         check_inputs(request)
-        shards = parquet_files(root / "data")
-        samples = self._samples(request, root, shards, opener)
+        samples = self._samples(request, shards, opener)
         rows, columns = samples.rows, samples.columns
         if "split" in request.attributes:
-            splits = opener.open(root / "metadata" / "subject_splits.parquet", [])
+            splits = opener.open(find_splits(request, self.root), [])
             names = splits["split"].categories().map(SPLITS).set_axis(unique_ids(splits, "subject_id"))
             columns["split"] = rows["patient"].map(names).astype(rows["patient"].dtype)
             if request.purpose == "train":
@@ -130,10 +133,14 @@ class Meds(kmm.Source):
             time_unit="days" if self.task else None,
         )
 
-    def _samples(self, request: Request, root: Path, shards: list[Path], opener: TableOpener) -> MedsSamples:
-        if self.task:
+    def _samples(self, request: Request, shards: list[Path | pd.DataFrame], opener: TableOpener) -> MedsSamples:
+        if self.task and request.samples is not None and request.purpose != "predict":
+            raise kmm.KmmError("The DataFrame of labels and data.task both say what the samples are. Keep one of them.")
+        if self.task and request.samples is None:
             stays = self.stays or (HOSPITAL_STAYS if self.task.of_stays else None)
             return picked_samples(request, shards, self.task, stays, self.follow_up)
         merge = self.edition == 1 and request.purpose == "predict"
-        files = label_files(root, self.labels, merge) if request.samples is None else []
+        if request.frames and request.samples is None:
+            raise kmm.KmmError("The data have no table of labels. Add it under the key 'labels'.")
+        files = label_files(find_root(request, self.root), self.labels, merge) if request.samples is None else []
         return labelled_samples(request, files, opener, merge)

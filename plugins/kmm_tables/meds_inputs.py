@@ -29,7 +29,7 @@ def check_inputs(request: Request) -> None:
 
 def read_inputs(
     request: Request,
-    shards: Sequence[Path],
+    shards: Sequence[Path | pd.DataFrame],
     opener: TableOpener,
     subjects: pd.Index,
     context: ShardContext,
@@ -40,8 +40,8 @@ def read_inputs(
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in request.inputs}
     cells: dict[str, list[pd.DataFrame]] = {name: [] for spec in tables for name in spec.columns}
     cells |= {name: [] for name in attributes}
-    for path in progress(shards, "Reading shards", unit="shard"):
-        table = opener.open(path, [])
+    for source in progress(shards, "Reading shards", unit="shard"):
+        table = opener.open(source, [])
         owners = subjects.get_indexer(table["subject_id"].ids())
         context.counts["events of subjects who have no sample"] += int((owners < 0).sum())
         shard = Shard(table.take(np.flatnonzero(owners >= 0)), owners[owners >= 0], context)

@@ -1,6 +1,7 @@
 """Finding the shards and the labels of a MEDS data set."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,8 @@ from kmm.toolkit.sources import Request, suggest
 from kmm_tables.samples import locate
 
 SPLITS = {"train": "train", "tuning": "validation", "held_out": "test"}
+# What a mapping of DataFrames may call the tables.
+TABLES = {"data": "data", "events": "data", "labels": "labels", "samples": "labels", "subject_splits": "subject_splits"}
 _TASK_FOLDERS = ("tasks", "labels")
 _SHARD = re.compile(r"(part|shard|chunk|data|labels|train|tuning|held_out)?[-_]?\d*|part-\d.*")
 
@@ -26,6 +29,18 @@ def find_root(request: Request, root: str) -> Path:
     if request.purpose == "train" and absolute and another:
         raise kmm.KmmError(f"data.root is {named}, but the data are another data set, {given}. Name only one.")
     return named
+
+
+def find_shards(request: Request, root: str) -> list[Path | pd.DataFrame]:
+    if request.frames:
+        return [_frame(request.frames, "data")]
+    return [*parquet_files(find_root(request, root) / "data")]
+
+
+def find_splits(request: Request, root: str) -> Path | pd.DataFrame:
+    if request.frames:
+        return _frame(request.frames, "subject_splits")
+    return find_root(request, root) / "metadata" / "subject_splits.parquet"
 
 
 def label_files(root: Path, labels: str | None, merge: bool = False) -> list[Path]:
@@ -60,6 +75,12 @@ def require_one_task(samples: pd.DataFrame, files: list[Path]) -> None:
 def parquet_files(path: Path) -> list[Path]:
     files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path] if path.suffix == ".parquet" else []
     return [file for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts)]
+
+
+def _frame(frames: Mapping[str, pd.DataFrame], name: str) -> pd.DataFrame:
+    if name not in frames:
+        raise kmm.KmmError(f"The data have no table {name!r}, which this recipe reads. Add it under that key.")
+    return frames[name]
 
 
 def _is_root(folder: Path) -> bool:

@@ -77,7 +77,11 @@ def _values(tables: Sequence[RawTable], name: str) -> pd.Series:
 
 
 def picked_samples(
-    request: Request, shards: Sequence[Path], task: kmm.Task, stays: tuple[str, str] | None, follow_up: str | None
+    request: Request,
+    shards: Sequence[Path | pd.DataFrame],
+    task: kmm.Task,
+    stays: tuple[str, str] | None,
+    follow_up: str | None,
 ) -> MedsSamples:
     """Apply a task to the stays between two codes or, without `stays`, to each subject's whole record."""
     for name in request.outcome:
@@ -116,19 +120,22 @@ def picked_samples(
         followed = "Follow-up ends with the subject's last event."
 
     def occurrences(codes: Sequence[str]) -> pd.DataFrame:
-        events = pd.concat([_moments(_timed_events(path), codes) for path in shards], ignore_index=True)
+        events = pd.concat([_moments(_timed_events(shard), codes) for shard in shards], ignore_index=True)
         if events.empty and request.purpose == "train":
             raise kmm.KmmError(f"data.task: no event has the code {' or '.join(codes)}. Write it as the data do.")
         return events.assign(time=latest_moment(events["time"]))
 
     picked = pick_samples(task, History(entries, admissions, occurrences), request)
-    rows, origin = picked.samples[["id", "patient", "time"]], str(request.folder)
+    rows, origin = (
+        picked.samples[["id", "patient", "time"]],
+        "the table data" if request.frames else str(request.folder),
+    )
     columns = picked.outcomes.assign(time=rows["time"])
     return MedsSamples(rows, columns, origin, list(picked.flow), [spells, followed, *picked.statements], counts)
 
 
-def _timed_events(path: Path) -> pd.DataFrame:
-    shard = read_table(path, [])
+def _timed_events(source: Path | pd.DataFrame) -> pd.DataFrame:
+    shard = read_table(source, [])
     times = shard["time"].local_dates().astype("datetime64[us]")
     return pd.DataFrame({"patient": shard["subject_id"].ids(), "time": times, "code": shard["code"].cells()}).dropna()
 

@@ -61,6 +61,9 @@ class TableOpener:
     ) -> None:
         self._purpose, self._options = request.purpose, options or ReadOptions()
         self._usual = usual or {}
+        self._frame_names = {
+            id(frame): f"the table {Path(file).name}" for file, frame in (request.frames or {}).items()
+        }
         self.digests: dict[str, str] = {}
         self.unseen_columns = set(self._options.missing)
         self._opened: list[_Opened] = []
@@ -70,11 +73,12 @@ class TableOpener:
     ) -> RawTable:
         """Open the table that `place` names, such as `samples` or `inputs.labs`. Without one, no notation is kept."""
         usual = None if self._purpose == "train" else self._usual.get(place, Notation())
-        table = read_table(source, expected, sheet=sheet, usual=usual, **vars(self._options))
+        called = self._frame_names.get(id(source), "the DataFrame")
+        table = read_table(source, expected, sheet=sheet, usual=usual, name=called, **vars(self._options))
         if usual and (self._options.decimal or self._options.date_format):
             options = self._options.yielding_to(table.notation(), usual)
             if options != self._options:
-                table = read_table(source, expected, sheet=sheet, usual=usual, **vars(options))
+                table = read_table(source, expected, sheet=sheet, usual=usual, name=called, **vars(options))
         self.unseen_columns = {name for name in self.unseen_columns if name not in table}
         notation = table.notation if place else Notation  # which would keep the table's cells in memory
         self._opened.append(_Opened(place, Path(table.name).name, table.counts, notation))

@@ -176,6 +176,20 @@ def locate(request: Request, file: str) -> Path:
     return beside if request.purpose != "train" and not path.exists() and beside.exists() else path
 
 
+def has_table(request: Request, file: str) -> bool:
+    """Beside new samples in a mapping, a file in the working directory would be other patients'."""
+    if request.frames is not None and (file in request.frames or request.purpose != "train"):
+        return file in request.frames
+    return locate(request, file).exists()
+
+
+def table_at(request: Request, file: str) -> Path | pd.DataFrame:
+    """Return the DataFrame that replaces this file, or else where the file is."""
+    if request.frames is not None and not has_table(request, file):
+        raise kmm.KmmError(f"The data have no table {file!r}, which this recipe reads. Add it under that key.")
+    return request.frames[file] if request.frames and file in request.frames else locate(request, file)
+
+
 def loosely(ids: pd.Index) -> pd.Index:
     """Return identifiers without what typing and spreadsheets most often change."""
     return ids.str.lower().str.lstrip("0")

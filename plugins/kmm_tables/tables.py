@@ -1,6 +1,7 @@
 """The source for a researcher's own tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,6 +13,7 @@ import kmm
 from kmm.toolkit.files import log
 from kmm.toolkit.settings import Location
 from kmm.toolkit.sources import (
+    Input,
     Long,
     Notation,
     Notice,
@@ -29,7 +31,7 @@ from kmm_tables.inputs import read_inputs
 from kmm_tables.notices import MISSING_CODE
 from kmm_tables.opener import ReadOptions, TableOpener
 from kmm_tables.patients import with_patients
-from kmm_tables.samples import ColumnType, ReadLog, Samples, locate, named, type_of
+from kmm_tables.samples import ColumnType, ReadLog, Samples, has_table, named, table_at, type_of
 from kmm_tables.selection import Choice, Value, apply_rules, check_choices, rules_of
 from kmm_tables.settling import own_columns
 from kmm_tables.stays import ReadmissionStays, Stays, TableTask
@@ -160,10 +162,22 @@ class Tables(kmm.Source):
                 kept[setting] = {name: values for name, values in choices.items() if header_key(name) not in keys}
         return kept
 
+    def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
+        """A long input's table has the input's name. If the recipe names no file for it, `NAME.csv` stands in."""
+        stays = self.task.stays if self.task else {}
+        files = {"join": self.join, "stays": stays.get("file"), "events": (stays.get("events") or {}).get("file")}
+        files = {name: file for name, file in files.items() if file}
+        files |= {name: spec.file or f"{name}.csv" for name, spec in inputs.items() if isinstance(spec, Long)}
+        return files | {"samples": self.samples or "samples"}
+
     def read(self, request: Request) -> kmm.Cohort:
+        files = self._files_of_frames(request)
+        moved = {name: request.inputs[name].model_copy(update={"file": file}) for name, file in files.items()}
+        request = replace(request, inputs={**request.inputs, **moved})
         long = {f"inputs.{name}": spec for name, spec in request.inputs.items() if isinstance(spec, Long)}
         usual = {place: _notation(spec.notation, place) for place, spec in long.items()}
         opener, read_log = TableOpener(request, self.options, usual | self.notation), ReadLog()
+        read_log.settled |= {f"inputs.{name}.file": file for name, file in files.items()}
         wanted, source = self._columns(request), self._source(request)
         everyone = opener.open(source, [name for names in wanted.values() for name in names], "samples", self.sheet)
         if not len(everyone):
@@ -176,7 +190,7 @@ class Tables(kmm.Source):
             )
 
         def open_file(file: str, expected: list[str], place: str) -> RawTable:
-            return opener.open(locate(request, file), expected, place)
+            return opener.open(table_at(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
         tasked = Tasked(everyone, ("",), pd.DataFrame(), {})
@@ -245,12 +259,23 @@ class Tables(kmm.Source):
             time_unit="days" if any(name in computed for name in request.outcome) else self.time_unit,
         )
 
+    def _files_of_frames(self, request: Request) -> dict[str, str]:
+        """Return the file that stands in for each input that has a DataFrame and, in the recipe, no file."""
+        files = self.table_files(request.inputs)
+        unfiled = [name for name, spec in request.inputs.items() if isinstance(spec, Long) and spec.file is None]
+        framed = {name: files[name] for name in unfiled if name != "samples" and files[name] in (request.frames or ())}
+        if framed and request.purpose != "train":
+            raise kmm.KmmError(f"The model reads {min(framed)!r} among the samples' own columns. Give it there.")
+        return framed
+
     def _source(self, request: Request) -> Path | pd.DataFrame:
         if request.samples is not None:
             return request.samples
+        if request.frames and (self.samples is None or request.purpose != "train"):
+            raise kmm.KmmError("The data have no table of samples. Add it under the key 'samples'.")
         if self.samples is None:
             raise kmm.KmmError("The recipe names no table. Set data.samples, or give a file as the data.")
-        return locate(request, self.samples)
+        return table_at(request, self.samples)
 
     def _columns(self, request: Request) -> dict[str, list[str]]:
         """Return the samples' columns that each place in the recipe names."""
@@ -273,14 +298,13 @@ class Tables(kmm.Source):
         lacking = [name for names in wanted.values() for name in names if name not in table]
         if self.join is None or not lacking:
             return table
-        path = locate(request, self.join)
         # New samples' row numbers would find the rows of the training samples.
-        if request.purpose != "train" and (self.id not in table or not path.exists()):
+        if request.purpose != "train" and (self.id not in table or not has_table(request, self.join)):
             return table
         key = self.join_on or self.id
         if key is None:
             raise kmm.KmmError("data.join needs data.id, or data.join_on to name its column of row numbers.")
-        other = opener.open(path, [key, *lacking], "join")
+        other = opener.open(table_at(request, self.join), [key, *lacking], "join")
         if not any(name in other for name in lacking):
             return table
         return joined(table, self.id, other, key)
