@@ -109,14 +109,14 @@ def explain_command(options: Namespace) -> object:
 
 
 def cohort_command(options: Namespace) -> object:
-    from kmm.runs.checking import each_variant, judging_of
+    from kmm.runs.checking import judging_of, lead_of
     from kmm.runs.tally import events_in_words
 
     recipe = _recipe(options)
     cohort = kmm.cohort(recipe, options.data, options.out)
     lines = [f"{count:>8} excluded: {reason}" for reason, count in cohort.flow if count]
     kind = "simulated samples" if cohort.simulated else "samples"
-    events = events_in_words(judging_of(next(iter(each_variant(recipe).values())), cohort))
+    events = events_in_words(judging_of(lead_of(recipe), cohort))
     total = f"{len(cohort)} {kind} of {cohort.samples['patient'].nunique()} patients, {events}"
     return "\n".join([*lines, total, f"Written to {options.out}"])
 

@@ -12,7 +12,6 @@ from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.meta_analysis import PooledEstimate
 from kmm.evaluation.metrics import measure
-from kmm.evaluation.observed import Observed
 
 
 class Headline(NamedTuple):
@@ -29,7 +28,7 @@ class Headline(NamedTuple):
 
 def judge(held_out: HeldOut, seed: int, *, at_threshold: bool = True) -> Headline:
     """Measure the held-out risks, as in `judge(held_out, 0).headline["auroc"]`."""
-    observed = Observed(held_out.labels, held_out.patients)
+    observed = held_out.observed
     pooled = measure(observed, held_out.risks, held_out.thresholds if at_threshold else None, seed)
     return Headline(pooled, sites.summarise(held_out))
 

@@ -63,7 +63,9 @@ def load(
         >>> load("runs/example", overrides={"checks": "flag"})
         <kmm.Model 'example' on clinical>
     """
-    path = Path(path) / "model.kmm" if Path(path).is_dir() else Path(path)
+    path = Path(path).expanduser()
+    if path.is_dir():
+        path /= "model.kmm"
     state = read_model(path)
     backends.choose(backend)
     try:
@@ -148,7 +150,7 @@ def _blend(state: State, recipe: Recipe) -> Blend:
 
 
 def _moved_to(folder: str | Path, weights: str) -> str:
-    return str(Path(folder).absolute())
+    return str(Path(folder).expanduser().absolute())
 
 
 def _with_weights(recipe: Recipe, name: str, change: Callable[[str], str]) -> Recipe:

@@ -192,7 +192,7 @@ class Model:
             "simulated": self.simulated,
             "descent": self.descent,
         }
-        write_model(Path(path), self.recipe, self.preparation.graph, fitted)
+        write_model(Path(path).expanduser(), self.recipe, self.preparation.graph, fitted)
 
     @property
     def threshold(self) -> float:

@@ -258,7 +258,7 @@ class Recipe:
             >>> kmm.Recipe.load("bagged.yaml").train.bags
             3
         """
-        write_text(Path(path), self.to_yaml())
+        write_text(Path(path).expanduser(), self.to_yaml())
 
     def override(self, changes: Mapping[str, Any] | Iterable[str]) -> Self:
         """Return a copy with some settings changed.

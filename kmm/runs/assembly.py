@@ -35,7 +35,7 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     schedules, class weights and recalibration are yours.
 
     Args:
-        recipe: A `Recipe`, a shipped recipe's name or a file. Of a study, the first variant is taken.
+        recipe: A `Recipe`, a shipped recipe's name or a file. Of a study, the lead is taken.
         data: As for `kmm.run`.
 
     Returns:

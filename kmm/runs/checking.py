@@ -133,7 +133,7 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
         >>> cohort("recipe.yaml").samples["label"].isin([0, 1]).sum().item()
         300
     """
-    recipe = next(iter(each_variant(as_recipe(recipe)).values()))
+    recipe = lead_of(as_recipe(recipe))
     check_names(recipe)
     built = sourcing.read(sourcing.located(recipe, data), data)
     judging = judging_of(recipe, built)
@@ -148,10 +148,11 @@ def cohort(recipe: RecipeLike, data: Data = None, out: str | Path | None = None)
             "flow.csv": pd.DataFrame([*built.flow, *built.counts.items()], columns=["reason", "count"]),
             "inputs.csv": pd.DataFrame(inputs, columns=["input", "kind", "records", "absent"]),
         }
+        folder = Path(out).expanduser()
         for name, table in tables.items():
-            require_own(Path(out, name), ",".join(table))
+            require_own(folder / name, ",".join(table))
         for name, table in tables.items():
-            write_csv(Path(out, name), table, private="id" in table)
+            write_csv(folder / name, table, private="id" in table)
     return built
 
 
@@ -165,6 +166,11 @@ def each_variant(recipe: Recipe) -> dict[str, Recipe]:
     """A study's variants, its lead first; a plain recipe by itself."""
     names = sorted(recipe.variants, key=lambda name: name != recipe.lead)
     return {name: recipe.variant(name) for name in names} or {recipe.name: recipe}
+
+
+def lead_of(recipe: Recipe) -> Recipe:
+    """A study's lead variant; a plain recipe itself."""
+    return next(iter(each_variant(recipe).values()))
 
 
 def check_recipes(recipes: Mapping[str, Recipe], devices: int = 1) -> None:

@@ -18,7 +18,7 @@ from kmm.model import sourcing
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
 from kmm.roles.outcome import Outcome
-from kmm.runs.checking import check, check_recipes, each_variant
+from kmm.runs.checking import check, check_recipes, lead_of
 from kmm.runs.training import Training
 from kmm.runs.tuning import tuned
 
@@ -36,7 +36,7 @@ class RecipeEstimator(BaseEstimator):
 
     def _given(self) -> tuple[Recipe, dict[str, Any], tuple[str, ...]]:
         """Return the recipe, and its outcome's settings and columns."""
-        recipe = next(iter(each_variant(as_recipe(self.recipe).override(self.overrides or {})).values()))
+        recipe = lead_of(as_recipe(self.recipe).override(self.overrides or {}))
         return recipe, {"kind": "binary"} | recipe.to_dict()["outcome"], create(recipe.target, Outcome).columns
 
     def _fit(self, recipe: Recipe, outcome: Mapping[str, Any], X: pd.DataFrame, y: pd.DataFrame) -> Labels:

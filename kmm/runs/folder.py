@@ -30,7 +30,7 @@ class _Folder:
     folder: Path
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "folder", Path(self.folder))
+        object.__setattr__(self, "folder", Path(self.folder).expanduser())
         if not (self.folder / "run.json").is_file():
             raise KmmError(f"{self.folder} holds no finished run. If one was interrupted there, repeat its command.")
 

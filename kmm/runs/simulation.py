@@ -51,7 +51,7 @@ def simulate(name: str, out: str | Path, patients: int | None = None, seed: int 
     patients = simulator.patients if patients is None else patients
     if not 1 <= patients <= MOST_PATIENTS or seed < 0:
         raise KmmError(f"patients should be from 1 to {MOST_PATIENTS:,}, and the seed 0 or more.")
-    folder = Path(out)
+    folder = Path(out).expanduser()
     marker = folder / SIMULATED
     wanted = {"simulator": name, "patients": patients, "seed": seed, "settings": settings}
     if folder.exists() and not marker.is_file() and (folder.is_file() or any(folder.iterdir())):

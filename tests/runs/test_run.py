@@ -233,3 +233,14 @@ def test_leaks_are_refused_before_anything_is_written(tmp_path):
     with pytest.raises(kmm.KmmError, match=r"graph\.features.*outcome"):
         kmm.validate(small_recipe(graph={"features": ["event"]}), data)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(run, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(shutil.copytree(run.folder, tmp_path / "run"))
+    assert kmm.Run("~/run").folder == tmp_path / "run"
+    kmm.load("~/run").save("~/model.kmm")
+    small_recipe().save("~/small.yaml")
+    kmm.cohort("~/small.yaml", data, "~/cohort")
+    kmm.simulate("smart", "~/invented", patients=30)
+    assert {path.name for path in tmp_path.iterdir()} == {"run", "model.kmm", "small.yaml", "cohort", "invented"}
