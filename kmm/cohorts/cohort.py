@@ -72,6 +72,19 @@ class Request:
     features: tuple[str, ...] = ()
     frames: Mapping[str, pd.DataFrame] | None = None
 
+    def model_columns(self) -> list[tuple[str, str]]:
+        """Return each column that the model reads, after the place in the recipe that names it.
+
+        Example:
+            >>> from pathlib import Path
+            >>> import kmm
+            >>> Request(Path("."), {"clinical": kmm.Table(columns=["age"])}, features=("ward",)).model_columns()
+            [('inputs.clinical', 'age'), ('graph or learners', 'ward')]
+        """
+        tables = {name: getattr(spec, "columns", ()) for name, spec in self.inputs.items() if spec.kind == "table"}
+        columns = [(f"inputs.{name}", column) for name, own in tables.items() for column in own]
+        return columns + [("graph or learners", column) for column in self.features]
+
     def unsupported(self, source: str, settings: Mapping[str, Collection[str]]) -> list[str]:
         """Return a problem for each kind of input, and each setting of one, that a source would silently ignore.
 

@@ -200,13 +200,9 @@ def pick_samples(task: Task, history: History, request: Request) -> Picked:
 
 
 def _refuse_outcomes_as_inputs(task: Task, request: Request) -> None:
-    places = {
-        f"inputs.{name}": getattr(spec, "columns", ()) for name, spec in request.inputs.items() if spec.kind == "table"
-    }
     problems = [
         f"{place}: {column!r} gives the outcome away, so it cannot be an input. Remove it."
-        for place, columns in (places | {"graph or learners": request.features}).items()
-        for column in columns
+        for place, column in request.model_columns()
         if column in task.columns
     ]
     if problems:

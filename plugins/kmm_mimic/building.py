@@ -24,7 +24,7 @@ from kmm_mimic.lace import charlson, lace
 from kmm_mimic.notes import check_hindsight, extract_notes, has_summary, link_summaries, with_texts
 from kmm_mimic.queries import link_drugs, link_labs
 from kmm_mimic.reports import link_reports
-from kmm_mimic.request import AT_DISCHARGE, check_request, model_columns
+from kmm_mimic.request import AT_DISCHARGE, check_request
 from kmm_mimic.rules import Rules
 from kmm_mimic.stays import Selection, oddities, published_label, read_stays
 
@@ -136,7 +136,7 @@ class Reading:
         if self.request.purpose == "train" and not ended.any():
             problems += [
                 f"{place}: {column!r} is known only at discharge, and this task predicts before it. Remove it."
-                for place, column in model_columns(self.request)
+                for place, column in self.request.model_columns()
                 if column in AT_DISCHARGE
             ]
         if problems:

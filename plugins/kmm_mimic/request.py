@@ -24,13 +24,6 @@ def note_table(spec: Input) -> str | None:
     return PurePath(spec.file or "discharge").name.partition(".")[0] if isinstance(spec, kmm.Text) else None
 
 
-def model_columns(request: Request) -> list[tuple[str, str]]:
-    """Return each attribute that the model reads, after the place in the recipe that names it."""
-    tables = {name: spec for name, spec in request.inputs.items() if isinstance(spec, kmm.Table)}
-    columns = [(f"inputs.{name}", column) for name, spec in tables.items() for column in spec.columns]
-    return columns + [("graph or learners", column) for column in request.features]
-
-
 def check_request(request: Request, task: kmm.Task) -> None:
     """Refuse, all at once, whatever this source cannot honour."""
     problems = request.unsupported("mimic_iv", _SETTINGS)
@@ -53,7 +46,7 @@ def check_request(request: Request, task: kmm.Task) -> None:
             ]
     problems += [
         f"{place}: {column!r} gives the outcome away, so it cannot be an input. Remove it."
-        for place, column in model_columns(request)
+        for place, column in request.model_columns()
         if column in (*task.columns, "survivors")
     ]
     known = (*task.columns, *ATTRIBUTES)

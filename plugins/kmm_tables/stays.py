@@ -100,12 +100,9 @@ class TableTask:
 
     def refuse_course_as_input(self, request: Request) -> None:
         later = set(map(header_key, named([self.stays.get(key) for key in _COURSE])))
-        tables = {name: spec for name, spec in request.inputs.items() if isinstance(spec, kmm.Table)}
-        places = {f"inputs.{name}": spec.columns for name, spec in tables.items()}
         problems = [
             f"{place}: {column!r} says how the stay or the follow-up ended, so it cannot be an input. Remove it."
-            for place, columns in (places | {"graph or learners": request.features}).items()
-            for column in columns
+            for place, column in request.model_columns()
             if header_key(column) in later
         ]
         if problems and self.place != _SHORT:
