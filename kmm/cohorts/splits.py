@@ -74,14 +74,17 @@ def hold_out(cohort: Cohort, labels: Labels, settings: Evaluate) -> Folds:
         folds = _by_time(cohort, settings.time, settings.test_from)
     elif share:
         chosen = _choose(cohort.patients, labels.strata, share, settings.seed)
-        statement = f"A random {share:.0%} of patients, stratified by outcome, were held out."
+        statement = f"A random {share:.0%} of patients, with the same mix of outcomes, were held out for testing."
         folds = Folds(np.where(chosen, 0, TRAIN), statement)
     else:
         count = settings.folds or 5
         patients = cohort.patients.max() + 1
         if patients < count:
             raise KmmError(f"evaluate.folds is {count}, but there are only {patients} patients. Use fewer folds.")
-        statement = f"Patients were divided into {count} folds, stratified by outcome, and each was held out in turn."
+        statement = (
+            f"Patients were divided at random into {count} groups, or folds, with the same mix of outcomes. Each fold "
+            "was held out in turn, and predicted by a model that was fitted on the others (cross-validation)."
+        )
         folds = Folds(_deal(cohort.patients, labels.strata, count, settings.seed), statement)
     require_both_classes(labels.take(folds.of >= 0), "the held-out samples")
     for fold in range(len(folds)):
@@ -105,7 +108,7 @@ def validation_splits(patients: np.ndarray, labels: Labels, settings: Train, sup
     if any(rows.all() or not rows.any() or not _varies(labels.take(~rows)) for rows in chosen):
         events = f" and {np.count_nonzero(labels.event)} events" if _is_one_event(labels) else ""
         raise KmmError(
-            f"The training side has {patients.max() + 1} patients{events}: too few to set some aside for validation. "
+            f"Training has {patients.max() + 1} patients{events}: too few to set some aside for validation. "
             "Use more data."
         )
     return [Split(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in chosen]
@@ -118,7 +121,7 @@ def require_both_classes(labels: Labels, which: str) -> None:
         raise KmmError(f"The outcome has the same value in all of {which} ({len(labels)}). Check its column.")
     raise KmmError(
         f"The outcome has one class only: {np.count_nonzero(labels.event)} of {which} ({len(labels)}) have the event. "
-        "Check the outcome's column and its `positive` value, and that each side of the split has both classes."
+        "Check the outcome's column and its `positive` value, and that training and test rows have both classes."
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +15,13 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
-from kmm.features.needs import has_network
 from kmm.model.loading import load
 from kmm.model.model import Model
 from kmm.network import devices
-from kmm.recipe.threshold import needs_validation
-from kmm.report.wording import listed
 from kmm.roles.learner import Epoch
 from kmm.runs.checking import Checked, SharedWork
 from kmm.runs.choices import tuning_tables
+from kmm.runs.design import design_in_words
 from kmm.runs.fits import fit_side, score_fold
 from kmm.runs.planning import developments
 from kmm.runs.provenance import identity, provenance
@@ -112,7 +109,7 @@ class Experiment:
             checkpoints=final["checkpoints"],
             repeats=repeats[1:],
             tuning=tuning_tables(self._searches(repeats, final)),
-            design=list(self._design()),
+            design=list(design_in_words(checked)),
             audit=checked.audit,
             developments=developments(checked),
             provenance=record | {"seconds": dict(self._watch.stages)},
@@ -136,47 +133,6 @@ class Experiment:
                 if state is not final:
                     searches[", ".join(parts).capitalize()] = _trials(state)
         return searches
-
-    def _design(self) -> Iterator[str]:
-        recipe, train = self.recipe, self.recipe.train
-        learners, network = recipe.learners or (), has_network(recipe)
-        network_only = network and len({*learners, *recipe.baselines}) == 1
-        if len(learners) == 1 and learners[0] in recipe.baselines:
-            yield "That learner is among the baselines too. Since it is this model, it has no row of its own there."
-        yield self.checked.folds.statement
-        settings = recipe.evaluate
-        if settings.repeats > 1:
-            fixed = settings.split or settings.site or settings.time
-            other = "the same held-out patients" if fixed else "the patients divided anew"
-            yield f"This was done {settings.repeats} times, with {other} and other seeds."
-        choices = {
-            "the settings under tune": recipe.tune is not None,
-            "the prediction intervals": self._judging.is_amount,
-            "the decision threshold": needs_validation(recipe.evaluate.threshold),
-            "the network's epoch": network and (train.keeps_best or train.patience is not None),
-            "the recalibration": train.calibrate or not network_only,
-            f"any settings that {'the other learners tune' if network else 'a learner tunes'}": not network_only,
-            "the blend": len(learners) > 1,
-        }
-        chosen = [choice for choice, made in choices.items() if made]
-        yield (
-            "Imputation, scaling, vocabularies and any graph were fitted on the training side alone. Validation "
-            f"patients from that side chose {listed(chosen or ['nothing'])}."
-        )
-        _, splits = self.checked.training_side(0)
-        if len({split.validation.tobytes() for split in splits}) > 1:
-            yield f"Each learner is the mean of {len(splits)} fits, each validated on patients it did not train on."
-        elif network and len(splits) > 1:
-            yield f"The network is the mean of {len(splits)} fits, which differ in their seed."
-        if network and train.positive_weight != 1:
-            yield (
-                f"Events had weight {train.positive_weight:g} in the network's training, and its risks were corrected "
-                "for that."
-            )
-        if len(self.checked.folds) == 1:
-            yield f"The saved model is the one that was scored{' in the first repeat' if settings.repeats > 1 else ''}."
-        else:
-            yield "The saved model was fitted in the same way on all patients; the metrics describe that procedure."
 
     def _sides(self, fold: int) -> dict[str, np.ndarray]:
         """The rows on each side of a fold; with bags, those of the first."""

@@ -86,8 +86,8 @@ def update(model: Model | str | Path, data: Data, out: str | Path | None = None,
     updated = replace(updated, descent=descent, simulated=judging.cohort.simulated)
     design = [
         _what_was_refitted(judging, with_slope),
-        f"{folds.statement} It was scored by an update that was fitted on the other folds.",
-        "The saved model was updated in the same way on all patients; the metrics describe that procedure.",
+        folds.statement,
+        "The saved model was then updated in the same way on all patients. The results estimate how it will do.",
         UNCHECKED,
     ]
     return outside.publish(workspace, scored, design, updated, saves=True)
@@ -126,9 +126,11 @@ def _step(parent: Model, outside: Outside, line: Calibration, with_slope: bool) 
 
 def _what_was_refitted(judging: Judging, with_slope: bool) -> str:
     if with_slope:
-        return "The level and the slope of a saved model's scores were refitted on this cohort. Its learners were not."
+        return (
+            "The level and the slope of a saved model's predictions were refitted on this cohort. The rest was kept."
+        )
     needed = "samples" if judging.is_amount else "samples with the event, and as many without"
     return (
-        "The level of a saved model's scores was refitted on this cohort. Its slope was kept, since a new one needs "
+        "The level of a saved model's predictions was refitted on this cohort. Its slope was kept, as a new one needs "
         f"{EVENTS_FOR_A_SLOPE} {needed}."
     )

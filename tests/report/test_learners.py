@@ -8,21 +8,19 @@ import pytest
 import kmm
 from invented_classes import invent_discharges
 
-ITSELF = "Since it is this model, it has no row of its own"
-
 
 @pytest.mark.parametrize(
     ("learners", "said", "unsaid"),
     [
         (
             ["logistic"],
-            ["The model uses one method: logistic regression.", "This model (Logistic regression)", ITSELF],
-            ["blend"],
+            ["The model uses one method: logistic regression."],
+            ["weighted average"],
         ),
         (
             ["logistic", "lightgbm"],
             ["a weighted average of 2 methods: logistic regression (", "LightGBM, one of this model's learners"],
-            [ITSELF],
+            ["one method"],
         ),
     ],
 )
