@@ -134,3 +134,21 @@ class Records(Ragged):
         """Return the same samples with only the records that `keep` marks."""
         offsets = self.offsets_of(keep)[self.offsets]
         return replace(self, offsets=offsets, frame=self.frame[keep].reset_index(drop=True))
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, Any]:
+    """Return a table's columns by name: numbers as float64 arrays, and categories as Series.
+
+    The numbers are taken as one block, which is far quicker on a wide table than asking for each.
+
+    Args:
+        frame: The `frame` of a table's records.
+
+    Example:
+        >>> import pandas as pd
+        >>> columns_of(pd.DataFrame({"age": [61, 74], "sex": ["f", "m"]}))["age"]
+        array([61., 74.])
+    """
+    numeric = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], bool)
+    numbers = iter(frame.loc[:, numeric].to_numpy(float, na_value=np.nan).T)
+    return {name: next(numbers) if number else frame[name] for name, number in zip(frame, numeric, strict=True)}

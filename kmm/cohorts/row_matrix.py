@@ -15,12 +15,15 @@ import pyarrow.compute as pc
 
 from kmm.files.dates import DATE_LIKE
 from kmm.files.grid import STRING
+from kmm.files.numbers import matches
 from kmm.files.table import RawTable
 
 Kind = Literal["number", "date", "label", "prose"]
 _GAPS = pa.array(["", "?", ".", "-", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"], STRING)
+_NULL = pa.scalar(None, STRING)
 _LONGEST_LABEL = 44
 _MOST_WORDS = 4
+_SHORTEST_DATE = 6
 _STRAY_WORDS = 0.1
 _QUANTITY = r"^[<>≤≥]?=? ?(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?: ?%| [\pL°][\pL\d/%²]{0,9})?$"
 # Names only break ties: by content alone, a doctor with a specialty looks like a patient with a sex.
@@ -130,7 +133,7 @@ def _read(cells: pa.Array) -> tuple[Kind, np.ndarray]:
                 return "number", plain
     encoded = cells.cast(STRING).fill_null("").dictionary_encode()
     distinct, codes = pc.utf8_trim_whitespace(encoded.dictionary), np.asarray(encoded.indices)
-    distinct = pc.if_else(pc.is_in(distinct, _GAPS), None, distinct)
+    distinct = pc.if_else(pc.is_in(distinct, _GAPS), _NULL, distinct)
     numbers = _numbers(distinct)
     if numbers is not None and _unrounded(numbers):
         return "number", numbers[codes]
@@ -138,18 +141,24 @@ def _read(cells: pa.Array) -> tuple[Kind, np.ndarray]:
     length = pc.mean(pc.binary_length(distinct)).as_py()
     if length > _LONGEST_LABEL or pc.mean(pc.count_substring(distinct, " ")).as_py() >= _MOST_WORDS:
         return "prose", ranks[codes]
-    share_of_dates = pc.mean(pc.match_substring_regex(distinct, DATE_LIKE, ignore_case=True)).as_py()
-    if share_of_dates > 0.5:
+    if (
+        length >= _SHORTEST_DATE / 2
+        and pc.mean(pc.match_substring_regex(distinct, DATE_LIKE, ignore_case=True)).as_py() > 0.5
+    ):
         return "date", ranks[codes]
     return "label", ranks[codes]
 
 
 def _numbers(distinct: pa.Array) -> np.ndarray | None:
     """Read cells that are nearly all numbers. Only equality and order matter, so any comma is a decimal mark."""
+    distinct = pc.replace_substring(distinct, ",", ".")
     with suppress(pa.ArrowInvalid):
         distinct[:10].cast(pa.float64())
         return _floats(distinct)
-    numbers = pc.extract_regex(pc.replace_substring(distinct, ",", "."), _QUANTITY).flatten()[0]
+    # Merely compiling the pattern takes milliseconds, so a quicker one goes first.
+    if len(distinct) - distinct.null_count - matches(distinct, r".*\d.*").sum() > _STRAY_WORDS * len(distinct):
+        return None
+    numbers = pc.extract_regex(distinct, _QUANTITY).flatten()[0]
     words = numbers.null_count - distinct.null_count
     return _floats(numbers) if words <= _STRAY_WORDS * len(distinct) else None
 

@@ -23,7 +23,11 @@ from kmm.files.origin import Origin
 MOST_CHARACTERS = 1_000_000
 YES = frozenset({"1", "true", "yes", "y", "t", "ja", "j", "waar"})
 NO = frozenset({"0", "false", "no", "n", "f", "nee", "onwaar"})
-MISSING = r"|\?|na|n/a|nan|nat|null|#n/a|<na>|\\n"
+EMPTY = pa.array([""], STRING)
+MISSING = pa.array(["", "?", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n"], STRING)
+# These are missing only among numbers and dates.
+NO_NUMBER = pa.array(["-", ".", "\N{EN DASH}", "\N{EM DASH}"], STRING)
+_NULL = pa.scalar(None, STRING)
 _FEWEST_SHARING = 5
 
 
@@ -48,7 +52,7 @@ class Cells:
 
     def cells(self) -> pd.Series:
         """Return the cells without their padding. Only an empty one is missing."""
-        return self._spread(without(self.distinct.dictionary, ""))
+        return self._spread(without(self.distinct.dictionary, EMPTY))
 
     def text(self) -> pd.Series:
         """Return the cells with one spelling of accents, spaces and line breaks."""
@@ -71,10 +75,9 @@ class Cells:
 
         Without `missing`, only an empty cell is missing: as a laboratory code, `NA` is sodium.
         """
-        cells = self._labelled(without(self.distinct.dictionary, ""))
-        if not self.value_labels and self._present.null_count < len(cells):
-            self.origin.note(self.name, coded=bool(matches(self._present.drop_null(), r"-?\d+([.,]0+)?").all()))
-        return self._spread(one_spelling(without(cells, MISSING) if missing else cells))
+        if missing:
+            return self._spread(self._categories)
+        return self._spread(self._spelled(without(self.distinct.dictionary, EMPTY)))
 
     def answers(self, cure: str) -> np.ndarray:
         """Mark the cells that say yes. The others must say no or be missing."""
@@ -90,7 +93,7 @@ class Cells:
             distinct = values.cast(pa.float64()).fill_null(np.nan).dictionary_encode()
             spelled = np.asarray(distinct.dictionary).astype(values.type.to_pandas_dtype())
             cells = pa.array([spell(float(x)) if x.is_integer() else str(x) for x in spelled], STRING)
-            cells = without(cells, "nan")
+            cells = without(cells, pa.array(["nan"], STRING))
         else:
             try:
                 distinct = values.cast(STRING).fill_null("").dictionary_encode()
@@ -116,8 +119,19 @@ class Cells:
         """The distinct cells, with null for those that mean missing."""
         return without(self.distinct.dictionary, MISSING)
 
+    @cached_property
+    def _categories(self) -> pa.Array:
+        return self._spelled(without(self.distinct.dictionary, EMPTY), MISSING)
+
+    def _spelled(self, distinct: pa.Array, gaps: pa.Array | None = None) -> pa.Array:
+        """Return each distinct cell as a category. Labels among `gaps` are missing."""
+        cells = self._labelled(distinct)
+        if not self.value_labels and self._present.null_count < len(cells):
+            self.origin.note(self.name, coded=bool(matches(self._present.drop_null(), r"-?\d+([.,]0+)?").all()))
+        return one_spelling(cells if gaps is None else without(cells, gaps))
+
     def _spread(self, distinct: pa.Array) -> pd.Series:
-        return distinct.take(self._codes).to_pandas(types_mapper=lambda _: TEXT)
+        return distinct.take(self.distinct.indices).to_pandas(types_mapper=lambda _: TEXT)
 
     def _labelled(self, distinct: pa.Array) -> pa.Array:
         """Replace codes by their labels."""
@@ -131,8 +145,9 @@ class Cells:
             self.origin.note(self.name, value_labels=shared)
 
 
-def without(cells: pa.Array, pattern: str) -> pa.Array:
-    return pc.if_else(matches(cells, pattern), None, cells)
+def without(cells: pa.Array, words: pa.Array) -> pa.Array:
+    """Replace by null the cells that are among `words`, in any case."""
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), words), _NULL, cells)
 
 
 def one_spelling(cells: pa.Array) -> pa.Array:

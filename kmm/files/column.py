@@ -13,21 +13,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmm.files.cells import MOST_CHARACTERS, NO, YES, Cells, translate, without
+from kmm.files.cells import MOST_CHARACTERS, NO, NO_NUMBER, YES, Cells, translate, without
 from kmm.files.dates import DATE_LIKE, parse_dates, utc_offsets, zoned
 from kmm.files.grid import STRING
 from kmm.files.measurements import Measurements, take_apart
 from kmm.files.missing_codes import suspected_codes
-from kmm.files.notation import size_of
-from kmm.files.numbers import FIRST_CELLS, as_floats, leading_zeros, matches, parse_numbers
+from kmm.files.notation import Mark, size_of
+from kmm.files.numbers import leading_zeros, matches, parse_numbers
 from kmm.files.origin import MARKS, ORDERS, Choice, Readings, demanded, only
+from kmm.files.plain import PlainNumbers, plain_numbers
 from kmm.files.units import Measured, check_units
 
 __all__ = ["MOST_CHARACTERS", "NO", "YES", "Column"]
 
-_NO_NUMBER = r"[-.\x{2013}\x{2014}]"
+_LARGEST = float(np.finfo(np.float32).max)
 _CODE = r"[a-z]{1,3}\d[\da-z.]*"
-_DECIMALS_OR_THOUSANDS = r"[+-]?[1-9]\d{0,2}\.\d{3}(e.*)?"
+# No other cell can be read as a number or a date.
+_NUMBER_OR_DATE = r"(?s)[^a-z].*|.*\d\d\d\d.*|inf|infinity|true|false"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +64,22 @@ class Column(Cells):
         With `measured`, each code of a long file has its own unit.
         """
         numbers = self._plain_numbers()
-        plain = numbers is not None
+        padded = self._plain.padded if self._plain else None
         if numbers is None and self.origin.usual_for(self.name).yes_no:
             numbers = self._answers_as_numbers()
         if numbers is None:
             numbers = self._measured_numbers(cure, measured)
-        if self.values.type == STRING or pa.types.is_dictionary(self.values.type):
-            cells = self.values if plain and self.values.type == STRING else self.distinct.dictionary_decode()
-            self._count("numbers with a leading zero, read without it", leading_zeros(cells))
-        infinite = np.abs(numbers) > np.finfo(np.float32).max
+        if padded is None and (self.values.type == STRING or pa.types.is_dictionary(self.values.type)):
+            padded = leading_zeros(self.distinct.dictionary_decode())
+        self._count("numbers with a leading zero, read without it", padded or 0)
+        infinite = np.abs(numbers) > _LARGEST
         self._count("infinite values, read as missing", infinite.sum())
         # Most codes were blanked when the column was loaded. These show only now: 9.999, or 999 with a unit.
         declared = np.isin(numbers, self.missing_numbers)
         self._count("codes for missing with a unit or a thousands mark, read as missing", declared.sum())
         numbers = np.where(infinite | declared, np.nan, numbers)
-        self.origin.note(
-            self.name, size=size_of(numbers), yes_no=bool(np.isin(numbers[~np.isnan(numbers)], [0, 1]).all())
-        )
+        yes_no = ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all()
+        self.origin.note(self.name, size=size_of(numbers), yes_no=bool(yes_no))
         self._note_labels()
         return numbers
 
@@ -93,7 +94,7 @@ class Column(Cells):
         """Return datetime64: in UTC if the cells name a time zone, and without a zone otherwise."""
         if self._plain_dates is not None:
             return self._plain_dates.to_pandas()
-        cells = without(self._present, _NO_NUMBER)
+        cells = without(self._present, NO_NUMBER)
         present, has_zone = np.asarray(cells.is_valid()), zoned(cells)
         readings = parse_dates(cells, self.origin.date_format)
         self.refuse(
@@ -135,8 +136,12 @@ class Column(Cells):
             return "categories"
         if pa.types.is_floating(self.values.type) or pa.types.is_integer(self.values.type):
             return "numbers"
-        if self.values.type == STRING and as_floats(self.values) is not None and not leading_zeros(self.values):
-            return "numbers"
+        if self.values.type == STRING:
+            if self._plain and not self._plain.padded:
+                return "numbers"
+            words_alone = not self.value_labels and not matches(self._present, _NUMBER_OR_DATE).any()
+            if words_alone and self._present.null_count < len(self._present):
+                return "categories"
         if pa.types.is_timestamp(self.values.type) or self._most(matches(self._present, DATE_LIKE)):
             return "dates"
         if self._padded():
@@ -144,7 +149,7 @@ class Column(Cells):
         measurements = self._measurements
         if not measurements.numeric.any():
             return "numbers" if self._present.null_count == len(self._present) else "categories"
-        others = without(self._present.filter(~measurements.plain), _NO_NUMBER).drop_null()
+        others = without(self._present.filter(~measurements.plain), NO_NUMBER).drop_null()
         if len(others) > 1 and matches(others, _CODE).all():
             return "categories"
         if not len(others):
@@ -198,25 +203,21 @@ class Column(Cells):
         often = padded.sum() >= 3 or (rows >= 2 and 10 * rows >= len(self.values))
         return rows > exceptions and (often or (width >= 4 and not exceptions))
 
+    @cached_property
+    def _plain(self) -> PlainNumbers | None:
+        return plain_numbers(self.values)
+
     def _plain_numbers(self) -> np.ndarray | None:
-        """Cast the column if nothing in it can need a second reading."""
-        stored = getattr(self.values.type, "value_type", self.values.type)
-        typed = pa.types.is_primitive(stored) or pa.types.is_decimal(stored)
-        if self.values.type != STRING and not typed:
+        """Return the numbers if nothing in the column needs a second reading."""
+        plain = self._plain
+        if plain is None or (plain.unclear and self.origin.decimal_for(self.name, plain.mark) != plain.mark):
             return None
-        numbers = as_floats(self.values)
-        if typed or numbers is None:
-            return numbers
-        for cells in (self.values[:FIRST_CELLS], self.values):
-            with_point = cells.filter(pc.match_substring(cells, "."))
-            if not matches(with_point, _DECIMALS_OR_THOUSANDS).all():
-                self.origin.note(self.name, decimal=".")
-                return numbers
-        return None if len(with_point) else numbers
+        self.origin.note(self.name, decimal=plain.mark)
+        return plain.numbers
 
     @cached_property
     def _measurements(self) -> Measurements:
-        cells = without(self._present, _NO_NUMBER)
+        cells = without(self._present, NO_NUMBER)
         if self.value_labels:
             cells = translate(cells, {label: code for code, label in self.value_labels.items()})
         return take_apart(cells, self._frequencies, self.name)
@@ -236,7 +237,7 @@ class Column(Cells):
         numbers, decimal = self._settle(
             measurements.readings,
             MARKS,
-            lambda: self.origin.decimal_for(self.name, self._present.filter(measurements.numeric)),
+            lambda: self.origin.decimal_for(self.name, _unclear_mark(self._present.filter(measurements.numeric))),
             mixed="this number's decimal mark is not that of the rest of the column. Correct it.",
             unclear="the mark in this number may stand for decimals or for thousands. "
             'Set data.decimal to "." or ",", or write the number without a thousands mark.',
@@ -296,3 +297,8 @@ class Column(Cells):
     def _count(self, what: str, rows: int) -> None:
         if rows:
             self.origin.counts[f"{self.name}: {what}"] = int(rows)
+
+
+def _unclear_mark(cells: pa.Array) -> Mark | None:
+    """Return the one mark that stands before three digits in these numbers."""
+    return only([mark for mark in MARKS if matches(cells, rf".*\d[{mark}]\d{{3}}.*").any()])

@@ -29,6 +29,8 @@ class Grid(NamedTuple):
             cells = column.take(empty)
             blank = pc.equal(pc.utf8_trim_whitespace(cells), "") if len(self.columns) > 1 else pc.utf8_is_space(cells)
             empty = empty[np.asarray(blank.fill_null(True))]
+            if not len(empty):
+                break
         filled = np.delete(np.arange(total), empty)
         if len(filled) > 1:
             last = [(column[filled[-1]].as_py() or "").strip().casefold().rstrip(":") for column in self.columns]

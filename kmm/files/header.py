@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 # How far down a header may be.
 TOP_ROWS = 50
+_SPACES = re.compile(r"[\s_\ufeff]+")
 
 
 class Header(NamedTuple):
@@ -26,7 +27,7 @@ def header_key(name: object) -> str:
         >>> header_key(" Patient_ID")
         'patient id'
     """
-    return re.sub(r"[\s_\ufeff]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
+    return _SPACES.sub(" ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> Header:

@@ -8,7 +8,7 @@ _LARGE = [10**digits - less for digits in range(2, 9) for less in (1, 2, 3)] + [
     *(int(digit * digits) for digit in "78" for digits in range(2, 6)),
     *(99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99),
 ]
-_CODES = np.array([-1, -7, -8, -9, 9, *_LARGE, *(-code for code in _LARGE), -100, -1000], float)
+_CODES = frozenset[float]([-1, -7, -8, -9, 9, *_LARGE, *(-code for code in _LARGE), -100, -1000])
 
 
 def suspected_codes(numbers: np.ndarray, labelled: Iterable[float] = ()) -> list[float]:
@@ -27,7 +27,10 @@ def suspected_codes(numbers: np.ndarray, labelled: Iterable[float] = ()) -> list
     """
     # Rounding undoes float32, in which 99.9 is 99.90000153.
     values, counts = np.unique(numbers[~np.isnan(numbers)].astype(float).round(3), return_counts=True)
-    customary = np.isin(values, [*_CODES, *labelled])
+    codes = _CODES.union(labelled)
+    if codes.isdisjoint(values.tolist()):
+        return []
+    customary = np.isin(values, list(codes))
     suspects = []
     for code, count in zip(values[customary], counts[customary], strict=True):
         # Other codes, such as 998 beside 999, must not hide this one.

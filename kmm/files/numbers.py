@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-FIRST_CELLS = 100
+_FALSE = pa.scalar(False)
 # In ASCII, the colon follows the nine.
-_LEADING_ZERO = [pa.array([f"{sign}00", f"{sign}0:"], pa.large_string()) for sign in ("", "-", "+")]
+_LEADING_ZERO = [tuple(pa.array([f"{sign}00", f"{sign}0:"], pa.large_string())) for sign in ("", "-", "+")]
 _ASCII = {0xFF01 + offset: 0x21 + offset for offset in range(94)} | str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'", "∞": "inf"}
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}", " ")
@@ -25,7 +25,7 @@ def spell(value: object, decimal: str | None = None) -> str:
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     """Mark the cells that `pattern` matches from start to end, in any case."""
     matched = pc.match_substring_regex(cells, f"^(?:{pattern})$", ignore_case=True)
-    return np.asarray(matched.fill_null(False))
+    return np.asarray(pc.coalesce(matched, _FALSE))
 
 
 def rewrite(cells: pa.Array, chosen: np.ndarray, change: Callable[[str], str]) -> pa.Array:
@@ -37,22 +37,12 @@ def rewrite(cells: pa.Array, chosen: np.ndarray, change: Callable[[str], str]) -
 
 
 def beyond_ascii(cells: pa.Array) -> np.ndarray:
-    return ~np.asarray(pc.string_is_ascii(cells).fill_null(True))
+    return np.asarray(pc.coalesce(pc.invert(pc.string_is_ascii(cells)), _FALSE))
 
 
 def with_ascii_signs(cells: pa.Array) -> pa.Array:
     """Replace wide digits, typographic signs and unusual spaces by the plain ones."""
     return rewrite(cells, beyond_ascii(cells), lambda cell: cell.translate(_ASCII))
-
-
-def as_floats(cells: pa.Array) -> np.ndarray | None:
-    """Return the cells as float64 if all are numbers as a program writes them, and otherwise `None`."""
-    try:
-        # A failed cast costs more than a good one, so a few cells go first.
-        cells[:FIRST_CELLS].cast(pa.float64(), safe=False)
-        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowException:
-        return None
 
 
 def leading_zeros(cells: pa.Array) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from kmm.files.numbers import matches, parse_numbers
 Readings = tuple[np.ndarray, np.ndarray]
 MARKS: tuple[Mark, Mark] = (".", ",")
 ORDERS: tuple[Order, Order] = ("day first", "month first")
+_YEAR_LAST = r"(?s).*\d\D+\d\d?\D+\d{4}.*"
 _MARK_BESIDE = {",": ".", None: ".", ";": ","}
 
 Choice = TypeVar("Choice")
@@ -56,7 +57,7 @@ class Origin:
     noted: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def usual_for(self, column: str) -> ColumnNotation:
-        return self.usual.columns.get(header_key(column)) or ColumnNotation()
+        return self.usual.columns.get(header_key(column)) or _unknown()
 
     def note(self, column: str, **notation: Any) -> None:
         self.noted.setdefault(header_key(column), {}).update({key: value for key, value in notation.items() if value})
@@ -69,9 +70,11 @@ class Origin:
             separator=self.separator, decimals=tuple(sorted(decimals)), orders=tuple(sorted(orders)), columns=columns
         )
 
-    def decimal_for(self, column: str, cells: pa.Array) -> str | None:
-        """Return the decimal mark of a column whose numbers, like 1.234, leave it open, or `None` if nothing tells."""
-        mark = only([mark for mark in MARKS if matches(cells, rf".*\d[{mark}]\d{{3}}.*").any()])
+    def decimal_for(self, column: str, mark: Mark | None) -> str | None:
+        """Return the decimal mark of a column whose numbers, like 1.234, leave it open, or `None` if nothing tells.
+
+        `mark` is the one that those numbers have.
+        """
         usual = self.usual_for(column)
         same_separator = self.separator == self.usual.separator
         if mark == "." and self.workbook:
@@ -107,7 +110,13 @@ class Origin:
 
     @cached_property
     def _orders(self) -> set[Order]:
-        return demanded(parse_dates(self.peek()), ORDERS)
+        cells = self.peek()
+        return demanded(parse_dates(cells.filter(matches(cells, _YEAR_LAST))), ORDERS)
+
+
+@cache
+def _unknown() -> ColumnNotation:
+    return ColumnNotation()
 
 
 def _mark_by_size(mark: Mark | None, usual: ColumnNotation) -> Mark | None:

@@ -107,8 +107,8 @@ class RawTable:
             if 100 * pc.equal(cells, name).true_count > len(cells):
                 return False
             if 2 * matches(cells, _NUMBER_OR_DATE).sum() > len(cells):
-                is_word = name[0].isalpha() and not matches(pa.array([name]), f"{DATE_LIKE}|{MISSING}")[0]
-                words_above_numbers.append(is_word)
+                is_word = name[0].isalpha() and name.lower() not in MISSING.to_pylist()
+                words_above_numbers.append(is_word and not matches(pa.array([name]), DATE_LIKE)[0])
         if not words_above_numbers:
             return fits_names and not matches(pa.array(self.header, STRING), _NUMBER_OR_DATE).any()
         return sum(words_above_numbers) >= (0.6 if fits_names else 0.9) * len(words_above_numbers)

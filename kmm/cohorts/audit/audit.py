@@ -22,7 +22,7 @@ from kmm.cohorts.audit.predictors import (
     word_findings,
 )
 from kmm.cohorts.cohort import Cohort, Labels, Notice
-from kmm.cohorts.records import Records
+from kmm.cohorts.records import Records, columns_of
 
 LATE = "after the prediction time"
 ALLOWED = "allowed by the recipe"
@@ -123,7 +123,7 @@ def _examine_values(
     findings: list[Finding] = []
     if records.kind == "table":
         present = np.flatnonzero(records.lengths)
-        newest = records.frame.take(records.offsets[present + 1] - 1)
+        newest = columns_of(records.frame.take(records.offsets[present + 1] - 1))
         whole, events = whole.take(present), {name: rows.take(present) for name, rows in events.items()}
         for name, values in newest.items():
             if name in outcome:
@@ -132,7 +132,7 @@ def _examine_values(
             copy, column_signs = examine_column(f"column {name!r}", values, whole, events)
             copies.append(copy)
             findings += naming_events(column_signs)
-        findings += [finding for _, finding in pair_findings(dict(newest.items()), whole)]
+        findings += [finding for _, finding in pair_findings(newest, whole)]
     elif records.kind == "events":
         for title, values in _last_values(records, whole.patients):
             columns = {name: Predictor(title, values, rows) for name, rows in events.items()}

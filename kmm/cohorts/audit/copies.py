@@ -43,19 +43,24 @@ def grouping_problem(title: str, values: np.ndarray | pd.Series, whole: Labelled
         return None
     codes, levels = pd.factorize(values)
     outcomes = labels.event if labels.amount is None else labels.amount
-    rows = pd.DataFrame({"level": codes, "outcome": outcomes, "patient": whole.patients})[codes >= 0]
-    if not 2 <= len(levels) <= MOST_LEVELS or 2 * len(rows) < len(codes):
+    filled = codes >= 0
+    if not 2 <= len(levels) <= MOST_LEVELS or 2 * filled.sum() < len(codes):
+        return None
+    codes, outcomes = codes[filled], outcomes[filled]
+    order = np.lexsort([codes, outcomes])
+    changes = np.diff(codes[order]) != 0
+    if (changes & (np.diff(outcomes[order]) == 0)).any():  # one outcome has two levels
         return None
     if labels.amount is None:
-        levels_by_class = rows.groupby("outcome")["level"].nunique()
-        exact, log_ways = levels_by_class.max() == 1, len(levels_by_class) * np.log(len(levels))
+        log_ways = len(np.unique(outcomes)) * np.log(len(levels))
+    elif changes.sum() < len(levels):  # each level is one band
+        log_ways = gammaln(len(levels) + 1)
     else:
-        least, most = rows.groupby("level")["outcome"].agg(["min", "max"]).sort_values("min").to_numpy().T
-        exact, log_ways = (most[:-1] < least[1:]).all(), gammaln(len(levels) + 1)
-    sizes = rows.groupby("level")["patient"].nunique().to_numpy()
-    if not exact or log_ways + gammaln(sizes + 1).sum() - gammaln(sizes.sum() + 1) > np.log(CHANCE):
         return None
-    return f"{title} is a copy or a grouping of the outcome, which gives its value in all {len(rows):,} rows"
+    sizes = pd.Series(whole.patients[filled]).groupby(codes).nunique().to_numpy()
+    if log_ways + gammaln(sizes + 1).sum() - gammaln(sizes.sum() + 1) > np.log(CHANCE):
+        return None
+    return f"{title} is a copy or a grouping of the outcome, which gives its value in all {len(codes):,} rows"
 
 
 def suspects(records: Records, rows: LabelledRows) -> Iterator[Predictor]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -26,6 +27,11 @@ class LabelledRows:
         return LabelledRows(self.labels.take(rows), self.patients[rows])
 
     @cached_property
+    def known(self) -> LabelledRows:
+        """The rows whose outcome is known."""
+        return self if self.labels.known is None else self.take(np.flatnonzero(self.labels.known))
+
+    @cached_property
     def units(self) -> np.ndarray:
         """What each row adds to four counts: rows without and with the event, then the same as independent evidence.
 
@@ -36,7 +42,7 @@ class LabelledRows:
         group = 2 * self.patients + event
         known = np.ones(len(event)) if self.labels.known is None else self.labels.known
         sides = np.eye(2)[event] * known[:, None]
-        return np.hstack([sides, sides / np.maximum(np.bincount(group, known), 1)[group, None]])
+        return np.asfortranarray(np.hstack([sides, sides / np.maximum(np.bincount(group, known), 1)[group, None]]))
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -60,22 +66,28 @@ class Incidence:
         weighted: The same as independent evidence. `weighted_totals` is the same for all rows.
     """
 
-    def __init__(self, rows: LabelledRows, held: Any) -> None:
+    def __init__(self, rows: LabelledRows, sums: np.ndarray, holders: Callable[[int], np.ndarray]) -> None:
+        """`sums` adds up the `units` of each mark's rows, and `holders` returns those rows."""
+        self.rows, self._holders = rows, holders
+        self.counts, self.weighted = sums[:, :2], sums[:, 2:]
+        self.totals, self.weighted_totals = rows.totals[:2], rows.totals[2:]
+
+    @classmethod
+    def many_each(cls, rows: LabelledRows, held: Any) -> Self:
         """`held` is a sparse boolean `(rows, marks)` matrix."""
-        self.rows, self.held = rows, held
-        self.counts, self.weighted = np.hsplit(held.T @ rows.units, 2)
-        self.totals, self.weighted_totals = np.split(rows.totals, 2)
+        return cls(rows, held.T @ rows.units, lambda mark: held[:, [mark]].nonzero()[0])
 
     @classmethod
     def one_each(cls, rows: LabelledRows, codes: np.ndarray, marks: int) -> Self:
-        return cls(rows, incidence_matrix(np.arange(len(codes) + 1), codes, marks))
+        sums = np.array([np.bincount(codes, unit, marks) for unit in rows.units.T], float).T
+        return cls(rows, sums, lambda mark: np.flatnonzero(codes == mark))
 
     def shared(self, mark: int) -> bool:
         """Whether enough patients have the mark for it to be named."""
         # A patient adds at most 1 to each weighted count, which settles most cases without a look at the rows.
         if self.weighted[mark].max() >= FEW_PATIENTS:
             return True
-        return len(np.unique(self.rows.patients[self.held[:, [mark]].nonzero()[0]])) >= FEW_PATIENTS
+        return len(np.unique(self.rows.patients[self._holders(mark)])) >= FEW_PATIENTS
 
     @cached_property
     def gap(self) -> np.ndarray:
@@ -141,7 +153,7 @@ class Predictor:
 
     def __init__(self, title: str, values: Any, rows: LabelledRows) -> None:
         if (known := rows.labels.known) is not None:
-            values, rows = values[known], rows.take(np.flatnonzero(known))
+            values, rows = values[known], rows.known
         self.title, self.rows = title, rows
         self.numeric = pd.api.types.is_numeric_dtype(values)
         codes, self.levels = pd.factorize(values, sort=self.numeric)
@@ -158,7 +170,13 @@ class Predictor:
         if not self.numeric or len(self.levels) < 2 or present.sum() < 12 or np.ptp(values[present]) == 0:
             return Agreement()
         values, codes = values[present], self.codes[present]
-        correlation = pd.DataFrame({"values": values, "codes": codes}).rank().corr().iloc[0, 1]
+        correlation = np.corrcoef(_ranks(np.unique(values, return_inverse=True)[1]), _ranks(codes))[0, 1]
         codes = codes if correlation > 0 else -codes
         in_order = abs(correlation) > 0.9 and (np.diff(codes[np.lexsort((codes, values))]) >= 0).all()
         return Agreement(bool(in_order), abs(correlation), quantity)
+
+
+def _ranks(codes: np.ndarray) -> np.ndarray:
+    """Return each code's rank, which ties share."""
+    counts = np.bincount(codes)
+    return (np.cumsum(counts) - counts / 2)[codes]

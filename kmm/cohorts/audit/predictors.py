@@ -94,6 +94,8 @@ def _one_sided(marks: Incidence, levels: int) -> int | None:
     graded = ((weighted < expected / 2) & (expected >= 3))[~lacking.any(axis=1)].any(axis=0)
     sizeable = (weighted >= ONE_SIDED_SHARE * marks.weighted_totals)[:, ::-1]
     chosen = (lacking & sizeable & ~graded & (expected >= FEWEST_EXPECTED)).any(axis=1)
+    if not chosen.any():
+        return None
     evidence = np.where(chosen, marks.evidence[:levels], 0)
     return int(evidence.argmax()) if evidence.max() > np.log(levels / FALSE_ALARMS) else None
 
@@ -113,7 +115,10 @@ def absence_findings(title: str, absent: np.ndarray, rows: LabelledRows) -> Iter
 def code_findings(records: Records, events: Events) -> dict[str, list[Finding]]:
     codes = records.frame["code"].astype("category").cat
     held = incidence_matrix(records.offsets, codes.codes.to_numpy(np.int32), len(codes.categories))
-    return {name: _telling(Incidence(rows, held), codes.categories, "with the code") for name, rows in events.items()}
+    return {
+        name: _telling(Incidence.many_each(rows, held), codes.categories, "with the code")
+        for name, rows in events.items()
+    }
 
 
 def word_findings(records: Records, events: Events, ids: pd.Series) -> dict[str, list[Finding]]:
@@ -133,7 +138,9 @@ def word_findings(records: Records, events: Events, ids: pd.Series) -> dict[str,
     words_by_piece = incidence_matrix(word_offsets, words, len(names))
     held = pieces_by_sample @ words_by_piece
     spelled = names.to_numpy(zero_copy_only=False)
-    return {name: _telling(Incidence(rows, held), spelled, "with the word", note) for name, rows in events.items()}
+    return {
+        name: _telling(Incidence.many_each(rows, held), spelled, "with the word", note) for name, rows in events.items()
+    }
 
 
 def _encode(lists: Any) -> tuple[np.ndarray, np.ndarray, Any]:
@@ -150,10 +157,13 @@ def _telling(marks: Incidence, names: Sequence[Any], wording: str, note: str = "
     # Where most samples have the outcome, a subgroup that all have it is no surprise, but one that all lack it is.
     side = int(marks.totals[1] <= 2 * marks.totals[0])
     sizes, inside = marks.counts.sum(axis=1), marks.counts[:, side]
+    if not (tried := sizes >= FEW_PATIENTS)[: len(names)].any():
+        return []
     subgroup = (inside >= PURE * sizes) & (inside >= SIZEABLE * marks.totals[side])
-    tried = sizes >= FEW_PATIENTS
     near_copy = 0.5 + np.abs(marks.gap) / 2 >= NEAR_PERFECT_AUROC
     chosen = tried & (subgroup | near_copy)
+    if not chosen.any():
+        return []
     chosen &= marks.evidence > np.log(max(tried.sum(), 1) / FALSE_ALARMS)
     findings = []
     for mark in np.flatnonzero(chosen[: len(names)]).tolist():

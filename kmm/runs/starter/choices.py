@@ -16,6 +16,7 @@ from kmm.runs.starter.answers import NONE, Answers
 from kmm.runs.starter.columns import Guess, guess
 from kmm.runs.starter.follow_up import Candidate, follow_up_candidates
 from kmm.runs.starter.hindsight import without_hindsight
+from kmm.runs.starter.images import ImageFolder
 from kmm.runs.starter.patient import patient_candidates, refuse_outcome_apart, refuse_unfilled_identifiers
 from kmm.runs.starter.personal import why_personal
 from kmm.runs.starter.site_column import judge_site
@@ -56,7 +57,8 @@ def choose(path: Path, answers: Answers) -> Choices:
     labelled = target.usable if isinstance(target, Target) else whole[outcome].categories().notna().to_numpy(bool)
     table = whole if labelled.all() else whole.take(np.flatnonzero(labelled))
     target = target.take(np.flatnonzero(labelled)) if isinstance(target, Target) else target
-    guesses = {name: _guess(table, name, path.parent) for name in table.header if name not in (*outcomes, entry)}
+    images = ImageFolder(path.parent)
+    guesses = {name: _guess(table, name, images) for name in table.header if name not in (*outcomes, entry)}
     refuse_outcome_apart(whole, guesses, outcome, labelled)
 
     # Times in days may never repeat, as an identifier's values do not.
@@ -137,11 +139,11 @@ def _read(path: Path, answers: Answers) -> tuple[RawTable, list[str], list[str |
     return table, outcomes, others
 
 
-def _guess(table: RawTable, name: str, folder: Path) -> Guess:
+def _guess(table: RawTable, name: str, images: ImageFolder) -> Guess:
     if not name:
         return Guess("unused", "a column without a name, which usually holds row numbers")
     try:
-        return guess(table[name], folder)
+        return guess(table[name], images)
     except KmmError as error:
         return Guess("unused", str(error).replace(table.name, Path(table.name).name).rstrip("."))
 

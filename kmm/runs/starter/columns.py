@@ -1,15 +1,15 @@
 """What one column holds, judged by its cells and then by its name."""
 
-import os
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-import pandas as pd
+import pyarrow.compute as pc
 
+from kmm.files.cells import MISSING, without
 from kmm.files.column import Column
+from kmm.runs.starter.images import IMAGE, ImageFolder
 from kmm.runs.starter.vocabulary import CODED, IDENTIFIER, MEASURED, PATIENT, TIME, has, is_only
 
 Use = Literal["number", "category", "text", "image", "split", "site", "id", "identifier", "unused"]
@@ -18,7 +18,6 @@ _MOST_CODES = 10
 _MOST_NAMED_CODES = 100
 _FEWEST_IDENTIFIERS = 20
 _CELLS_READ = 2000
-_IMAGE = r"(?i).+\.(jpe?g|png|dcm|dicom)"
 # Chinese, Japanese, Thai, Lao, Burmese and Khmer put no spaces between words.
 _UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]"
 _DATES = (
@@ -47,24 +46,24 @@ class Guess:
         return replace(self, why=f"{self.why}. CHECK: {caution}")
 
 
-def guess(column: Column, folder: Path) -> Guess:
-    """Judge a column of a file in `folder`. One that cannot be read raises a `KmmError`."""
+def guess(column: Column, images: ImageFolder) -> Guess:
+    """Judge a column of a file that lies beside `images`. One that cannot be read raises a `KmmError`."""
     if column.kind == "dates":
         return Guess("unused", _DATES)
-    guessed = _of_numbers(column, folder) if column.kind == "numbers" else _of_labels(column, folder)
+    guessed = _of_numbers(column, images) if column.kind == "numbers" else _of_labels(column, images)
     if guessed.use in ("id", "identifier"):
         column.ids()  # refuses what a spreadsheet has rounded
     return guessed
 
 
-def _of_numbers(column: Column, folder: Path) -> Guess:
+def _of_numbers(column: Column, images: ImageFolder) -> Guess:
     numbers = column.numbers()
     present = numbers[~np.isnan(numbers)]
     values = np.unique(present)
     if constant := _as_constant(len(values), len(present), len(numbers)):
         return constant
     whole = not (values % 1).any()
-    if whole and len(values) > min(_MOST_NAMED_CODES, len(present) / 5) and (image := _as_image(column, folder)):
+    if whole and len(values) > min(_MOST_NAMED_CODES, len(present) / 5) and (image := _as_image(column, images)):
         return image
     if whole and (why := _why_identifier(column.name, present, values)):
         return Guess("id" if len(values) == len(numbers) else "identifier", why, numbers)
@@ -134,7 +133,7 @@ def _ragged(counts: np.ndarray) -> bool:
     return bool(dips.sum() >= max(1, len(counts) / 7))
 
 
-def _of_labels(column: Column, folder: Path) -> Guess:
+def _of_labels(column: Column, images: ImageFolder) -> Guess:
     labels = column.categories()
     cells = labels.dropna()
     values = cells.unique()
@@ -143,7 +142,7 @@ def _of_labels(column: Column, folder: Path) -> Guess:
         return constant
     if len(cells) == len(labels) and {"train", "test"} <= set(values[:4]) <= {"train", "validation", "test"}:
         return Guess("split", "it divides the rows into training and test")
-    if image := _as_image(column, folder):
+    if image := _as_image(column, images):
         return image
 
     some = cells.iloc[:: len(cells) // _CELLS_READ + 1]
@@ -169,17 +168,15 @@ def _of_labels(column: Column, folder: Path) -> Guess:
     return Guess("category", f"it has {distinct:,} labels" if distinct > 1 else "it has one value, or none")
 
 
-def _as_image(column: Column, folder: Path) -> Guess | None:
+def _as_image(column: Column, images: ImageFolder) -> Guess | None:
     """Recognise paths of images, and names that lack only a folder or an extension."""
-    cells: pd.Series = column.cells()[column.text().notna()].drop_duplicates().str.replace("\\", "/")
-    first, patterns = cells.iloc[0], ["{}"]
-    has_extension = cells.head(100).str.fullmatch(_IMAGE).mean() >= 0.5
-    if re.fullmatch(r"\w[\w.-]{0,150}", first):
-        stem = first if has_extension else f"{first}.*"
-        paths = sorted(path for where in ("", "*/") for path in folder.glob(where + stem))
-        names = [path.relative_to(folder) for path in paths if re.fullmatch(_IMAGE, path.name)]
-        patterns += [(name.parent / name.name.replace(first, "{}", 1)).as_posix() for name in names]
-    for pattern in patterns[0 if has_extension else 1 :]:
-        if all(os.path.isfile(folder / pattern.replace("{}", cell)) for cell in cells):  # noqa: PTH113  (never raises)
+    distinct = pc.replace_substring(without(column.distinct.dictionary, MISSING).drop_null().unique(), "\\", "/")
+    some = distinct[:100].to_pylist()
+    has_extension = 2 * sum(bool(IMAGE.fullmatch(cell)) for cell in some) >= len(some)
+    patterns = ["{}"] if has_extension else []
+    if re.fullmatch(r"\w[\w.-]{0,150}", first := some[0]):
+        patterns += images.patterns(first, has_extension)
+    for pattern in patterns:
+        if all(images.exists(pattern.replace("{}", cell)) for cell in distinct.to_pylist()):
             return Guess("image", "every cell names an image that is there", pattern=pattern)
     return Guess("unused", "it names images, but not all of them are there") if has_extension else None

@@ -121,12 +121,12 @@ def _judge(name: str, numbers: Mapping[str, np.ndarray], outcome: str, events: n
             return Candidate(name, f"it is named as a time, and {runs_longer}", True)
         if is_only(name, TIME) and surprise > -2:
             return Candidate(name, "it is named as a time", False)
-    if has(name, rf"{BASELINE}|{END_OF_STAY}") or not _starts_at_zero(times, events):
+    if surprise <= 3 or has(name, rf"{BASELINE}|{END_OF_STAY}") or not _starts_at_zero(times, events):
         return None
     # A grade has few values, and a vital sign is 0 in those who are dying.
     if len(np.unique(times)) < _FEWEST_UNNAMED_TIMES or (times[events] == 0).mean() > 0.05:
         return None
-    if has(name, TIME) and surprise > 3:
+    if has(name, TIME):
         return Candidate(name, f"its name speaks of time, and {runs_longer}", _only_events_end_early(times, events))
     if surprise < np.sqrt(2 * np.log(100 * len(numbers))):
         return None
@@ -143,8 +143,8 @@ def _stops_at_an_end(times: np.ndarray, events: np.ndarray) -> bool:
     """The top of a scale is also common, but so are the values just under it, and some with the event reach it."""
     values, counts = np.unique(times[~events], return_counts=True)
     spike = counts[-1] >= max(10, 0.1 * counts.sum(), 8 * counts[-4:-1].max(initial=0))
-    early = np.median(times[events]) < 0.75 * values[-1]
-    return bool(spike and early and (times[events] >= values[-1]).mean() <= 0.1 * counts[-1] / counts.sum())
+    early = spike and np.median(times[events]) < 0.75 * values[-1]
+    return bool(early and (times[events] >= values[-1]).mean() <= 0.1 * counts[-1] / counts.sum())
 
 
 def _starts_at_zero(times: np.ndarray, events: np.ndarray) -> bool:

@@ -61,7 +61,9 @@ def without_hindsight(
         else:
             judged[name] = judged[name].with_caution("it predicts suspiciously well beside another column")
     later = [name for name in values if judged[name].use == "unused"]
-    for name in _filed_as_later(table.header, [name for name in values if name not in later], outcome, later):
+    for name in _filed_as_later(
+        table.header, [name for name in values if judged[name].use != "unused"], outcome, later
+    ):
         judged[name] = judged[name].with_caution("it stands among the outcomes in the file, so it may be known later")
     return judged
 

@@ -10,6 +10,7 @@ from kmm.files.column import Column
 from kmm.runs.starter.vocabulary import NAME_ALONE, PERSONAL, has, is_only, words
 
 _VALUES_READ = 500
+_FEWEST_VALUES = 5
 _CONTACT = r"[^@\s]+@[^@\s]+\.\w+|\+\d[\d ()-]{7,}|\(?\d{2,4}\)?[ -]\d{3,4}[ -]\d{3,4}|0\d{1,3}[ -]\d{6,8}"
 _STREET = (
     r"street|st|road|rd|avenue|ave|lane|drive|boulevard|\w*(straat|laan|weg|plein|strasse|str|gasse|gatan|vej)|rue|"
@@ -33,12 +34,15 @@ def why_personal(column: Column, patients: np.ndarray) -> str | None:
     """Say why a column of words seems to hold names or addresses, if it does. `patients` numbers each row's."""
     if column.kind == "numbers":
         return "it is named as part of an address" if has(column.name, PERSONAL) and _varied(column) else None
+    named = has(column.name, PERSONAL) or is_only(column.name, NAME_ALONE)
+    if not named and len(column.distinct.dictionary) < _FEWEST_VALUES:
+        return None
     cells = pd.DataFrame({"cell": column.text(), "patient": patients}).dropna().drop_duplicates()["cell"]
     counts = cells.value_counts(sort=False)
     values = [" ".join(value.split()) for value in counts.index[:: len(counts) // _VALUES_READ + 1]]
-    if len(values) > 2 and (has(column.name, PERSONAL) or is_only(column.name, NAME_ALONE)):
+    if len(values) > 2 and named:
         return "it is named as a person's name or address"
-    if len(values) < 5 or np.median([len(value) for value in values]) > 80:
+    if len(values) < _FEWEST_VALUES or np.median([len(value) for value in values]) > 80:
         return None
     if np.mean([bool(re.fullmatch(_CONTACT, value)) for value in values]) > 0.5:
         return "it holds e-mail addresses or telephone numbers"

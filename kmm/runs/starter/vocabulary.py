@@ -7,7 +7,7 @@ from functools import lru_cache
 from kmm.files.header import header_key
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1 << 16)
 def words(name: str) -> str:
     """Return a name in lower case, with a space between its words and no accents on Latin letters.
 
