@@ -7,10 +7,10 @@ from typing import TypedDict
 import numpy as np
 import pandas as pd
 
-from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.levels import common_levels
-from kmm.cohorts.records import Records
+from kmm.cohorts.private_summaries import enough_patients
+from kmm.cohorts.records import Records, columns_of
 from kmm.cohorts.scales import learn_scale
 from kmm.recipe.recipe import Recipe
 
@@ -56,10 +56,8 @@ def learn_expectations(recipe: Recipe, cohort: Cohort) -> Expectations:
     expectations = {}
     for name, records in with_graph(recipe, cohort).items():
         if records.kind == "table":
-            frame = as_checked(name, records.frame)
-            expectations[name] = {
-                column: _of_column(frame[column], cohort.patients[records.owners]) for column in sorted(frame)
-            }
+            columns, patients = columns_of(as_checked(name, records.frame)), cohort.patients[records.owners]
+            expectations[name] = {column: _of_column(columns[column], patients) for column in sorted(columns)}
         elif records.kind == "events":
             expectations[name] = {"code": _of_events(records, cohort.patients)}
     return expectations
@@ -83,9 +81,9 @@ def as_checked(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.apply(lambda values: values if values.dtype.kind in "fiub" else values.str.casefold())
 
 
-def _of_column(values: pd.Series, patients: np.ndarray) -> Expected:
-    if values.dtype.kind in "fiub":
-        return _of_numbers(values.to_numpy(float), patients)
+def _of_column(values: np.ndarray | pd.Series, patients: np.ndarray) -> Expected:
+    if isinstance(values, np.ndarray):
+        return _of_numbers(values, patients)
     levels = common_levels(values, patients)
     return {"levels": levels, "rare": 1 - float(values.isin(levels).sum() / max(values.count(), 1))}
 
@@ -94,7 +92,7 @@ def _of_numbers(values: np.ndarray, patients: np.ndarray) -> Expected:
     if (scale := learn_scale(values, patients)) is None:
         return {}
     distinct = pd.unique(values[np.isfinite(values)])
-    if len(distinct) == 2 and all(len(pd.unique(patients[values == value])) >= FEW_PATIENTS for value in distinct):
+    if len(distinct) == 2 and all(enough_patients(patients[values == value]) for value in distinct):
         return {"scale": list(scale), "pair": sorted(distinct.tolist())}
     return {"scale": list(scale)}
 

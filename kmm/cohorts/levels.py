@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.private_summaries import patients_by_code
 from kmm.files.column import NO, YES
 
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
@@ -17,10 +18,8 @@ _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 def common_levels(values: pd.Series, patients: np.ndarray) -> list[str]:
     """Return the levels that enough patients have for a model to learn, and to save, them."""
-    codes, levels = pd.factorize(values)
-    pairs = pd.unique((patients.astype(np.int64) * len(levels) + codes)[codes >= 0])
-    holders = np.bincount(pairs % max(len(levels), 1), minlength=len(levels))
-    return sorted(map(str, levels[holders >= FEW_PATIENTS]))
+    codes, levels = values.array.factorize()
+    return sorted(map(str, levels[patients_by_code(codes, patients, len(levels)) >= FEW_PATIENTS].tolist()))
 
 
 def respellings(unknown: Iterable[str], levels: Collection[str]) -> dict[str, str]:

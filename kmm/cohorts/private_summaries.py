@@ -10,6 +10,17 @@ from kmm.base.privacy import FEW_PATIENTS
 _NORMAL_IQR = 1.349
 
 
+def enough_patients(patients: np.ndarray, fewest: int = FEW_PATIENTS) -> bool:
+    """Say whether these rows belong to at least `fewest` patients. The first rows nearly always settle that."""
+    return len(set(patients[: 2 * fewest].tolist())) >= fewest or len(pd.unique(patients)) >= fewest
+
+
+def patients_by_code(codes: np.ndarray, patients: np.ndarray, count: int) -> np.ndarray:
+    """Count the patients who have each of `count` codes. A negative code is a gap."""
+    pairs = pd.unique((patients.astype(np.int64) * count + codes)[codes >= 0])
+    return np.bincount(pairs % max(count, 1), minlength=count)
+
+
 def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     """Return each quantile as a value that five patients have, or else as the mean of five patients' nearest values.
 
@@ -25,7 +36,7 @@ def shared_quantiles(values: np.ndarray, patients: np.ndarray, shares: Sequence[
     """
     order = np.argsort(values)
     values, patients = values[order], patients[order]
-    starts = np.flatnonzero(np.diff(values, prepend=-np.inf, append=np.inf))
+    starts = run_starts(values)
     places = np.searchsorted(starts, np.multiply(shares, len(values) - 1), side="right") - 1
     return np.array([_around(values, patients, starts, place) for place in places.tolist()])
 
@@ -47,7 +58,7 @@ def robust_scale(values: np.ndarray, patients: np.ndarray) -> tuple[float, float
     seen = ~np.isnan(values)
     values, patients = values[seen], patients[seen]
     offsets = values - np.median(values) if len(values) else values
-    if any(len(pd.unique(patients[group])) < FEW_PATIENTS for group in (offsets != 0, offsets <= 0, offsets >= 0)):
+    if not all(enough_patients(patients[group]) for group in (offsets != 0, offsets <= 0, offsets >= 0)):
         return 0.0, 0.0
     low, median, high = shared_quantiles(values, patients, [0.25, 0.5, 0.75])
     spread = (high - low) / _NORMAL_IQR
@@ -90,6 +101,13 @@ def blurred(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
         runs = [run for run in runs if run.stop - run.start == 1 or run not in (runs[0], runs[-1])]
     means = np.array([distinct[run].mean() for run in runs] or [np.nan])
     return means[np.searchsorted((means[1:] + means[:-1]) / 2, values)]
+
+
+def run_starts(ordered: np.ndarray) -> np.ndarray:
+    """Return where each run of equal values starts, and then where the last one ends."""
+    starts = np.ones(len(ordered) + 1, bool)
+    starts[1:-1] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(starts)
 
 
 def _around(values: np.ndarray, patients: np.ndarray, starts: np.ndarray, place: int) -> float:

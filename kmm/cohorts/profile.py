@@ -8,7 +8,8 @@ import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Cohort
-from kmm.cohorts.records import Records
+from kmm.cohorts.private_summaries import enough_patients, patients_by_code
+from kmm.cohorts.records import Records, columns_of
 from kmm.cohorts.scales import by_patient, shared_values
 
 Profile = dict[str, dict[str, dict[str, Any]]]
@@ -52,31 +53,31 @@ def shift(development: Profile, here: Profile) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_Shift._fields)
 
 
-def _variables(records: Records) -> dict[str, pd.Series]:
+def _variables(records: Records) -> dict[str, np.ndarray | pd.Series]:
     """Each sample's own value of each variable, missing where it lacks the input."""
     present = records.lengths > 0
     sizes = {RECORDS: records.lengths}
     if records.kind == "text":
         sizes[CHARACTERS] = np.bincount(records.owners, records.frame["text"].str.len(), len(records))
-    variables = {name: pd.Series(np.where(present, values, np.nan)) for name, values in sizes.items()}
+    variables = {name: np.where(present, values, np.nan) for name, values in sizes.items()}
     if records.kind == "table":
-        newest = records.newest
-        variables |= {column: newest[column] for column in sorted(newest)}
+        variables |= dict(sorted(columns_of(records.newest).items()))
     return variables
 
 
-def _summary(values: pd.Series, patients: np.ndarray, like: Mapping[str, Any] | None) -> dict[str, Any]:
-    seen = values.notna().to_numpy()
+def _summary(values: np.ndarray | pd.Series, patients: np.ndarray, like: Mapping[str, Any] | None) -> dict[str, Any]:
+    seen = ~np.asarray(pd.isna(values))
     summary: dict[str, Any] = {"missing": float(1 - seen.mean())}
-    values, patients = values[seen], patients[seen]
-    if len(np.unique(patients)) < FEW_PATIENTS:
+    if not enough_patients(patients[seen]):
         return summary
-    if values.dtype.kind == "f":
-        return summary | _number_summary(values.to_numpy(), patients)
-    holders = pd.Series(patients).groupby(values.to_numpy(object)).nunique()
-    shares = values.value_counts(normalize=True)
+    if isinstance(values, np.ndarray):
+        return summary | _number_summary(values[seen], patients[seen])
+    codes, distinct = values.array.factorize()
+    holders = dict(zip(distinct.tolist(), patients_by_code(codes, patients, len(distinct)).tolist(), strict=True))
+    shares = dict(zip(holders, np.bincount(codes[seen], minlength=len(distinct)) / seen.sum(), strict=True))
     if like is None:
-        levels = holders[holders >= FEW_PATIENTS].nlargest(_MOST_LEVELS).index
+        common = [level for level in holders if holders[level] >= FEW_PATIENTS]
+        levels = sorted(common, key=lambda level: (-holders[level], level))[:_MOST_LEVELS]
     else:
         levels = [level for level in like.get("levels", ()) if not 0 < holders.get(level, 0) < FEW_PATIENTS]
     return summary | {"levels": {level: float(shares.get(level, 0)) for level in levels}}
@@ -88,10 +89,11 @@ def _number_summary(values: np.ndarray, patients: np.ndarray) -> dict[str, Any]:
     values, medians = values[shared], np.sort(by_patient(values[shared], patients[shared]).median)
     if len(medians) < FEW_PATIENTS:
         return {}
-    typical = [band.mean() for band in np.array_split(medians, min(_BANDS, len(medians) // FEW_PATIENTS))]
+    bands = np.array_split(medians, min(_BANDS, len(medians) // FEW_PATIENTS))
+    typical = np.array([band.sum() / len(band) for band in bands])
     if spread := values.std():
-        typical = [np.round(mean, 1 - int(np.floor(np.log10(spread)))) for mean in typical]
-    return {"mean": float(values.mean()), "variance": float(values.var(ddof=1)), "typical": list(map(float, typical))}
+        typical = typical.round(1 - int(np.floor(np.log10(spread))))
+    return {"mean": float(values.mean()), "variance": float(values.var(ddof=1)), "typical": typical.tolist()}
 
 
 def _moments(variable: str, summary: Mapping[str, Any]) -> dict[str, tuple[float, float]]:

@@ -149,6 +149,6 @@ def columns_of(frame: pd.DataFrame) -> dict[str, Any]:
         >>> columns_of(pd.DataFrame({"age": [61, 74], "sex": ["f", "m"]}))["age"]
         array([61., 74.])
     """
-    numeric = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], bool)
-    numbers = iter(frame.loc[:, numeric].to_numpy(float, na_value=np.nan).T)
-    return {name: next(numbers) if number else frame[name] for name, number in zip(frame, numeric, strict=True)}
+    block = frame.select_dtypes(["number", "bool"])
+    numbers = dict(zip(block.columns.tolist(), block.to_numpy(float).T, strict=True))
+    return {name: numbers[name] if name in numbers else frame[name] for name in frame.columns.tolist()}

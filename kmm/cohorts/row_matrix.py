@@ -141,10 +141,8 @@ def _read(cells: pa.Array) -> tuple[Kind, np.ndarray]:
     length = pc.mean(pc.binary_length(distinct)).as_py()
     if length > _LONGEST_LABEL or pc.mean(pc.count_substring(distinct, " ")).as_py() >= _MOST_WORDS:
         return "prose", ranks[codes]
-    if (
-        length >= _SHORTEST_DATE / 2
-        and pc.mean(pc.match_substring_regex(distinct, DATE_LIKE, ignore_case=True)).as_py() > 0.5
-    ):
+    long_enough = length >= _SHORTEST_DATE / 2
+    if long_enough and pc.mean(pc.match_substring_regex(distinct, DATE_LIKE, ignore_case=True)).as_py() > 0.5:
         return "date", ranks[codes]
     return "label", ranks[codes]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.private_summaries import enough_patients, run_starts
 
 # Each saved figure is the mean of this many patients' values. It is even, so that the mean is not the middle one's own.
 _POOLED = FEW_PATIENTS + 1
@@ -39,8 +40,7 @@ class UsualRange(NamedTuple):
 
         Pounds for kilograms, or a skewed laboratory value times ten, can leave most single values plausible.
         """
-        medians = by_patient(values, patients).median
-        if len(medians) < _FEWEST_TO_JUDGE or self.p5 <= 0:
+        if self.p5 <= 0 or len(medians := by_patient(values, patients).median) < _FEWEST_TO_JUDGE:
             return False
         median = np.median(medians)
         if median <= 0:
@@ -64,7 +64,8 @@ def by_patient(values: np.ndarray, patients: np.ndarray) -> PatientValues:
     values, patients = values[seen].astype(float), patients[seen]
     order = np.lexsort([values, patients])
     values = values[order]
-    _, starts, sizes = np.unique(patients[order], return_index=True, return_counts=True)
+    bounds = run_starts(patients[order])
+    starts, sizes = bounds[:-1], bounds[1:] - bounds[:-1]
     median = (values[starts + (sizes - 1) // 2] + values[starts + sizes // 2]) / 2
     return PatientValues(values[starts], median, values[starts + sizes - 1])
 
@@ -76,9 +77,9 @@ def shared_values(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
         return seen
     distinct, counts = np.unique(values[seen], return_counts=True)
     usual = values == distinct[counts.argmax()]
-    if counts.max() == 1 or len(np.unique(patients[seen & ~usual])) >= FEW_PATIENTS:
+    if counts.max() == 1 or enough_patients(patients[seen & ~usual]):
         return seen
-    return usual if len(np.unique(patients[usual])) >= FEW_PATIENTS else seen
+    return usual if enough_patients(patients[usual]) else seen
 
 
 def learn_scale(values: np.ndarray, patients: np.ndarray) -> UsualRange | None:
@@ -97,6 +98,6 @@ def learn_scale(values: np.ndarray, patients: np.ndarray) -> UsualRange | None:
 
 
 def _percentile(ordered: np.ndarray, percent: float) -> float:
-    start = int(np.clip(len(ordered) * percent / 100 - _POOLED / 2, 0, len(ordered) - _POOLED))
-    pooled = ordered[start : start + _POOLED]
-    return float(pooled.mean().clip(pooled[0], pooled[-1]))  # the mean of equal values can be a rounding off
+    start = int(min(max(len(ordered) * percent / 100 - _POOLED / 2, 0), len(ordered) - _POOLED))
+    pooled: list[float] = ordered[start : start + _POOLED].tolist()
+    return min(max(sum(pooled) / _POOLED, pooled[0]), pooled[-1])  # the mean of equal values can be a rounding off

@@ -12,7 +12,8 @@ from kmm.base.errors import KmmError
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.expectations import GRAPH, Expectations, Expected, as_checked, with_graph
 from kmm.cohorts.levels import respellings
-from kmm.cohorts.records import Records
+from kmm.cohorts.private_summaries import enough_patients
+from kmm.cohorts.records import Records, columns_of
 from kmm.cohorts.scales import UsualRange
 from kmm.recipe.recipe import Recipe
 
@@ -81,14 +82,14 @@ class _Screening:
         """Check each column, and return those that were spelt anew."""
         respelt: dict[str, pd.Series] = {}
         owners = records.owners
-        for column, values in records.frame.items():
+        for column, values in columns_of(records.frame).items():
             expected, place = columns.get(column, {}), f"column {column!r} of the input {name!r}"
             if "levels" in expected and values.dtype.kind not in "fiub":
                 spelt, strange = self._levels(f"{name}: {column}", place, values, owners, expected)
                 if spelt is not values:
                     respelt[column] = spelt
             elif "scale" in expected and values.dtype.kind in "fiub":
-                strange = self._numbers(f"{name}: {column}", place, values.to_numpy(float), owners, expected)
+                strange = self._numbers(f"{name}: {column}", place, values, owners, expected)
             else:
                 continue
             self._flag(column, owners[strange])
@@ -172,10 +173,11 @@ class _Screening:
         """Whether over the share `most` is strange or, in a column of two values, a new one has replaced an old one."""
         if not strange.any():
             return False
-        patients, affected = (len(np.unique(self._patients[owners[rows]])) for rows in (present, strange))
-        if one_of_two_absent and patients >= _FEWEST_FOR_A_PAIR and affected >= 2:
+        affected = self._patients[owners[strange]]
+        replaced = one_of_two_absent and enough_patients(affected, 2)
+        if replaced and enough_patients(self._patients[owners[present]], _FEWEST_FOR_A_PAIR):
             return True
-        return bool(affected >= _FEWEST_STRANGE and strange.sum() > most * present.sum())
+        return bool(strange.sum() > most * present.sum() and enough_patients(affected, _FEWEST_STRANGE))
 
     def _flag(self, column: str, samples: np.ndarray) -> None:
         if len(samples):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
-from kmm.cohorts.private_summaries import shared_quantiles
+from kmm.cohorts.private_summaries import enough_patients, patients_by_code, shared_quantiles
 
 MOST_GROUPS = 12
 QUARTILES = (0.25, 0.5, 0.75)
@@ -31,8 +31,8 @@ def count_patients(patients: np.ndarray) -> int:
     return len(pd.unique(patients))
 
 
-def is_measurement(column: pd.Series) -> bool:
-    return column.dtype.kind in "fiu" and column.nunique() > _MOST_CODES
+def is_measurement(column: np.ndarray | pd.Series) -> bool:
+    return column.dtype.kind in "fiu" and np.count_nonzero(pd.notna(pd.unique(column))) > _MOST_CODES
 
 
 def decimals(spread: float) -> int:
@@ -43,8 +43,8 @@ def decimals(spread: float) -> int:
 def printable(quartiles: np.ndarray, digits: int, values: np.ndarray, patients: np.ndarray) -> np.ndarray:
     """Round the three quartiles of `values`. One that is then a few patients' own value gives way to a local mean."""
     rounded = quartiles.round(digits)
-    own = [0 < count_patients(patients[values == quartile]) < FEW_PATIENTS for quartile in rounded]
-    return np.where(own, shared_quantiles(values, patients, QUARTILES).round(digits), rounded)
+    own = [len(holders := patients[values == quartile]) > 0 and not enough_patients(holders) for quartile in rounded]
+    return np.where(own, shared_quantiles(values, patients, QUARTILES).round(digits), rounded) if any(own) else rounded
 
 
 def divide(column: pd.Series, patients: np.ndarray) -> Groups:
@@ -91,10 +91,6 @@ def suppress(
     for other in other_classes:
         hidden |= suppress(groups, other, patients)[1]
     return small, hidden
-
-
-def patients_by_code(codes: np.ndarray, patients: np.ndarray, count: int) -> np.ndarray:
-    return np.bincount(pd.unique(patients.astype(np.int64) * count + codes) % count, minlength=count)
 
 
 def _levels(column: pd.Series, patients: np.ndarray) -> Groups:

@@ -85,7 +85,7 @@ class RawTable:
         names = list(dict.fromkeys(names))
         if absent := [name for name in names if name not in self]:
             # A file without a header has a patient's cells in its place, which must not be shown.
-            headed = self._has_header(any(name in self or self.near_miss(name) for name in names))
+            headed = self._has_header(len(absent) < len(names) or any(map(self.near_miss, names[:_JUDGED_COLUMNS])))
             shown = [name for name in self.header if len(name) <= 40 and name[:1].isalpha()]
             raise KmmError(
                 *(

@@ -145,8 +145,11 @@ def _require_suitable(recipe: Recipe, outcome: Outcome, labels: Labels) -> None:
 def _types(spec: Mapping[str, Any], frame: pd.DataFrame) -> dict[str, list[str]]:
     """What each column was recognised as, since a few new rows could not show that."""
     columns = [column for column in spec["columns"] if column not in spec["dates"]]
-    numbers = [column for column in columns if frame[column].dtype.kind == "f"]
-    return {"numbers": numbers, "categories": [column for column in columns if column not in numbers]}
+    numeric = {column for column, dtype in frame.dtypes.items() if dtype.kind == "f"}
+    return {
+        "numbers": [column for column in columns if column in numeric],
+        "categories": [column for column in columns if column not in numeric],
+    }
 
 
 def _settings(component: Component) -> dict[str, Any]:

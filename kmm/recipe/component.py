@@ -9,6 +9,9 @@ from pydantic_core import core_schema
 
 from kmm.base.plugin import Plugin
 
+# The recipe of a wide table holds very many of these, so they are asked for first.
+_SCALARS = (str, int, float, bool, type(None))
+
 
 def _no_boolean(value: Any) -> Any:
     if isinstance(value, bool):
@@ -34,6 +37,8 @@ class Frozen(dict[str, Any]):
 
 
 def freeze(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Mapping):
         return Frozen({str(key): freeze(item) for key, item in value.items()})
     return tuple(map(freeze, value)) if isinstance(value, list | tuple) else value
@@ -41,6 +46,8 @@ def freeze(value: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """Return `value` as the dictionaries, lists and scalars that YAML holds."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Plugin):
         value = Component.of(value)
     if isinstance(value, Block | Component):

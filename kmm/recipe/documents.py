@@ -14,8 +14,9 @@ import yaml
 from kmm.base.errors import KmmError, suggest
 from kmm.recipe.locations import SAMPLES, WEIGHTS
 
-MOST_BYTES = 1 << 20
-MOST_VALUES = 100_000
+# Enough for a table of 100,000 columns.
+MOST_BYTES = 1 << 25
+MOST_VALUES = 2_000_000
 MOST_DEPTH = 32
 
 Document = dict[str, Any]
@@ -35,7 +36,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     """Quotes what either this loader or a YAML 1.1 loader would take for something other than text."""
 
     def ignore_aliases(self, data: Any) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
+from kmm.cohorts.private_summaries import enough_patients
+from kmm.cohorts.records import columns_of
 from kmm.evaluation.groups import QUARTILES, count_patients, decimals, divide, is_measurement, printable, suppress
 from kmm.evaluation.observed import happened
 from kmm.report.evidence import Background, Evidence
@@ -32,27 +34,29 @@ def table_one(evidence: Background) -> pd.DataFrame:
         | {side: f"{count_patients(cohort.patients[members]):,}" for side, members in sides.items()},
     ]
 
-    def add(source: str, column: pd.Series, measured: bool) -> None:
-        lines = _quartiles(column, sides, cohort.patients) if measured else _categories(column, sides, evidence)
-        rows.extend({"input": source, "variable": column.name} | line for line in lines)
+    def add(source: str, variable: str, column: np.ndarray | pd.Series, measured: bool) -> None:
+        lines = (
+            _quartiles(column, sides, cohort.patients) if measured else _categories(pd.Series(column), sides, evidence)
+        )
+        rows.extend({"input": source, "variable": variable} | line for line in lines)
 
     if evidence.labels.time is not None:
         follow_up = f"Follow-up, in {cohort.time_unit}" if cohort.time_unit else "Follow-up"
-        add("Cohort", pd.Series(evidence.labels.time, name=follow_up), measured=True)
+        add("Cohort", follow_up, evidence.labels.time, measured=True)
     if evidence.labels.amount is not None:
-        add("Cohort", pd.Series(evidence.labels.amount, name="Outcome"), measured=True)
+        add("Cohort", "Outcome", evidence.labels.amount, measured=True)
     listed = set()
     for name, records in cohort.inputs.items():
         if records.kind != "table":
-            add(name, pd.Series(records.lengths, name=f"{_RECORDS.get(records.kind, 'Records')} per sample"), True)
+            add(name, f"{_RECORDS.get(records.kind, 'Records')} per sample", records.lengths, measured=True)
             continue
-        for variable, column in records.newest.items():
-            add(name, column, measured := is_measurement(column))
+        for variable, column in columns_of(records.newest).items():
+            add(name, variable, column, measured := is_measurement(column))
             if not measured:
                 listed.add(variable)
     for variable in evidence.subgroups:
         if variable not in listed:
-            add("Subgroups", cohort.attributes[variable], measured=False)
+            add("Subgroups", variable, cohort.attributes[variable], measured=False)
     return pd.DataFrame(rows, columns=["input", "variable", "level", *sides]).fillna("")
 
 
@@ -62,13 +66,13 @@ def missingness(evidence: Background) -> pd.DataFrame:
     for name, records in evidence.cohort.inputs.items():
         gaps = [("", records.lengths == 0)]
         if records.kind == "table":
-            gaps += [(variable, column.isna().to_numpy()) for variable, column in records.newest.items()]
+            gaps += zip(records.frame, records.newest.isna().to_numpy().T, strict=True)
         for variable, gap in gaps:
             missing = _share(gap.sum(), len(gap))
             if gap.any() and not gap.all():
-                if count_patients(patients[gap]) < FEW_PATIENTS:
+                if not enough_patients(patients[gap]):
                     missing = f"fewer than {FEW_PATIENTS} patients"
-                elif count_patients(patients[~gap]) < FEW_PATIENTS:
+                elif not enough_patients(patients[~gap]):
                     missing = f"all but fewer than {FEW_PATIENTS} patients"
             rows.append({"input": name, "variable": variable, "missing": missing, "complete": not gap.any()})
     return pd.DataFrame(rows, columns=["input", "variable", "missing", "complete"])
@@ -99,20 +103,23 @@ def _share(count: int, total: int) -> str:
     return f"{count:,} ({count / max(total, 1):.1%})"
 
 
-def _quartiles(column: pd.Series, sides: Mapping[str, np.ndarray], patients: np.ndarray) -> Iterator[dict[str, Any]]:
-    values = column.to_numpy(float, na_value=np.nan)
+def _quartiles(
+    column: np.ndarray | pd.Series, sides: Mapping[str, np.ndarray], patients: np.ndarray
+) -> Iterator[dict[str, Any]]:
+    values = np.asarray(column, float)
     known = np.isfinite(values)
     line = {"level": "median (quartiles)"}
     digits = None
     for side, members in sides.items():
-        if count_patients(patients[members & known]) < _PATIENTS_FOR_QUARTILES:
+        own, owners = values[members & known], patients[members & known]
+        if not enough_patients(owners, _PATIENTS_FOR_QUARTILES):
             line[side] = SUPPRESSED
             continue
-        quartiles = np.quantile(values[members & known], QUARTILES)
+        quartiles = np.quantile(own, QUARTILES)
         if digits is None:
             digits = max(decimals(np.ptp(quartiles) or abs(quartiles[1])), 0) if (values[known] % 1).any() else 0
-        shown = printable(quartiles, digits, values[members & known], patients[members & known])
-        low, median, high = (number(quartile, digits) for quartile in shown)
+        shown = printable(quartiles, digits, own, owners)
+        low, median, high = (number(quartile, digits) for quartile in shown.tolist())
         line[side] = f"{median} ({low} to {high})"
     yield line
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Labels
-from kmm.evaluation.groups import count_patients, patients_by_code
+from kmm.cohorts.private_summaries import patients_by_code
+from kmm.evaluation.groups import count_patients
 from kmm.evaluation.held_out import NETWORK_ALONE
 from kmm.evaluation.observed import Observed
 from kmm.evaluation.sample_size import Development
@@ -71,5 +72,5 @@ def _parameters(values: pd.Series, patients: np.ndarray) -> int:
     if values.dtype.kind == "f":
         return int(values.min() < values.max())
     codes, levels = pd.factorize(values)
-    holders = patients_by_code(codes[codes >= 0], patients[codes >= 0], len(levels))
+    holders = patients_by_code(codes, patients, len(levels))
     return max(int((holders >= FEW_PATIENTS).sum() + (holders < FEW_PATIENTS).any()) - 1, 0)

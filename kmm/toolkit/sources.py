@@ -3,6 +3,7 @@
 from kmm.base.errors import suggest
 from kmm.cohorts.cohort import Exclusion, Notice, Request, all_integers
 from kmm.cohorts.readmission import overlapping, readmitted
+from kmm.cohorts.records import columns_of
 from kmm.cohorts.repeats import find_patients
 from kmm.cohorts.timeline import ALWAYS, MOST_RECORDS, Timeline, TimeUnit, Visible, as_days, end_of_day, latest_moment
 from kmm.files.column import NO, YES, Column
@@ -38,6 +39,7 @@ __all__ = [
     "Visible",
     "all_integers",
     "as_days",
+    "columns_of",
     "end_of_day",
     "find_patients",
     "header_key",

@@ -13,6 +13,8 @@ from kmm_tables.samples import has_table, locate, table_at, unique_ids
 
 # The samples' columns that each place in the recipe names.
 Wanted = Mapping[str, list[str]]
+# Each search for a misspelt name reads the whole header.
+_MOST_SOUGHT = 100
 
 
 def joined(table: RawTable, id: str | None, other: RawTable, key: str) -> RawTable:
@@ -62,7 +64,8 @@ def _lacking_places(table: RawTable, wanted: Wanted, request: Request) -> list[s
     lacking: list[str] = []
     problems: list[str] = []
     for place, names in wanted.items():
-        if place in optional and not any(name in table or table.near_miss(name, used) for name in names):
+        is_absent = place in optional and not any(name in table for name in names)
+        if is_absent and not any(table.near_miss(name, used) for name in names[:_MOST_SOUGHT]):
             lacking.append(place)
             continue
         try:

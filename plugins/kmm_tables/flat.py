@@ -10,9 +10,10 @@ from kmm_tables.samples import Samples
 
 def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     place = f"inputs.{name}"
+    named, categories, numbers = set(spec.columns), set(spec.categories), set(spec.numbers)
     for setting in ("categories", "numbers", "dates"):
         for column in getattr(spec, setting):
-            if column not in spec.columns:
+            if column not in named:
                 raise kmm.KmmError(f"{place}.{setting}: {column!r} is not in columns. {suggest(column, spec.columns)}")
     table = samples.everyone if spec.history else samples.table
     if spec.history or spec.dates:
@@ -21,15 +22,15 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
             raise kmm.KmmError(f"{place}.dates needs dates in data.time, but {samples.time!r} holds plain numbers.")
         now = samples.days(samples.times_in(table) if spec.history else times)
 
-    columns = {}
+    columns: dict[str, np.ndarray | pd.Series] = {}
     for column in spec.columns:
         if column in spec.dates:
             dates = as_days(table[column].dates())
             late = np.greater(*samples.moments(table[column], dates, now))
             samples.read_log.late[name] = samples.read_log.late.get(name, 0) + int(late.sum())
-            columns[column] = pd.Series(np.where(late, np.nan, np.maximum(now - dates, 0)))
+            columns[column] = np.where(late, np.nan, np.maximum(now - dates, 0))
         else:
-            columns[column] = _typed(table[column], column in spec.categories, column in spec.numbers, place)
+            columns[column] = _typed(table[column], column in categories, column in numbers, place)
     frame = pd.DataFrame(columns)
     filled = frame.notna().any(axis=1).to_numpy()
     if spec.dates:
@@ -57,14 +58,14 @@ def read_flat(name: str, spec: kmm.Table, samples: Samples) -> kmm.Records:
     return kmm.Records.of("table", frame.take(rows), np.concatenate([earlier.samples, own]), len(samples))
 
 
-def _typed(column: Column, category: bool, number: bool, place: str) -> pd.Series:
+def _typed(column: Column, category: bool, number: bool, place: str) -> np.ndarray | pd.Series:
     if category or (not number and column.kind == "categories"):
         return column.categories()
     if number:
-        return pd.Series(column.numbers())
+        return column.numbers()
     if column.kind == "dates":
         raise kmm.KmmError(
             f"{column.origin.name}, column {column.name!r} holds dates. List it in {place}.dates to use the days "
             "before the prediction time, or leave it out."
         )
-    return pd.Series(column.numbers(f"Correct it or, if the column holds codes, list it in {place}.categories."))
+    return column.numbers(f"Correct it or, if the column holds codes, list it in {place}.categories.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.settings import FEW_PATIENTS
-from kmm.toolkit.sources import Notice, suspected_codes
+from kmm.toolkit.sources import Notice, columns_of, suspected_codes
 from kmm_tables.results import wide_codes
 from kmm_tables.samples import Samples
 
@@ -21,8 +21,8 @@ def missing_code_notices(samples: Samples, inputs: Mapping[str, kmm.Records]) ->
     for name, records in inputs.items():
         spec, frame = samples.request.inputs[name], records.frame
         if isinstance(spec, kmm.Table):
-            for column in frame.select_dtypes(float).columns.difference(spec.dates, sort=False):
-                if codes := suspected_codes(values := frame[column].to_numpy()):
+            for column, values in columns_of(frame).items():
+                if values.dtype.kind == "f" and column not in spec.dates and (codes := suspected_codes(values)):
                     yield _notice(name, column, codes, np.isin(values.round(3), codes).sum())
         elif isinstance(spec, kmm.Events):
             yield from _event_notices(name, spec, frame)
@@ -54,9 +54,11 @@ def _notice(name: str, column: str, codes: Sequence[float], count: int | np.inte
 
 def require_filled_columns(name: str, spec: kmm.Table, records: kmm.Records, samples: Samples) -> None:
     """Refuse a table whose values stand only in rows that were excluded, as when the outcome is on another row."""
-    empty = [column for column in spec.columns if records.frame[column].isna().all()]
+    if len(samples) == len(samples.everyone):
+        return
+    empty = records.frame.columns[records.frame.isna().all()]
     lost = [column for column in empty if samples.everyone[column].categories().notna().any()]
-    if len(samples) < len(samples.everyone) and 2 * len(lost) >= len(spec.columns):
+    if 2 * len(lost) >= len(spec.columns):
         raise kmm.KmmError(
             f"inputs.{name}: {samples.everyone.name} has values of {', '.join(map(repr, lost[:10]))}"
             f"{' and more' if len(lost) > 10 else ''} only in rows that are excluded. If a sample's inputs and outcome "

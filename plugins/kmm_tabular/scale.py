@@ -63,13 +63,14 @@ class Scale(kmm.Preparer):
         )
 
     def codings(self) -> list[ScaledNumber | CodedCategory]:
-        layout, gapped = self.state["layout"], self.state["gapped"].tolist()
+        layout = self.state["layout"]
+        indicators = {place: at for at, place in enumerate(self.state["gapped"].tolist(), len(layout["numbers"]))}
         codings: list[ScaledNumber | CodedCategory] = []
         for place, column in enumerate(layout["numbers"]):
             centre, factor = self.state["centre"][place], self.state["factor"][place]
             spread = 1 / factor if factor else 0.0
             reach = 2 * spread * math.sinh(_CAP / 2)
-            gap = len(layout["numbers"]) + gapped.index(place) if place in gapped else None
+            gap = indicators.get(place)
             codings.append(
                 ScaledNumber(column, place, centre, spread, 2 * spread, (centre - reach, centre + reach), gap)
             )

@@ -1,6 +1,7 @@
 """What one column holds, judged by its cells and then by its name."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -134,6 +135,7 @@ def _ragged(counts: np.ndarray) -> bool:
 
 
 def _of_labels(column: Column, images: ImageFolder) -> Guess:
+    column.text()  # refuses a cell that is too long
     labels = column.categories()
     cells = labels.dropna()
     values = cells.unique()
@@ -145,12 +147,14 @@ def _of_labels(column: Column, images: ImageFolder) -> Guess:
     if image := _as_image(column, images):
         return image
 
-    some = cells.iloc[:: len(cells) // _CELLS_READ + 1]
-    length = float((some.str.count(" ") + some.str.count(_UNSPACED) / 2).mean()) + 1
+    some = Counter(cells.iloc[:: len(cells) // _CELLS_READ + 1].tolist())
+    spaces = [cell.count(" ") + len(re.findall(_UNSPACED, cell)) / 2 for cell in some]
+    length = np.average(spaces, weights=list(some.values())) + 1
+    with_digit = sum(count for cell, count in some.items() if re.search("[0-9]", cell))
     many = distinct > min(_MOST_NAMED_CODES, len(cells) / 5)
     named = (many and is_only(column.name, IDENTIFIER)) or (distinct > 2 and is_only(column.name, PATIENT))
     # Only what has a digit can be an id, which is copied to the predictions. Anything else may be a name.
-    serial = length < 2.5 and some.str.contains(r"\d").mean() > 0.9
+    serial = length < 2.5 and with_digit > 0.9 * some.total()
     unrepeated = distinct >= _FEWEST_IDENTIFIERS and distinct > 0.9 * len(cells)
     if (named and length < 5) or (serial and unrepeated and length < 1.5 and column.kind == "categories"):
         why = "it is named as an identifier, and has many values" if named else "its codes hardly ever repeat"
