@@ -155,7 +155,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("name: !!python/object/apply:os.getcwd []", "line 1"),
         ("- just a list", "not a recipe"),
         ("name: caf\xe9".encode("cp1252"), "UTF-8"),
-        pytest.param("#" * 2_000_000, "limit", id="large"),
+        pytest.param("#" * 34_000_000, "limit", id="large"),
         pytest.param("a: " + "[" * 50 + "]" * 50, "limits", id="deep"),
         pytest.param(BOMB, "limits", id="aliases"),
         ("a: &a [*a]", "limits"),
