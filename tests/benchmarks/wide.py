@@ -1,6 +1,6 @@
 """Wide and long tables, as whole processes.
 
-python tests/benchmarks/wide.py against OLD_PYTHON    init and a holdout run on 300 rows of 2,000 columns, in two versions
+python tests/benchmarks/wide.py against OLD_PYTHON    init and a run on 300 rows of 2,000 columns, in two versions
 python tests/benchmarks/wide.py columns [COLUMNS]     the same on 2,000 columns, then on ten times as many
 python tests/benchmarks/wide.py rows [ROWS]           predict on 100,000 rows, then on ten times as many
 """
