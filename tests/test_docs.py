@@ -124,7 +124,8 @@ def test_the_public_names_are_those_listed():
 def test_every_plugin_can_be_imported_from_its_package():
     for entry in distribution("kmm").entry_points.select(group="kmm.plugins"):
         package = importlib.import_module(entry.module.partition(".")[0])
-        assert getattr(package, entry.attr) is registry.lookup(entry.name)
+        plugin = registry.lookup(entry.name)
+        assert plugin.exported or getattr(package, entry.attr) is plugin
 
 
 def test_the_reference_is_current():

@@ -14,6 +14,7 @@ class Plugin:
     role: ClassVar[str]
     other_roles: ClassVar[tuple[str, ...]] = ()
     plugin_name: ClassVar[str]
+    exported: ClassVar[bool] = False  # it only stands for another in an exported model, and is not listed
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         create: Any = super().__new__

@@ -105,7 +105,7 @@ def catalogue() -> tuple[dict[str, type[Plugin]], list[str]]:
                 _load(entries[0])
         except KmmError as error:
             broken.append(str(error))
-    return dict(sorted(_classes.items())), broken
+    return {name: cls for name, cls in sorted(_classes.items()) if not cls.exported}, broken
 
 
 def package_of(name: str) -> str:

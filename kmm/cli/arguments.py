@@ -107,6 +107,11 @@ COMMANDS = {
         required=["model", "--data", "--out"],
         optional=_MODEL_OPTIONS,
     ),
+    "export": Command(
+        "write a model file that predicts without Keras or a backend",
+        required=["model", "--out"],
+        optional=["--set", "--weights", "--plugin"],
+    ),
     "embed": Command(
         "write the network's vectors of each sample to a Parquet file",
         required=["model", "--data", "--out"],

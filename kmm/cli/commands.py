@@ -73,6 +73,17 @@ def predict_command(options: Namespace) -> object:
     return f"{len(risks)} {'risks' if 'risk' in risks else 'predictions'} written to {out}"
 
 
+def export_command(options: Namespace) -> object:
+    from kmm.model.storing import graph_path
+
+    model, out = _model(options), Path(options.out).expanduser()
+    model.export(out)
+    lines = [f"The model was written to {out} ({out.stat().st_size / 1e6:.1f} MB). It predicts without Keras."]
+    if model.preparation.graph is not None:
+        lines.append(f"It needs {graph_path(out)} beside it. That file is patient data.")
+    return "\n".join(lines)
+
+
 def embed_command(options: Namespace) -> object:
     from kmm.runs.embedding import write_vectors
 

@@ -23,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
+        if options.command == "export":  # the converter reads TensorFlow's graphs, whichever backend trained the model
+            os.environ["KERAS_BACKEND"] = "tensorflow"
         backend.choose(getattr(options, "backend", None))
         process.quieten_tensorflow()
         for path in getattr(options, "plugin", ()):

@@ -9,10 +9,10 @@ from typing import Any
 
 from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
-from kmm.features.needs import has_network
+from kmm.features.needs import has_network, is_exported
 from kmm.recipe.component import Component
 from kmm.recipe.creation import create
-from kmm.recipe.inputs import KINDS
+from kmm.recipe.inputs import KINDS, Input
 from kmm.recipe.recipe import Recipe
 from kmm.roles.defaults import Defaults
 from kmm.roles.encoding import EncodingStep, Extractor, is_fine_tuned
@@ -38,8 +38,17 @@ class Chain:
 
 def chains_of(recipe: Recipe) -> dict[str, Chain]:
     """Return each input's chain, in the order of their names, so that the recipe's order changes nothing."""
+    if is_exported(recipe):
+        return {name: _as_exported(spec) for name, spec in sorted(recipe.inputs.items())}
     way = complete if has_network(recipe) else complete_for_rows
     return {name: way(spec.kind, spec.prepare or (), spec.encode or ()) for name, spec in sorted(recipe.inputs.items())}
+
+
+def _as_exported(spec: Input) -> Chain:
+    """An export keeps all preparers, and no encoder but a pretrained one. That is frozen if they take its vectors."""
+    prepare, pretrained = tuple(spec.prepare or ()), next(iter(spec.encode or ()), None)
+    from_records = bool(prepare) and lookup(prepare[0].name, Preparer).takes == spec.kind
+    return Chain(None if from_records else pretrained, prepare, (), pretrained=pretrained)
 
 
 def complete_for_rows(kind: str, prepare: Iterable[Any], encode: Iterable[Any]) -> Chain:

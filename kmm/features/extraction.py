@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from kmm.base.errors import KmmError
+from kmm.base.state import State
 from kmm.cohorts.cohort import Cohort
 from kmm.features.chain import chains_of
 from kmm.features.needs import forms_taken
 from kmm.features.vector_store import extract
-from kmm.recipe.creation import create
+from kmm.recipe.creation import create, restore
 from kmm.recipe.recipe import Recipe
 from kmm.roles.encoding import Extractor, described
 
@@ -24,20 +25,27 @@ def vectors_key(name: str) -> str:
 
 
 class Extraction:
-    """A recipe's frozen encoders. Only the network reads pixels, so a fine-tuned image encoder is also run frozen."""
+    """A recipe's frozen encoders. Only the network reads pixels, so a fine-tuned image encoder is also run frozen.
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._encoders: dict[str, Extractor] = {}
+    Args:
+        exported: In an exported model, the state of each input's encoder.
+    """
+
+    def __init__(self, recipe: Recipe, exported: Mapping[str, State] | None = None) -> None:
+        self.encoders: dict[str, Extractor] = {}
         self._published: dict[str, Extractor] = {}
         self.fine_tunes = False
         beside_network = bool(forms_taken(recipe) - {"tokens"})
         for name, chain in chains_of(recipe).items():
             if chain.pretrained is None:
                 continue
-            self._published[name] = create(chain.pretrained, Extractor)
+            if exported and name in exported:
+                self._published[name] = restore(chain.pretrained, Extractor, exported[name])
+            else:
+                self._published[name] = create(chain.pretrained, Extractor)
             self.fine_tunes = self.fine_tunes or not chain.frozen
             if chain.frozen or (beside_network and recipe.inputs[name].kind == "image"):
-                self._encoders[name] = self._published[name]
+                self.encoders[name] = self._published[name]
 
     def checkpoints(self) -> dict[str, dict[str, str]]:
         """The name, hash and corpus of each input's published weights."""
@@ -61,15 +69,13 @@ class Extraction:
         for name, encoder in self._published.items():
             if cohort.inputs[name].kind == "image":
                 encoder.check(cohort.inputs[name].frame["path"].unique().tolist())
-        for name, encoder in self._encoders.items():
+        for name, encoder in self.encoders.items():
             extract(encoder, cohort.take(cohort.inputs[name].owners[:1]).inputs[name], cache=False)
 
     def __call__(self, cohort: Cohort, cache: bool) -> Cohort:
-        if not self._encoders:
+        if not self.encoders:
             return cohort
-        vectors = {
-            vectors_key(name): extract(e, cohort.inputs[name], cache=cache) for name, e in self._encoders.items()
-        }
+        vectors = {vectors_key(name): extract(e, cohort.inputs[name], cache=cache) for name, e in self.encoders.items()}
         return replace(cohort, inputs={**cohort.inputs, **vectors})
 
 

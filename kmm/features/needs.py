@@ -1,6 +1,7 @@
 """Which forms of the features a recipe's learners take, and whether that calls for Keras."""
 
 from kmm.base.registry import lookup
+from kmm.recipe.components import components
 from kmm.recipe.recipe import Recipe
 from kmm.roles.learner import Scorer
 
@@ -26,6 +27,14 @@ def has_network(recipe: Recipe) -> bool:
     return "tokens" in forms_taken(recipe)
 
 
+def is_exported(recipe: Recipe) -> bool:
+    """Whether it is an exported model's, in which stand-ins have replaced the network or the frozen encoders."""
+    named = (named for named in components(recipe) if named.role in ("learner", "encoder"))
+    return any(lookup(component.name).exported for _, component, _ in named)
+
+
 def needs_keras(recipe: Recipe) -> bool:
     """Whether it has the network, or an encoder, without which no image can be read."""
+    if is_exported(recipe):
+        return False
     return has_network(recipe) or any(spec.encode or spec.kind == "image" for spec in recipe.inputs.values())

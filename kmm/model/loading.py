@@ -91,8 +91,9 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
     if fixed := [key for key in overrides if not re.fullmatch(_CHANGEABLE, key)]:
         raise KmmError(f"{fixed[0]} is part of the trained model. Only how data are read and reported on can change.")
     recipe = _recipe(state, weights)
-    check_backend(recipe)
-    extraction = Extraction(recipe)
+    if state.get("exported") is None:
+        check_backend(recipe)
+    extraction = Extraction(recipe, state.get("exported"))
     if extraction.fine_tunes:  # building the network reads its published files
         extraction.require(state["checkpoints"])
     if state["format"] == 1:
@@ -111,6 +112,7 @@ def _restore(state: State, path: Path, weights: Mapping[str, str | Path], overri
         checkpoints=state["checkpoints"],
         simulated=state["simulated"],
         descent=state.get("descent", []),
+        exported=state.get("exported"),
         file=path.resolve(),
     )
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from kmm.base.errors import KmmError
+from kmm.base.state import State
 from kmm.base.terminal import log
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.expectations import Expectations
@@ -19,10 +20,13 @@ from kmm.cohorts.profile import Profile
 from kmm.cohorts.screening import screen
 from kmm.evaluation.view import Predictions
 from kmm.features.extraction import Checkpoints, Extraction
+from kmm.features.needs import needs_keras
 from kmm.features.preparation import Preparation, PreparedFeatures
 from kmm.model.blend import Blend, Member
+from kmm.model.exporting import export_on_tensorflow, exported_parts, require_replaceable
 from kmm.model.sourcing import Data, read_new
 from kmm.model.storing import write_model
+from kmm.network import backend
 from kmm.recipe.recipe import Recipe
 from kmm.roles.outcome import Outcome
 
@@ -64,6 +68,7 @@ class Model:
         descent: What each `kmm.update` since its training refitted, and from which model, the earliest first. An entry
             has `parent`, `parent_sha256`, `refitted`, the `intercept` and `slope` applied, `samples`, `patients`,
             `data_sha256` and the version of `kmm`.
+        exported: If `export` wrote it, the frozen encoders that it carries, by input; otherwise `None`.
         file: Where it was loaded from.
 
     Example:
@@ -83,6 +88,7 @@ class Model:
     checkpoints: Checkpoints
     simulated: bool
     descent: Sequence[Mapping[str, Any]] = ()
+    exported: Mapping[str, State] | None = None
     file: Path | None = None
 
     def predict(self, data: Data) -> pd.DataFrame:
@@ -191,8 +197,35 @@ class Model:
             "checkpoints": self.checkpoints,
             "simulated": self.simulated,
             "descent": self.descent,
+            "exported": self.exported,
         }
         write_model(Path(path).expanduser(), self.recipe, self.preparation.graph, fitted)
+
+    def export(self, path: str | Path) -> None:
+        """Write a model that predicts without Keras or a backend: its network and frozen encoders run on ONNX Runtime.
+
+        `kmm.load` opens it like any other. Each converted network is first compared with Keras on invented samples.
+        As with `save`, a graph model has a second file beside it, which is patient data.
+
+        Args:
+            path: The file. Only an earlier export is replaced.
+
+        Raises:
+            KmmError: If a part of the model cannot be exported, which is named, or the file cannot be written.
+
+        Example:
+            >>> import kmm
+            >>> kmm.load("runs/example").export("exported.kmm")
+            >>> len(kmm.load("exported.kmm").predict("patients.csv"))
+            300
+        """
+        require_replaceable(path := Path(path).expanduser())
+        if self.exported is not None:
+            self.save(path)
+        elif needs_keras(self.recipe) and backend.name() != "tensorflow":
+            export_on_tensorflow(self.save, path)
+        else:
+            replace(self, **exported_parts(self.recipe, self.blend, self.preparation, self.extraction)).save(path)
 
     @property
     def threshold(self) -> float:
@@ -231,7 +264,7 @@ class Model:
         if len(flagged := cohort.samples["flags"][cohort.samples["flags"] != ""]):
             columns = ", ".join(sorted(set("; ".join(flagged.unique()).split("; ")))[:20])
             log.warning("%d of %d samples lie outside the training data, in: %s", len(flagged), len(cohort), columns)
-        return self._extraction(cohort, cache=purpose != "predict")
+        return self.extraction(cohort, cache=purpose != "predict")
 
     def score(self, cohort: Cohort | PreparedFeatures, members: Sequence[Member] = ()) -> Scored:
         """Score a cohort that `read` returned.
@@ -271,16 +304,21 @@ class Model:
     def _network_learner(self) -> Any:
         if self.blend.network is None:
             raise KmmError("This model has no network. Add network to the recipe's learners, and train it again.")
+        if self.exported is not None:
+            raise KmmError(
+                "An exported model's network gives only its scores. Use the model.kmm that it was made from."
+            )
         return self.blend.network.learner
 
     @cached_property
-    def _extraction(self) -> Extraction:
-        extraction = Extraction(self.recipe)
+    def extraction(self) -> Extraction:
+        """The frozen encoders, which `read` runs. They are loaded once."""
+        extraction = Extraction(self.recipe, self.exported)
         extraction.require(self.checkpoints)
         return extraction
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_extraction"}
+        return {name: value for name, value in vars(self).items() if name != "extraction"}
 
     def __repr__(self) -> str:
         return f"<kmm.Model {self.recipe.name!r} on {', '.join(self.recipe.inputs)}>"

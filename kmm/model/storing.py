@@ -23,14 +23,14 @@ FORMAT = 2
 def write_model(path: Path, recipe: Recipe, graph: SampleGraph | None, fitted: Mapping[str, Any]) -> None:
     """Write all that was `fitted` for a recipe. Baselines that are only compared with are no part of a model."""
     if graph is not None:
-        write_state(_graph_path(path), graph.state, private=True)
+        write_state(graph_path(path), graph.state, private=True)
     recipe = as_saved(recipe).override({"evaluate.baselines": False})
     header = {
         "format": FORMAT,
         "kmm": version("kmm"),
         "plugins": {named.component.name: registry.package_of(named.component.name) for named in components(recipe)},
         "recipe": recipe.to_dict(),
-        "graph": None if graph is None else file_digest(_graph_path(path)),
+        "graph": None if graph is None else file_digest(graph_path(path)),
     }
     write_state(path, header | dict(fitted))
 
@@ -48,7 +48,7 @@ def read_model(path: Path) -> State:
 
 
 def read_graph(model_path: Path, recipe: Recipe, expected_digest: str) -> SampleGraph:
-    path = _graph_path(model_path)
+    path = graph_path(model_path)
     if not path.exists() or file_digest(path) != expected_digest:
         raise KmmError(
             f"a graph model needs its training samples' features, and {path.name} "
@@ -59,5 +59,5 @@ def read_graph(model_path: Path, recipe: Recipe, expected_digest: str) -> Sample
     return SampleGraph.from_state(recipe.graph, read_state(path, "a graph model's patient data"))
 
 
-def _graph_path(path: Path) -> Path:
+def graph_path(path: Path) -> Path:
     return path.with_name(f"{path.stem}.patient-data.kmm")

@@ -28,6 +28,11 @@ def import_keras() -> ModuleType:
     # Otherwise the first use of a GPU takes nearly all of its memory. Both are read only then.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if "keras" not in sys.modules and not importlib.util.find_spec("keras"):
+        raise KmmError(
+            "This installation has no Keras, so it cannot train a network, and opens only the models that `kmm export` "
+            "wrote. Export the model where it was trained, or install all of kmm: pip install . in its folder."
+        )
     if "keras" not in sys.modules and "KERAS_BACKEND" not in os.environ and not importlib.util.find_spec("tensorflow"):
         choose(next(filter(importlib.util.find_spec, BACKENDS), BACKENDS[0]))
     import keras

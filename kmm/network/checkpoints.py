@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import filter as matching
@@ -10,8 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kmm.base.cache import digest, file_digest
 from kmm.base.errors import KmmError
+from kmm.base.state import State
 from kmm.base.terminal import log
 from kmm.network import tensors
 from kmm.network.hub import Snapshot, Unreachable, WeightsName, files_in, is_model_name
@@ -89,6 +94,20 @@ class Checkpoint:
         if missing := [file for file in required if file not in companions]:
             raise KmmError(f"The weights {asked.name} lack {' and '.join(missing)}. Put the model's own beside them.")
         return cls(asked.name, companions, place, weights)
+
+    def packed(self) -> State:
+        """Return its name and its companions' bytes, which an exported model can carry."""
+        files = {name: np.frombuffer(path.read_bytes(), np.uint8) for name, path in self.companions.items()}
+        return {"name": self.name, "files": files}
+
+    @classmethod
+    def unpacked(cls, state: State) -> Checkpoint:
+        """Return a checkpoint without weights, whose companions are read from memory."""
+        archive = zipfile.ZipFile(io.BytesIO(), "w")
+        for name, content in state["files"].items():
+            archive.writestr(name, content.tobytes())
+        companions: dict[str, Any] = {name: zipfile.Path(archive, name) for name in state["files"]}
+        return cls(state["name"], companions, _LocalFiles(Path(), list(companions)), "")
 
     @property
     def files(self) -> Sequence[str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
+from kmm.base.errors import KmmError
 from kmm.base.plugin import Plugin
 from kmm.network.backend import import_keras
 from kmm.recipe.component import plain
@@ -105,6 +106,10 @@ class Pretrained(Encoder, Extractor):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**{"trainable": False, **kwargs})
+
+    def for_export(self) -> Extractor:
+        """Override this to return a `kmm.toolkit.pretrained.OnnxExtractor`."""
+        raise KmmError("it runs on Keras, and has no for_export of its own.")
 
 
 class Fusion(_Layer):

@@ -78,6 +78,10 @@ class Extractor(EncodingStep):
         """
         raise self._lacking("extract")
 
+    def for_export(self) -> "Extractor":
+        """Return what takes its place in an exported model. One that needs no Keras can stay as it is."""
+        return self
+
     def _lacking(self, part: str) -> KmmError:
         return KmmError(f"{type(self).__name__} has no `{part}`, which an extractor needs. See kmm.Extractor.")
 

@@ -69,6 +69,10 @@ class Preparer(Plugin):
         """The preparer that takes its place for the learners on rows, if its tokens are made for the network alone."""
         return None
 
+    def for_export(self) -> Preparer:
+        """For one that reads files of its own, a copy whose `state` holds them, so that an export is complete."""
+        return self
+
     def implied_settings(self) -> Mapping[str, Any]:
         """The settings of its input that its `state` reveals. They fill the gaps in an older model's recipe."""
         return {}

@@ -17,7 +17,6 @@ from kmm.base.registry import lookup
 from kmm.base.text import TEXT
 from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.records import Records
-from kmm.features.extraction import Extraction
 from kmm.model.model import Model
 from kmm.report.sample_page import GRID, WINDOW, Notes, Picture
 from kmm.roles.defaults import Defaults
@@ -34,7 +33,7 @@ class Occlusion:
     """Scores changed copies of a cohort of one sample, whose raw notes and images pass the frozen encoders anew."""
 
     def __init__(self, model: Model, cohort: Cohort) -> None:
-        self._model, self._cohort, self._extraction = model, cohort, Extraction(model.recipe)
+        self._model, self._cohort = model, cohort
 
     def words(self, name: str) -> Notes:
         """Take each distinct word out of all the input's notes. Of too many, only the telling groups' are tried."""
@@ -75,7 +74,7 @@ class Occlusion:
         frame = pd.DataFrame({column: pd.Series([item for version in versions for item in version], dtype=TEXT)})
         records = Records(Records.offsets_of(list(map(len, versions))), self._cohort.inputs[name].kind, frame)
         copies = with_records(self._cohort.take(np.zeros(len(versions), int)), {name: records})
-        predictions = pd.DataFrame(self._model.score(self._extraction(copies, cache=False)).predictions)
+        predictions = pd.DataFrame(self._model.score(self._model.extraction(copies, cache=False)).predictions)
         return predictions.iloc[0] - predictions.iloc[1:]
 
 

@@ -14,6 +14,7 @@ from kmm.network.layers import (
     product,
     steps_before_last,
 )
+from kmm.network.scanning import scan
 from kmm.network.token_rows import Rows, masked, rows_of
 
 __all__ = [
@@ -31,5 +32,6 @@ __all__ = [
     "pool",
     "product",
     "rows_of",
+    "scan",
     "steps_before_last",
 ]  # fmt: skip

@@ -10,13 +10,14 @@ from kmm.features.vector_store import keep_newest
 from kmm.network.checkpoints import Checkpoint
 from kmm.network.conversion import convert, converted_once
 from kmm.network.devices import BUILDING, Devices, current, forward
+from kmm.network.exported import OnnxExtractor
 from kmm.network.fine_tuning import Trainable, train_only
 from kmm.network.on_transformers import library, transformers_config, transformers_model
 from kmm.network.tensors import Tensors
 
 __all__ = [
-    "Checkpoint", "FrozenModel", "Tensors", "Trainable", "convert", "converted_once", "forward", "keep_newest",
-    "library", "train_only", "transformers_config", "transformers_model",
+    "Checkpoint", "FrozenModel", "OnnxExtractor", "Tensors", "Trainable", "convert", "converted_once", "forward",
+    "keep_newest", "library", "train_only", "transformers_config", "transformers_model",
 ]  # fmt: skip
 
 _GPU_BATCHES = 8
@@ -52,6 +53,13 @@ class FrozenModel:
             # Where each new shape is compiled, a batch is either full or a single row.
             spare = size - len(batch) if devices.static and len(batch) > 1 else 0
             yield from self._on(devices)(np.stack(batch + batch[:1] * spare))[: len(batch)]
+
+    def to_onnx(self) -> np.ndarray:
+        """Return the bytes of an ONNX file that computes the same, for an `OnnxExtractor`."""
+        from kmm.network.exporting import exported_frozen
+
+        with BUILDING:
+            return exported_frozen(self._build())
 
     def _on(self, devices: Devices) -> Callable[[Any], np.ndarray]:
         with BUILDING:

@@ -11,6 +11,7 @@ from kmm.toolkit.layers import keras, masked, ops
 from kmm.toolkit.pretrained import FrozenModel, Trainable, train_only
 from kmm.toolkit.settings import Component
 from kmm_image.augmentation import augmented
+from kmm_image.onnx_image import OnnxImage
 from kmm_image.pixels import Pixels
 
 _PHOTOGRAPHS = "ImageNet photographs, with no medical images"
@@ -22,7 +23,6 @@ CORPORA = {
     "google/vit-base-patch16-224": _PHOTOGRAPHS,
     "facebook/dinov2-small": "142 million pictures from the web and from public collections",
 }
-_PIXELS_IN_A_BATCH = 8 * 224 * 224
 
 
 class ImageEncoder(kmm.Pretrained):
@@ -43,9 +43,10 @@ class ImageEncoder(kmm.Pretrained):
             pass
 
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
-        pixels = self._pixels()
-        for vector in self._frozen.outputs(pixels.squares(items), _PIXELS_IN_A_BATCH // pixels.size**2):
-            yield vector[None]
+        return self._pixels().vectors(items, self._frozen)
+
+    def for_export(self) -> kmm.Extractor:
+        return OnnxImage.replacing(self, self._frozen.to_onnx(), pixels=self._pixels().all_settings())
 
     def build(self, input_shape: Any) -> None:
         self.network = self._network(self.dtype_policy)

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -20,6 +20,7 @@ Interpolation = Literal["bicubic", "bilinear"]
 Framing = Literal["timm", "transformers", "squeezed"]
 
 _THREADS = min(16, os.cpu_count() or 1)
+_PIXELS_IN_A_BATCH = 8 * 224 * 224
 
 
 @kmm.register("pixels")
@@ -57,6 +58,11 @@ class Pixels(kmm.Preparer):
             return np.array(list(self.squares(paths[steps].tolist())), np.uint8).reshape(-1, *shape)
 
         return kmm.Prepared(data.offsets, {"pixels": Lazy((len(paths), *shape), np.dtype(np.uint8), fetch)})
+
+    def vectors(self, paths: Sequence[str], model: Any) -> Iterator[np.ndarray]:
+        """Yield each image's `(1, width)` vector, from a frozen model's `outputs`."""
+        for vector in model.outputs(self.squares(paths), _PIXELS_IN_A_BATCH // self.size**2):
+            yield vector[None]
 
     def squares(self, paths: Sequence[str], ahead: int = 64) -> Iterator[np.ndarray]:
         """Yield each image's square, while threads decode up to `ahead` of the next ones."""

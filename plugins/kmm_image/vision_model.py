@@ -68,6 +68,11 @@ class VisionModel(ImageEncoder):
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
         return super().extract(items) if self._files.family else self._on_torch.extract(items)
 
+    def for_export(self) -> kmm.Extractor:
+        if not self._files.family:
+            raise kmm.KmmError(f"{self._files.checkpoint.name} runs on PyTorch, not on Keras.")
+        return super().for_export()
+
     def _pixels(self) -> Pixels:
         if not self._files.family:
             raise kmm.KmmError(

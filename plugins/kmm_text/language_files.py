@@ -10,6 +10,7 @@ from pydantic import Field
 import kmm
 from kmm.toolkit.files import digest, file_digest
 from kmm.toolkit.pretrained import Checkpoint, transformers_config
+from kmm.toolkit.settings import State
 from kmm_text import sentence_model, tokenizer
 from kmm_text.sentence_model import Pooling
 
@@ -49,6 +50,10 @@ class LanguageFiles:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy finds the files again, on whichever machine it is used."""
         return type(self), (self._weights, self._lowercase, self._length, self._pooling)
+
+    def packed(self) -> State:
+        """Return all that `chunks` needs, for an exported model to carry."""
+        return {"checkpoint": self.checkpoint.packed(), "lowercase": self._lowercase, "length": self.length}
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -147,6 +152,21 @@ class LanguageFiles:
             [np.array([*opening, *ids[at : at + room], *closing], np.int32) for at in range(0, len(ids) or 1, room)]
             for ids in notes
         ]
+
+
+class CarriedFiles(LanguageFiles):
+    """What `LanguageFiles.packed` returned. It has no weights, and needs no folder or download."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__("", state["lowercase"], state["length"])
+        self._state = state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._state,)
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint.unpacked(self._state["checkpoint"])
 
 
 def padded(chunks: Sequence[np.ndarray], length: int) -> np.ndarray:

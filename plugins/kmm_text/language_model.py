@@ -1,6 +1,5 @@
 """Any published language model as an encoder of notes."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -11,9 +10,11 @@ from kmm.toolkit.layers import keras, masked, ops
 from kmm.toolkit.pretrained import FrozenModel, Trainable, train_only
 from kmm.toolkit.settings import Component, Size
 from kmm_text import bert_files
-from kmm_text.language_files import DEFAULT, PADDING, LanguageFiles, Length, padded
+from kmm_text.language_files import DEFAULT, PADDING, LanguageFiles, Length
 from kmm_text.language_network import LanguageNetwork
+from kmm_text.note_vectors import note_vectors
 from kmm_text.on_transformers import OnTransformers
+from kmm_text.onnx_text import OnnxText
 from kmm_text.sentence_model import Pooling
 
 _GENERAL = "English Wikipedia and BookCorpus"
@@ -27,9 +28,6 @@ _CORPORA = {
     "FacebookAI/roberta-base": f"English news, stories and web pages, with {_GENERAL}",
     "FacebookAI/xlm-roberta-base": "Web pages in 100 languages",
 }
-# A chunk is padded to the next of these lengths, so that few shapes are compiled.
-_LENGTHS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024, 2048, 4096, 8192)
-_PIECES_IN_A_BATCH = 2048
 
 
 @kmm.register("language_model")
@@ -97,20 +95,13 @@ class LanguageModel(kmm.Pretrained):
 
     def extract(self, items: Sequence[str]) -> Iterator[np.ndarray]:
         self._check()
-        notes = self._files.chunks(items)
-        vectors = [np.zeros((len(note), self.width), np.float32) for note in notes]
-        alike = defaultdict(list)
-        for note, rows in zip(notes, vectors, strict=True):
-            for chunk, row in zip(note[: self.limit], rows, strict=False):
-                length = next(length for length in _LENGTHS if length >= len(chunk))
-                alike[min(length, self._files.length)].append((chunk, row))
         model = self._on_keras if self._files.converter else self._on_transformers
-        for length, waiting in alike.items():
-            chunks, rows = zip(*waiting, strict=True)
-            outputs = model.outputs(padded(chunks, length), _PIECES_IN_A_BATCH // length)
-            for row, vector in zip(rows, outputs, strict=True):
-                row[:] = vector
-        yield from vectors
+        yield from note_vectors(self._files, items, model, self.width, self.limit)
+
+    def for_export(self) -> kmm.Extractor:
+        if not self._files.converter:
+            raise kmm.KmmError(f"{self._files.checkpoint.name} runs on transformers, not on Keras.")
+        return OnnxText.replacing(self, self._on_keras.to_onnx(), files=self._files.packed())
 
     def build(self, input_shape: Any) -> None:
         self._check()

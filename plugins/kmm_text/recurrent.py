@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Literal
 
 import kmm
-from kmm.toolkit.layers import keras, masked, ops, pool, product
+from kmm.toolkit.layers import keras, masked, ops, pool, product, scan
 from kmm.toolkit.settings import Rate, Size
 
 
@@ -84,11 +84,9 @@ class LSTM(kmm.Encoder):
             state, memory = carried
             admit, retain, new, emit = ops.split(gates + ops.matmul(state * kept, recurrent), 4, axis=-1)
             memory = ops.sigmoid(retain) * memory + ops.sigmoid(admit) * ops.tanh(new)
-            state = ops.sigmoid(emit) * ops.tanh(memory)
-            # On TensorFlow, `ops.scan` takes one sequence only, and its outputs must be shaped like what is carried.
-            return (state, memory), (state, memory)
+            return ops.sigmoid(emit) * ops.tanh(memory), memory
 
-        _, (states, _) = ops.scan(step, (start, start), inputs, reverse=cell.name == "backward")
+        states, _ = scan(step, (start, start), inputs, reverse=cell.name == "backward")
         return states
 
 

@@ -1,13 +1,16 @@
 """Text as the chunks that a trainable language model reads."""
 
+from copy import copy
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
 import kmm
 from kmm.toolkit.files import Lazy
 from kmm.toolkit.pretrained import keep_newest
-from kmm.toolkit.settings import Size
-from kmm_text.language_files import DEFAULT, LanguageFiles, Length, padded
+from kmm.toolkit.settings import Size, State
+from kmm_text.language_files import DEFAULT, CarriedFiles, LanguageFiles, Length, padded
 
 _TEXTS_AT_ONCE = 1024
 
@@ -42,18 +45,19 @@ class TextPieces(kmm.Preparer):
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
         self.state = dict(self._files.rules)
 
+    def for_export(self) -> kmm.Preparer:
+        carrying = copy(self)
+        carrying.state = {"sizes": self.state, "files": self._files.packed()}
+        return carrying
+
     def transform(self, data: kmm.Records) -> kmm.Prepared:
-        if not self.state.items() <= self._files.rules.items():
-            raise kmm.KmmError(
-                f"The vocabulary of {self._files.checkpoint.name} has changed since training, or another of its "
-                "tokenizer's files has. Restore the old ones."
-            )
-        length = self._files.length
+        files, sizes = self._tokenising()
+        length = files.length
         codes, texts = pd.factorize(data.frame["text"])
         chunks: list[np.ndarray] = []
         spans = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            for note in self._files.chunks(texts[start : start + _TEXTS_AT_ONCE].tolist()):
+            for note in files.chunks(texts[start : start + _TEXTS_AT_ONCE].tolist()):
                 spans.append((len(chunks), len(note)))
                 chunks += note[: self.chunks]
 
@@ -65,4 +69,19 @@ class TextPieces(kmm.Preparer):
         kept = keep_newest(data, lazily(np.arange(len(chunks))), starts, counts, self.chunks)
         rows = kept.frame["row"].to_numpy()
         widths = np.array([len(chunk) for chunk in chunks], np.int64)[rows]
-        return kmm.Prepared(kept.offsets, {"pieces": lazily(rows)}, self.state, kept.counts, widths=widths)
+        return kmm.Prepared(kept.offsets, {"pieces": lazily(rows)}, sizes, kept.counts, widths=widths)
+
+    def _tokenising(self) -> tuple[LanguageFiles, State]:
+        """Return the tokenizer's files, which an exported model carries in its state, and the `sizes`."""
+        if "files" in self.state:
+            return self._carried, self.state["sizes"]
+        if not self.state.items() <= self._files.rules.items():
+            raise kmm.KmmError(
+                f"The vocabulary of {self._files.checkpoint.name} has changed since training, or another of its "
+                "tokenizer's files has. Restore the old ones."
+            )
+        return self._files, self.state
+
+    @cached_property
+    def _carried(self) -> CarriedFiles:
+        return CarriedFiles(self.state["files"])

@@ -19,6 +19,7 @@ PIECES = ("word_pieces", "text_pieces")
 SMALL = {"width": 16}
 CHECKS = {"encoder": kmm.testing.check_encoder, "fusion": kmm.testing.check_fusion}
 BUILT_IN = [entry.name for entry in entry_points(group="kmm.plugins") if entry.dist.name == "kmm"]
+BUILT_IN = [name for name in BUILT_IN if not lookup(name).exported]
 LAYERS = [name for name in BUILT_IN if name not in PRETRAINED and lookup(name).role in CHECKS]
 
 
