@@ -139,6 +139,18 @@ def test_a_run_holds_no_patients_own_value(planted, run):
     assert planted.in_folder(run) == {}
 
 
+def test_an_exported_model_holds_none(planted, run, printed):
+    out = planted.folder / "exported.kmm"
+    printed("export", run, "--out", out)
+    assert planted.in_bytes(out.name, out.read_bytes()) == []
+    graphs = kmm.load(out).blend.network.learner.state["bags"]
+    for graph in map(bytes, graphs):
+        # Its weights may start at any byte.
+        numbers = [np.frombuffer(graph, np.float32, (len(graph) - start) // 4, start) for start in range(4)]
+        assert not planted.among(np.nan_to_num(np.concatenate(numbers)))
+        assert not [word for word in (*planted.words, str(planted.folder)) if word.encode() in graph]
+
+
 def test_an_outside_evaluation_holds_none(planted, run, printed):
     out = planted.folder / "outside"
     assert not planted.in_text(printed("evaluate", run / "model.kmm", "--data", planted.folder, "--out", out))
