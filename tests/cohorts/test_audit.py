@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from invented_records import table
 from kmm.base.errors import KmmError
 from kmm.base.text import TEXT
 from kmm.cohorts.audit import predictors as audit_predictors
@@ -20,12 +21,6 @@ ROW = np.arange(N)
 EVENT = (ROW % 4 == 1).astype(np.int8)
 FLIPPED = np.where(ROW % 49 == 0, 1 - EVENT, EVENT)
 NOISE = np.random.default_rng(0).normal(size=N)
-
-
-def table(**columns):
-    frame = pd.DataFrame(columns)
-    frame = frame.astype({name: float if frame[name].dtype.kind in "biuf" else TEXT for name in frame})
-    return Records.of("table", frame, np.arange(len(frame)), len(frame))
 
 
 def single(kind, name, values):

@@ -236,7 +236,8 @@ def test_leaks_are_refused_before_anything_is_written(tmp_path):
 
 
 def test_a_tilde_is_the_home_folder_in_every_path(run, data, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
     monkeypatch.chdir(shutil.copytree(run.folder, tmp_path / "run"))
     assert kmm.Run("~/run").folder == tmp_path / "run"
     kmm.load("~/run").save("~/model.kmm")

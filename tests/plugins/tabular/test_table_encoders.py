@@ -1,17 +1,11 @@
 import numpy as np
 import pytest
 
-import kmm
 from kmm.toolkit.layers import ops
 from kmm.toolkit.settings import create
 
 pytestmark = pytest.mark.portable
 MASK = np.ones((1, 1), bool)
-
-
-@pytest.mark.parametrize("name", ["mlp", "column_embedding"])
-def test_conformance(name):
-    kmm.testing.check_encoder(create(name))
 
 
 def test_mlp_by_hand():

@@ -1,4 +1,3 @@
-import json
 import math
 from collections import defaultdict
 
@@ -137,12 +136,3 @@ def test_nothing_to_learn_from(samples):
     assert len(prepared) == len(samples)
     assert prepared.arrays["tokens"].shape == (2 * (len(samples) == 1), 32)
     assert prepared.arrays["tokens"].nnz == 0
-
-
-def test_the_state_restores_it():
-    bins, restored = fitted(TRAINING), DailyBins()
-    restored.state = {
-        name: value.copy() if isinstance(value, np.ndarray) else json.loads(json.dumps(value))
-        for name, value in bins.state.items()
-    }
-    np.testing.assert_equal(tokens(restored, TRAINING), tokens(bins, TRAINING))

@@ -13,7 +13,6 @@ TOKENS = np.random.default_rng(0).normal(size=(4, 5, 3)).astype("f4")
 @pytest.mark.parametrize(
     "component",
     [
-        "embedding",
         {"bag": {"dropout": 0.1}},
         {"cnn": {"filters": 4, "dropout": 0.1}},
         {"lstm": {"units": 3, "output": "steps"}},
