@@ -1,7 +1,8 @@
 """The manual's examples are executed, page by page and in order, in a folder with an invented patients.csv.
 
 A block whose first line is `# NAME.yaml` or `# NAME.py` is that file. The `kmm` lines of an `sh` block are run, unless
-a `<!-- not run -->` line stands before it; then they are only parsed.
+a `<!-- not run -->` line stands before it; then they are only parsed. The files in docs/examples that a page links to
+lie in its folder.
 """
 
 import importlib
@@ -28,7 +29,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WORKED_STUDY = ROOT / "docs/worked-study.md"  # it needs real data, so test_worked_study.py runs it
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 QUICK = ["train.epochs=1", "train.bags=1", "evaluate.holdout=0.3", "evaluate.explain=false", "evaluate.baselines=false"]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.fixture(scope="module")
@@ -48,9 +48,9 @@ def folder(tmp_path, patients, monkeypatch):
 
 def forget_the_guides_plugins():
     """A reader runs each example in a process of its own."""
-    for name in ("attention_pool", "colours", "long_stay", "classes", "ridge", "forest"):
-        registry._classes.pop(name, None)
-        sys.modules.pop(name, None)
+    for example in ROOT.glob("docs/examples/**/*.py"):
+        registry._classes.pop(example.stem, None)
+        sys.modules.pop(example.stem, None)
 
 
 def commands(code):
@@ -83,6 +83,8 @@ def run_command(arguments, output, capsys):
 @pytest.mark.parametrize("page", [page for page in PAGES if page != WORKED_STUDY], ids=lambda page: page.name)
 def test_the_examples_work(page, folder, capsys):
     names = {}
+    for example in re.findall(r"\]\((examples/\w+\.py)\)", page.read_text(encoding="utf-8")):
+        shutil.copy(page.parent / example, folder)
     for not_run, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if file := re.match(r"# ([\w-]+\.(?:yaml|py))\n", code):
             Path(file[1]).write_text(code, encoding="utf-8")
@@ -99,26 +101,29 @@ def test_the_examples_work(page, folder, capsys):
         forget_the_guides_plugins()
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text(encoding="utf-8"))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists(), path
-        if anchor:
+        if anchor.startswith("kmm."):
+            assert anchor.removeprefix("kmm.") in kmm.__all__
+        elif anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text(encoding="utf-8"), re.MULTILINE)
-    assert sorted(listed) == [page.name for page in PAGES[1:]]
+    listed = re.findall(r"\(docs/(.*?)\)", PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2])
+    assert {*listed, "index.md", "changelog.md"} == {page.name for page in PAGES[1:]}
 
 
 def test_the_public_names_are_those_listed():
-    section = (ROOT / "docs/python.md").read_text(encoding="utf-8").partition("## The public names")[2]
-    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)))
-    assert sorted(listed) == sorted(kmm.__all__)
+    page = (ROOT / "docs/python-reference.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"\(#kmm\.(\w+)\)", page)) == sorted(kmm.__all__)
+    toolkit = [path.stem for path in ROOT.glob("kmm/toolkit/[a-z]*.py")]
+    assert sorted(re.findall(r"automodule:: kmm\.toolkit\.(\w+)", page)) == sorted(toolkit)
 
 
 def test_every_plugin_can_be_imported_from_its_package():

@@ -1,7 +1,7 @@
 """The guide's outcome and learners, as loose files, train, report, save and predict in processes of their own."""
 
 import json
-import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from invented_cohorts import command, finish, start
 
-GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text(encoding="utf-8")
+EXAMPLES = Path(__file__).parents[1] / "docs/examples"
 FILES = ("classes.py", "ridge.py", "forest.py")
 PLUGINS = [f"--plugin={name}" for name in FILES]
 CLASSES = ["died", "home", "ward"]
@@ -28,7 +28,7 @@ evaluate: {holdout: 0.3, explain: false}
 @pytest.fixture
 def folder(tmp_path):
     for name in FILES:
-        (tmp_path / name).write_text(re.search(rf"```python\n(# {name}\n.*?)```", GUIDE, re.DOTALL)[1])
+        shutil.copy(EXAMPLES / name, tmp_path)
     (tmp_path / "recipe.yaml").write_text(RECIPE)
     return tmp_path
 

@@ -51,7 +51,8 @@ def test_the_pages_figures_and_tables_are_the_runs(study):
         names = "c_index", "observed_expected", "calibration_slope", "brier"
         measured = [metrics[name][end] for name in names for end in ("value", "low", "high")]
         assert list(map(float, re.findall(r"\d\.\d+", cells))) == pytest.approx(measured, abs=0.006)
-    tables = re.findall(r"`(\w+)`", page.partition("| For the paper")[2].partition("## ")[0])
+    tables = re.findall(r"`(\w+)`", page.partition("For the paper")[2].partition("## ")[0])
+    assert len(tables) > 10
     assert set(tables) <= {path.stem for path in study.glob("rotterdam/tables/*.csv")}
 
 

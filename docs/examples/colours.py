@@ -1,0 +1,23 @@
+import numpy as np
+from PIL import Image
+
+import kmm
+
+
+@kmm.register("colours")
+class Colours(kmm.Extractor):
+    """The share of an image's pixels in each of `levels` shades of red, of green and of blue."""
+
+    reads = "image"
+
+    def __init__(self, levels: int = 8) -> None:
+        self.width = 3 * levels
+
+    def checkpoint(self):
+        return {"name": "colours", "sha256": "no weights", "corpus": "none"}
+
+    def extract(self, paths):
+        for path in paths:
+            bands = np.asarray(Image.open(path).convert("RGB")).reshape(-1, 3).T
+            counts = [np.histogram(band, self.width // 3, (0, 256))[0] for band in bands]
+            yield np.float32([np.concatenate(counts) / bands.shape[1]])
