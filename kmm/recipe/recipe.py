@@ -42,7 +42,7 @@ class Recipe:
     Each argument takes the typed object or what the YAML would hold.
 
     In YAML, only `true` and `false` are booleans, so `no`, `010` and dates stay text; `1e-3` is a number, and no key
-    may repeat. A recipe names registered plugins, never import paths. It may have 1 MiB, 100,000 values, 32 levels, and
+    may repeat. A recipe names registered plugins, never import paths. It may have 32 MiB, 2,000,000 values, 32 levels, and
     `extends` 32 deep.
 
     Args:
