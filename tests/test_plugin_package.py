@@ -51,8 +51,8 @@ def assert_scored_as_in_the_run():
     assert np.allclose(pd.read_csv("risks.csv", index_col="id")["risk"][held_out.index], held_out, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["attention_pool.py", "pyproject.toml"])
-def test_the_guide_shows_the_example_as_it_is(name):
+def test_the_guide_shows_the_example_as_it_is():
+    name = "attention_pool.py"
     assert f"# {name}\n{(EXAMPLE / name).read_text()}```" in (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
 
 

@@ -42,8 +42,8 @@ class Recipe:
     Each argument takes the typed object or what the YAML would hold.
 
     In YAML, only `true` and `false` are booleans, so `no`, `010` and dates stay text; `1e-3` is a number, and no key
-    may repeat. A recipe names registered plugins, never import paths. It may have 32 MiB, 2,000,000 values, 32 levels, and
-    `extends` 32 deep.
+    may repeat. A recipe names registered plugins, never import paths. It may have 32 MiB, 2,000,000 values, 32 levels,
+    and `extends` 32 deep.
 
     Args:
         name: What the run's folder and its report are called.
