@@ -21,32 +21,38 @@ _SHARED = {
     "min_data_in_bin": FEW_PATIENTS,
     "feature_pre_filter": False,
     "deterministic": True,
-    "seed": 0,
     "verbosity": -1,
 }
+# Where a class is nearly ruled out, little curvature is left to outweigh the penalty, so the larger shapes get less.
+_L2, _L2_OF_CLASSES = 10.0, 1.0
+_STUMPS = {"num_leaves": 4, "learning_rate": 0.12, "lambda_l2": _L2}
+# Small trees on random cuts suit most clinical tables, and the best cuts those with sharp rules.
 _CANDIDATES = (
-    {"num_leaves": 4, "learning_rate": 0.12},
-    {"num_leaves": 24, "extra_trees": True},
-    {"num_leaves": 16},
+    {"num_leaves": 8, "learning_rate": 0.14, "extra_trees": True, "patience": 20},
+    {"num_leaves": 12, "learning_rate": 0.15, "patience": 12},
 )
+# Only from so many training samples do larger trees and smaller steps repay their time.
+_LONG = 50_000
+_LONG_CANDIDATES = (_STUMPS, {"num_leaves": 24, "extra_trees": True}, {"num_leaves": 16})
 # Hundreds of weak features need many more splits, each of which costs more.
 _WIDE = 400
 _WIDE_CANDIDATES = (
-    {"num_leaves": 5, "learning_rate": 0.2, "feature_fraction": 0.25},
+    {"num_leaves": 5, "learning_rate": 0.2, "feature_fraction": 0.25, "lambda_l2": _L2},
     {"num_leaves": 16, "learning_rate": 0.12, "feature_fraction": 0.15, "extra_trees": True},
 )
-# Where a class is nearly ruled out, little curvature is left to outweigh the penalty, so the larger shapes get less.
-_L2, _L2_OF_CLASSES = 10.0, 1.0
 # A code's summaries say much the same, so small steps on random cuts do best. A few strong features still want stumps.
 _FEWEST_SUMMARIES = 40
 _SERIES_CANDIDATES = (
-    {"num_leaves": 4, "learning_rate": 0.12},
+    _STUMPS,
     {"num_leaves": 16, "learning_rate": 0.03, "feature_fraction": 0.15, "extra_trees": True, "patience": 80},
 )
 _MOST_ROUNDS, _PATIENCE = 1500, 40
 _MOST_DENSE, _MOST_SPARSE = 500, 1500
 _BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
 CELLS_FOR_THREADS = 20_000_000
+
+# Settings of LightGBM, and the `patience` of its early stopping.
+Shape = dict[str, Any]
 
 
 class Growth(NamedTuple):
@@ -60,15 +66,40 @@ class Growth(NamedTuple):
     classes: bool = False
 
 
+def shapes_for(blocks: Sequence[kmm.FeatureBlock], samples: int, growth: Growth, simplest: bool = False) -> list[Shape]:
+    """Return the shapes of tree to try for so many training samples, or the `simplest` alone."""
+    width = sum(map(_width, blocks))
+    derived = {block.input for block in blocks if block.kind == "many"}
+    # Only the summaries of events are both numbers and derived in bulk.
+    summaries = sum(block.matrix.shape[1] for block in blocks if block.kind == "numbers" and block.input in derived)
+    candidates: Sequence[Shape]
+    if summaries >= max(_FEWEST_SUMMARIES, width / 4):
+        candidates = _SERIES_CANDIDATES
+    elif width > _WIDE:
+        candidates = _WIDE_CANDIDATES
+    else:
+        candidates = _LONG_CANDIDATES if simplest or samples >= _LONG else _CANDIDATES
+    given = {
+        "num_leaves": growth.leaves,
+        "learning_rate": growth.learning_rate,
+        "feature_fraction": growth.feature_share,
+        "lambda_l2": growth.l2,
+    }
+    given = {key: value for key, value in given.items() if value is not None}
+    usual = {"lambda_l2": _L2_OF_CLASSES if growth.classes else _L2}
+    return [usual | candidate | given for candidate in (candidates[:1] if simplest else candidates)]
+
+
 def fit_shapes(
     blocks: Sequence[kmm.FeatureBlock],
     split: Split,
     training: Objective,
     checking: Objective,
-    growth: Growth,
-    simplest: bool,
+    shapes: Sequence[Shape],
+    min_leaf: int | None,
+    seed: int,
 ) -> tuple[State, np.ndarray]:
-    """Return the trees of each shape, or of the `simplest` alone, and their `(shapes, samples, width)` scores."""
+    """Return the trees of each shape, and their `(shapes, validation samples, width)` scores."""
     import lightgbm
 
     train, validation = split
@@ -76,25 +107,22 @@ def fit_shapes(
     slopes = training.loss(alike)[1]
     columns = [_screen(block, train, slopes) for block in blocks]
     matrix = matrix_of(blocks, columns, max(train.max(), validation.max(initial=0)) + 1)
-    candidates = _candidates(blocks, matrix.shape[1])
-    given = {"num_leaves": growth.leaves, "learning_rate": growth.learning_rate}
-    given = {key: value for key, value in (given | {"feature_fraction": growth.feature_share}).items() if value}
-    candidates = [candidate | given for candidate in (candidates[:1] if simplest else candidates)]
-    state: State = {"columns": columns, "intercept": training.start, "trees": [None] * len(candidates)}
+    state: State = {"columns": columns, "intercept": training.start, "trees": [None] * len(shapes)}
     if not (blocks and len(validation) and np.ptp(slopes, axis=0).any()):
         return state, scores_of(state, matrix[validation])
 
     kinds = np.repeat([block.kind for block in blocks], list(map(len, columns)))
     # LightGBM counts a leaf's samples by their curvature, which is 0 for those whose label is not known.
     informative = np.mean(training.curvatures(alike, slopes).any(axis=1))
-    min_leaf = growth.min_leaf or np.clip(np.sqrt(len(train)) / 3, 10, 100)
+    least = min_leaf or np.clip(np.sqrt(len(train)) / 3, 10, 100)
     shared = _SHARED | {
         # A tree that sees too few features cannot find their interactions.
         "feature_fraction": float(np.clip(12 / matrix.shape[1], 0.4, 1)),
-        "min_data_in_leaf": int(max(min_leaf, FEW_PATIENTS / informative)),
+        "min_data_in_leaf": int(max(least, FEW_PATIENTS / informative)),
         "min_data_per_group": int(np.clip(len(train) / 20, 2 * FEW_PATIENTS, 200)),
         "max_bin_by_feature": [_BINS[kind] for kind in kinds],
         "num_threads": _threads(matrix),
+        "seed": seed,
         "force_row_wise" if sparse.issparse(matrix) else "force_col_wise": True,
     }
     native = all(isinstance(own, LogOdds) and own.weights.all() for own in (training, checking))
@@ -120,17 +148,21 @@ def fit_shapes(
     own = {"objective": derivatives, "metric": "None", "num_class": training.width}
     fitting = dataset(train, training)
     checked = dataset(validation, checking, fitting)
-    for shape, candidate in enumerate(candidates):
-        settings: dict[str, Any] = shared | ({"objective": "binary"} if native else own) | candidate
-        usual_l2 = _L2_OF_CLASSES if growth.classes and shape else _L2
-        settings["lambda_l2"] = usual_l2 if growth.l2 is None else growth.l2
+    for place, shape in enumerate(shapes):
+        settings: dict[str, Any] = shared | ({"objective": "binary"} if native else own) | shape
         if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
             settings["feature_fraction_bynode"] = settings.pop("feature_fraction")
         stopping = lightgbm.early_stopping(settings.pop("patience", _PATIENCE), verbose=False)
         booster = lightgbm.train(
-            settings, fitting, _MOST_ROUNDS, [checked], feval=None if native else metric, callbacks=[stopping]
+            settings,
+            fitting,
+            _MOST_ROUNDS,
+            [checked],
+            feval=None if native else metric,
+            callbacks=[stopping],
+            keep_training_booster=True,  # or LightGBM writes the trees as text, and reads them again
         )
-        state["trees"][shape] = _text(booster)
+        state["trees"][place] = _text(booster)
     return state, scores_of(state, matrix[validation])
 
 
@@ -151,20 +183,16 @@ def matrix_of(blocks: Sequence[kmm.FeatureBlock], columns: Sequence[np.ndarray],
     return np.hstack([np.zeros((samples, 0)), *parts], dtype=np.float32)
 
 
-def _candidates(blocks: Sequence[kmm.FeatureBlock], width: int) -> Sequence[dict[str, Any]]:
-    """Return the shapes of tree to try. Only the summaries of events are both numbers and derived in bulk."""
-    derived = {block.input for block in blocks if block.kind == "many"}
-    summaries = sum(block.matrix.shape[1] for block in blocks if block.kind == "numbers" and block.input in derived)
-    if summaries >= max(_FEWEST_SUMMARIES, width / 4):
-        return _SERIES_CANDIDATES
-    return _WIDE_CANDIDATES if width > _WIDE else _CANDIDATES
+def _width(block: kmm.FeatureBlock) -> int:
+    """How many of a block's columns the trees see."""
+    most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
+    return min(block.matrix.shape[1], most) if block.kind in ("many", "terms") else block.matrix.shape[1]
 
 
 def _screen(block: kmm.FeatureBlock, train: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
-    most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
-    if block.kind not in ("many", "terms") or block.matrix.shape[1] <= most:
-        return np.arange(block.matrix.shape[1])
+    if (most := _width(block)) == block.matrix.shape[1]:
+        return np.arange(most)
     matrix = block.matrix[train]
     _, variance = moments(matrix)
     strength = np.sum((slopes.T.astype(np.float32) @ matrix) ** 2, axis=0) / np.where(variance > 0, variance, np.inf)

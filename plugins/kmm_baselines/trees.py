@@ -5,16 +5,17 @@ from itertools import combinations
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from pydantic import Field
 
 import kmm
 from kmm.toolkit.outcomes import Objective
 from kmm.toolkit.settings import FEW_PATIENTS, Split, State
-from kmm_baselines.boosting import CELLS_FOR_THREADS, Growth, fit_shapes, matrix_of, scores_of
+from kmm_baselines.boosting import CELLS_FOR_THREADS, Growth, Shape, fit_shapes, matrix_of, scores_of, shapes_for
 from kmm_baselines.stages import Stage, objectives_by_split, without_departures
 
 _FEW_LEVELS = 8
+# So many validation samples in one split tell the shapes apart. With fewer, two splits try them all.
+_ENOUGH_TO_CHOOSE = 1000
 
 
 class _Boosted(NamedTuple):
@@ -26,7 +27,7 @@ class _Boosted(NamedTuple):
 
 @kmm.register("lightgbm")
 class LightGBM(kmm.Learner):
-    """LightGBM on the same features as `logistic`, averaged over the shapes of tree that validate best.
+    """LightGBM on the features of `logistic`, averaged over the shapes of tree that validate best in the first bags.
 
     Categories are split natively and, if they have many levels, also by their sorted order, in which related codes
     such as ICD's lie together. Of each text, events or vectors input, it sees the features that are most related to
@@ -35,7 +36,7 @@ class LightGBM(kmm.Learner):
 
     Args:
         leaves: The most leaves in a tree. By default the shapes have from 4 to 24.
-        learning_rate: What each tree is shrunk by. By default from 0.06 to 0.2, by the shape.
+        learning_rate: What each tree is shrunk by. By default from 0.03 to 0.2, by the shape.
         min_leaf: The fewest samples in a leaf. By default from 10 to 100, by the number of samples.
         feature_share: The share of the features that each tree may use. By default less, the more there are.
         l2: The penalty on the leaves' values. By default 10 or, in the larger shapes for classes, 1.
@@ -95,21 +96,29 @@ def _boost(
     growth: Growth,
     simplest: bool,
 ) -> _Boosted:
-    """Fit each split's pair of objectives, for training and validation, and keep the shapes whose mean does best."""
+    """Fit each split's pair of objectives, for training and validation, in the shapes whose mean does best."""
+    from joblib import Parallel, delayed
+
     # A small fit has one thread, so those run side by side.
     together = Parallel(-1 if sum(block.matrix.size for block in blocks) <= CELLS_FOR_THREADS else 1, "threading")
-    by_split = together(
-        delayed(fit_shapes)(blocks, split, *pair, growth, simplest) for split, pair in zip(splits, pairs, strict=True)
-    )
-    fits, scores = zip(*by_split, strict=True)
+
+    def fit(numbers: range, shapes: Sequence[Shape]) -> list[tuple[State, np.ndarray]]:
+        return together(
+            delayed(fit_shapes)(blocks, splits[number], *pairs[number], shapes, growth.min_leaf, seed=number)
+            for number in numbers
+        )
+
+    shapes, numbers = shapes_for(blocks, len(splits[0].train), growth, simplest), range(len(splits))
+    tried = fit(numbers[: 1 if len(splits[0].validation) >= _ENOUGH_TO_CHOOSE else 2], shapes)
 
     def loss(some: list[int]) -> float:
-        return sum(checking.loss(own[some].mean(axis=0))[0] for (_, checking), own in zip(pairs, scores, strict=True))
+        return sum(pairs[number][1].loss(own[some].mean(axis=0))[0] for number, (_, own) in enumerate(tried))
 
-    shapes = range(len(scores[0]))
-    best = min((list(some) for count in shapes for some in combinations(shapes, count + 1)), key=loss)
-    kept = [fit | {"trees": [fit["trees"][shape] for shape in best]} for fit in fits]
-    return _Boosted(kept, [own[best].mean(axis=0) for own in scores])
+    places = range(len(shapes))
+    best = min((list(some) for count in places for some in combinations(places, count + 1)), key=loss)
+    kept = [(state | {"trees": [state["trees"][place] for place in best]}, own[best]) for state, own in tried]
+    kept += fit(numbers[len(tried) :], [shapes[place] for place in best])
+    return _Boosted([state for state, _ in kept], [own.mean(axis=0) for _, own in kept])
 
 
 def _departures(pair: Sequence[Objective], split: Split, main: np.ndarray) -> list[Objective]:
@@ -119,4 +128,9 @@ def _departures(pair: Sequence[Objective], split: Split, main: np.ndarray) -> li
 
 
 def _mean_scores(blocks: Sequence[kmm.FeatureBlock], fits: Sequence[State], samples: int) -> np.ndarray:
-    return np.mean([scores_of(fit, matrix_of(blocks, fit["columns"], samples)) for fit in fits], axis=(0, 1))
+    scores, columns = [], None
+    for fit in fits:
+        if columns is None or not all(map(np.array_equal, columns, fit["columns"])):
+            matrix = matrix_of(blocks, columns := fit["columns"], samples)
+        scores.append(scores_of(fit, matrix))
+    return np.mean(scores, axis=(0, 1))

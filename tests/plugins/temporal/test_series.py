@@ -7,7 +7,7 @@ from invented_records import fitted, restored
 from kmm.features.chain import chains_of
 from kmm.features.preparation import Preparation, PreparedFeatures
 from kmm.toolkit.files import gather
-from kmm_baselines.boosting import _candidates
+from kmm_baselines.boosting import Growth, shapes_for
 from kmm_temporal import Bins, Summaries, codebook
 
 NAN = float("nan")
@@ -140,7 +140,8 @@ def test_trees_grow_slowly_only_where_summaries_are_many():
         return kmm.FeatureBlock(name, kind, np.zeros((1, width)))
 
     series = [block("labs", "numbers", 62), block("labs", "many", 40)]
-    assert _candidates(series, 102)[-1]["learning_rate"] == 0.03
+    usual = Growth(None, None, None, None, None)
+    assert shapes_for(series, 1000, usual)[-1]["learning_rate"] == 0.03
     for blocks in ([block("table", "numbers", 102)], [*series, block("note", "terms", 1500)]):
-        shapes = _candidates(blocks, sum(own.matrix.shape[1] for own in blocks))
+        shapes = shapes_for(blocks, 1000, usual)
         assert all(shape.get("learning_rate") != 0.03 for shape in shapes)
