@@ -5,38 +5,63 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "recipe": {"help": "a recipe's name (see `kmm list`) or file"},
+    "recipe": {"help": "the YAML file that says what to predict from what, or a name from `kmm list`"},
     "model": {"help": "a model.kmm, or the run folder that holds it"},
-    "file": {"help": "a table with one row for each sample"},
+    "file": {"help": "a spreadsheet or table, with a row for each patient or stay"},
     "name": {"help": "a name from `kmm list`"},
     "simulator": {"help": "a simulator's name from `kmm list`"},
-    "--data": {"metavar": "PATH", "help": "the folder of the data, or the file of samples"},
-    "--out": {"metavar": "PATH", "help": "where to write"},
-    "--set": {"metavar": "KEY=VALUE", "action": "append", "default": [], "help": "change a setting; may be repeated"},
+    "--data": {"metavar": "PATH", "help": "the table of patients, or the folder that holds the data"},
+    "--out": {"metavar": "PATH", "help": "where to write the results"},
+    "--set": {
+        "metavar": "KEY=VALUE",
+        "action": "append",
+        "default": [],
+        "help": "change a recipe's setting; may be repeated",
+    },
     "--plugin": {"metavar": "FILE.py", "action": "append", "default": [], "help": "load the plugins in a Python file"},
-    "--backend": {"choices": ("tensorflow", "jax", "torch"), "help": "Keras's backend; tensorflow by default"},
+    "--backend": {
+        "choices": ("tensorflow", "jax", "torch"),
+        "help": "what runs the neural network; tensorflow by default",
+    },
     "--devices": {
         "metavar": "N|all|cpu:N",
         "default": 1,
         "help": "how many GPUs to use on each host; cpu:N makes logical CPU devices, for tests",
     },
-    "--precision": {"choices": ("auto", "float32", "mixed"), "default": "auto", "help": "auto is mixed on GPUs"},
+    "--precision": {
+        "choices": ("auto", "float32", "mixed"),
+        "default": "auto",
+        "help": "of the arithmetic; auto is mixed on GPUs",
+    },
     "--coordinator": {"metavar": "HOST:PORT", "help": "for JAX on several hosts: where process 0 listens"},
     "--hosts": {"metavar": "N", "type": int, "help": "for JAX on several hosts: the number of processes"},
     "--host": {"metavar": "I", "type": int, "help": "for JAX on several hosts: this process's number, from 0"},
     "--overwrite": {"action": "store_true", "help": "replace a finished run in the same folder"},
-    "--tensorboard": {"metavar": "FOLDER", "help": "write the network's losses there for TensorBoard"},
+    "--tensorboard": {"metavar": "FOLDER", "help": "log the course of training there, for TensorBoard"},
     "--weights": {
         "metavar": "INPUT=FOLDER",
         "action": "append",
         "default": [],
         "help": "where an input's pretrained weights are on this machine",
     },
-    "--id": {"help": "the sample's id"},
-    "--outcome": {"metavar": "COLUMN", "action": "append", "help": "the column to predict; repeat for several labels"},
-    "--kind": {"help": "binary, survival, multiclass, ordinal, multilabel or regression"},
-    "--order": {"metavar": "VALUE", "action": "extend", "nargs": "+", "help": "the levels, from lowest to highest"},
-    "--competing": {"metavar": "VALUE", "action": "append", "help": "a value that rules the event out, or none"},
+    "--id": {"help": "the row's id or, if the recipe names no id column, its number from 0"},
+    "--outcome": {
+        "metavar": "COLUMN",
+        "action": "append",
+        "help": "the column to predict; repeat for several yes-or-no outcomes",
+    },
+    "--kind": {"help": "the kind of outcome: binary, survival, multiclass, ordinal, multilabel or regression"},
+    "--order": {
+        "metavar": "VALUE",
+        "action": "extend",
+        "nargs": "+",
+        "help": "an ordinal outcome's classes, lowest first",
+    },
+    "--competing": {
+        "metavar": "VALUE",
+        "action": "append",
+        "help": "a competing event's value in the outcome, or none",
+    },
     "--entry": {"metavar": "COLUMN", "help": "the column with the time of a delayed entry, or none"},
     "--patient": {"metavar": "COLUMN", "help": "the column that identifies a patient, or none"},
     "--positive": {"metavar": "VALUE", "action": "append", "help": "the value that is the event; may be repeated"},
@@ -66,7 +91,7 @@ PUBLISHED_OPTIONS = [
 
 COMMANDS = {
     "init": Command(
-        "print a commented starting recipe for a table",
+        "read a table, and print a first recipe for it: what to predict, and from which columns",
         required=["file", "--outcome"],
         optional=[
             "--kind",
@@ -80,12 +105,12 @@ COMMANDS = {
         ],
     ),
     "validate": Command(
-        "report every problem of a recipe and its data, without training",
+        "check a recipe and its data for mistakes, leaks and size, without training",
         required=["recipe"],
         optional=["--data", "--set", "--backend", "--plugin"],
     ),
     "run": Command(
-        "train and evaluate a recipe or a study",
+        "train and test a recipe's model, and write its report and model card",
         required=["recipe"],
         optional=[
             "--data",
@@ -103,7 +128,7 @@ COMMANDS = {
         ],
     ),
     "predict": Command(
-        "score new samples from raw files",
+        "write a saved model's predictions for new patients",
         required=["model", "--data", "--out"],
         optional=_MODEL_OPTIONS,
     ),
@@ -113,12 +138,12 @@ COMMANDS = {
         optional=["--set", "--weights", "--plugin"],
     ),
     "embed": Command(
-        "write the network's vectors of each sample to a Parquet file",
+        "write the numbers by which the neural network sums up each row, to a Parquet file",
         required=["model", "--data", "--out"],
         optional=_MODEL_OPTIONS,
     ),
     "evaluate": Command(
-        "report on a saved model, or on a column of published risks, in an outside cohort",
+        "test a saved model, or a column of published risks, on other patients (external validation)",
         required=["--data"],
         optional=["model", "--out", "--overwrite", *_MODEL_OPTIONS, *PUBLISHED_OPTIONS],
     ),
@@ -128,23 +153,23 @@ COMMANDS = {
         optional=["--out", "--overwrite", *_MODEL_OPTIONS],
     ),
     "explain": Command(
-        "show what one sample's risk rests on; --out takes a .csv, or a .html for a page with words and images",
+        "show what raised and lowered one prediction; --out takes a .csv, or a .html for a page with words and images",
         required=["model", "--data", "--id"],
         optional=["--out", *_MODEL_OPTIONS],
     ),
     "cohort": Command(
-        "build the cohort and its inputs only",
+        "select the patients and write out their inputs, without training",
         required=["recipe", "--out"],
         optional=["--data", "--set", "--plugin"],
     ),
-    "list": Command("list the recipes and plugins", optional=["--plugin"]),
+    "list": Command("list the recipes and methods that come with kmm", optional=["--plugin"]),
     "show": Command(
-        "print a recipe's text or a plugin's settings",
+        "print a recipe's text or a method's settings",
         required=["name"],
         optional=["--plugin"],
     ),
     "simulate": Command(
-        "write invented data in a real layout",
+        "write invented patients to practise on",
         required=["simulator", "--out"],
         optional=["--patients", "--seed", "--set", "--plugin"],
     ),

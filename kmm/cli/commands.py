@@ -60,7 +60,7 @@ def run_command(options: Namespace) -> object:
         overwrite=options.overwrite,
         tensorboard=options.tensorboard,
     )
-    return result or "This host has finished. The chief writes the results."
+    return result or "This host has finished. The first host writes the results."
 
 
 def predict_command(options: Namespace) -> object:

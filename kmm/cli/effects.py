@@ -4,6 +4,7 @@ import pandas as pd
 
 _MOST_PARTS = 12
 _MOST_COLUMNS = 6
+_WITHOUT = "Without is the risk with that part taken away, or given typical values."
 _PART = ["input", "level", "part"]
 
 
@@ -18,7 +19,7 @@ def largest_effects(table: pd.DataFrame) -> str:
         effects = effects[columns]
         sizes = effects.abs().max(axis=1).to_numpy()
     else:
-        heading = f"Risk {table['risk'].iloc[0]:.3f}. A positive effect raised it."
+        heading = f"Risk {table['risk'].iloc[0]:.3f}. A positive effect raised it. {_WITHOUT}"
         effects, sizes = table.set_index(_PART)[["without", "effect"]], table["effect"].abs().to_numpy()
     shown = effects.take((-sizes).argsort(kind="stable")).reset_index().groupby(_PART[:2]).head(_MOST_PARTS)
     shown = shown.assign(whole=shown["level"] != "input").sort_values(["whole", "input", "level"], kind="stable")

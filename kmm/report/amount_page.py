@@ -47,7 +47,7 @@ def _calibration(bins: pd.DataFrame, centre: str) -> Figure:
     ends = bins[["predicted", "observed", "observed_low", "observed_high"]].stack().agg(["min", "max"])
     axes.plot(ends, ends, label="Perfect", **REFERENCE)
     axes.vlines(bins["predicted"], bins["observed_low"], bins["observed_high"], color=COLOURS[1], linewidth=0.9)
-    axes.plot(bins["predicted"], bins["observed"], "o", color=COLOURS[1], markersize=3.5, label="Bins, 95% interval")
+    axes.plot(bins["predicted"], bins["observed"], "o", color=COLOURS[1], markersize=3.5, label="Groups, 95% interval")
     axes.set(xlabel="Predicted value", ylabel=f"Observed {centre}")
     axes.legend(loc="upper left", reverse=True)
     return figure

@@ -12,8 +12,8 @@ from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.evidence import WholeEvidence
 from kmm.report.performance import Assessment
 from kmm.report.site_verdict import differs, site_range
-from kmm.report.verdict import audit_answer, inputs_answer, subgroups_answer, within_subsets
-from kmm.report.wording import estimate_in, inline, listed, parts, phrase
+from kmm.report.verdict import audit_answer, inputs_answer, miscalibration, subgroups_answer, within_subsets
+from kmm.report.wording import estimate_in, inline, parts, phrase
 
 # How far the level may be off and still be nearly right: in the share above a median, or in standard deviations.
 _SLIGHT_SHARE, _SLIGHT_ERROR = 0.05, 0.1
@@ -41,7 +41,7 @@ def _nearness(amounts: Amounts, performance: Assessment) -> Answer:
     result = f"{inline(performance.titles[name])} {phrase(performance.metrics[name], name)}{place}."
     details = [
         f"Giving everyone the {amounts.view.centre} would make that {phrase(Estimate(theirs), name)}. "
-        f"This model's lead is {phrase(lead, f'{name}_difference')}.",
+        f"This model's advantage is {phrase(lead, f'{name}_difference')}.",
         *within_subsets(performance),
     ]
     if lead.low > 0:
@@ -60,19 +60,8 @@ def _calibration(amounts: Amounts, performance: Assessment) -> Answer:
     if differs(performance, name, slight):
         uneven = f"Not at every site. {titles[name]} runs from {site_range(performance, name)}."
         return Answer(question, "bad", uneven, [f"At the average site: {details[0]}"])
-    faults = {
-        "too low": level.low > ideal,
-        "too high": level.high < ideal,
-        "too extreme": slope.high < 1,
-        "too close to the average": slope.low > 1,
-    }
-    if shown := [fault for fault, clear in faults.items() if clear]:
-        if abs(level.value - ideal) < slight and abs(slope.value - 1) < 0.1:
-            return Answer(question, "doubtful", f"Nearly: the values are slightly {listed(shown)}.", details)
-        return Answer(question, "bad", f"No: the values are {listed(shown)}.", details)
-    if level.high - level.low < 4 * slight and slope.low > 0.7 and slope.high < 1.4:
-        return Answer(question, "good", "No miscalibration was found in the values' level or spread.", details)
-    return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
+    precise = level.high - level.low < 4 * slight
+    return Answer(question, *miscalibration("values", level, ideal, slight, precise, slope), details)
 
 
 def _slight(amounts: Amounts) -> float:
@@ -83,7 +72,7 @@ def _intervals(performance: Assessment) -> Answer:
     question, coverage = "Do its intervals hold?", performance.metrics["coverage"]
     width = parts(performance.metrics["interval_width"], "interval_width")[0]
     details = [f"Coverage {phrase(coverage)}, which should be {COVERAGE:g}. Their mean width is {width}."]
-    held = f"they hold {coverage.value:.1%} of the outcomes."
+    held = f"{coverage.value:.1%} of the outcomes lie in the range that it predicts for them."
     if coverage.high < COVERAGE or coverage.low > COVERAGE:
         if abs(coverage.value - COVERAGE) <= _SLIGHT_COVERAGE:
             return Answer(question, "good", f"Nearly: {held}", details)
@@ -92,7 +81,7 @@ def _intervals(performance: Assessment) -> Answer:
         return Answer(question, "doubtful", f"They are wider than they need be: {held}", details)
     if coverage.low > COVERAGE - 0.1:
         return Answer(question, "good", f"Yes: {held}", details)
-    return Answer(question, "unknown", "These samples cannot tell: there are too few.", details)
+    return Answer(question, "unknown", "These patients cannot tell: there are too few.", details)
 
 
 def _new_site(amounts: Amounts, performance: Assessment) -> Answer:
@@ -105,9 +94,9 @@ def _new_site(amounts: Amounts, performance: Assessment) -> Answer:
             f"The summaries rest on {error.sites} of the {len(amounts.sites)} sites. The rest are too small."
         )
     if math.isnan(error.new_site.low):
-        return Answer(question, "unknown", "Unknown: a prediction interval needs three sites.", details)
+        return Answer(question, "unknown", "Unknown: that needs three sites.", details)
     expected = [f"{titles[name]} {parts(summaries[name].new_site, name)[1]}" for name in names]
-    summary = f"Prediction intervals: {'. '.join(expected)}."
+    summary = f"At 95% of sites like these, expect: {'; '.join(expected)}."
     if differs(performance, amounts.level, _slight(amounts)):
         return Answer(question, "bad", summary, details)
     return Answer(

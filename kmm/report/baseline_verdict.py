@@ -21,8 +21,8 @@ _METHODS = {
 }
 _COMPARATORS = {
     PUBLISHED: "It is a published risk, judged as it stands",
-    MAPPED: "It was read as points, and mapped to a risk on the training patients",
-    BLENDED: "It is part of this model's blend, so the comparison is unfair to it. It was mapped to a risk in training",
+    MAPPED: "It is a score in points, turned into a risk on the training patients",
+    BLENDED: "It is part of this model, so the comparison is unfair to it. It was turned into a risk in training",
 }
 
 
@@ -45,41 +45,27 @@ def beside_baselines(performance: Assessment, learners: Mapping[str, float]) -> 
     rows = {row["model"]: row for row in performance.baselines.to_dict("records")}
     alone = rows.pop(NETWORK_ALONE, None) if NETWORK_ALONE in learners else None
     if not rows:
-        return Answer(question, "unknown", "Unknown: no baseline was fitted.")
+        return Answer(question, "unknown", "Unknown: no other model was fitted to compare it with.")
     leads = {name: estimate_in(row, "difference") for name, row in rows.items()}
-    summary = _standing(_subject(learners), leads)
+    summary = _standing("It", leads)
     details = [_detail(row, performance, name in learners) for name, row in rows.items()]
     if alone:
         own_leads = {name: estimate_in(row, "network_difference") for name, row in rows.items()}
-        summary += " " + _standing("The network alone", own_leads)
-        details.append(f"{NETWORK_ALONE}: {_result(alone, performance)}. Blending adds {_lead(alone, performance)}.")
+        details.append(f"{_detail(alone, performance, True)} {_standing('The network alone', own_leads)}")
     if all(lead.low > 0 for lead in leads.values()):
         return Answer(question, "good", summary, details)
     return Answer(question, "bad" if any(lead.high < 0 for lead in leads.values()) else "doubtful", summary, details)
 
 
-def _subject(learners: Mapping[str, float]) -> str:
-    if len(learners) > 1:
-        return "The blend"
-    [title] = learners
-    return "The network" if title == NETWORK_ALONE else f"This model ({title})"
-
-
-def _result(row: Mapping[str, Any], performance: Assessment) -> str:
-    return f"{inline(performance.titles[performance.ranking])} {cell(row, performance.ranking)[0]}"
-
-
-def _lead(row: Mapping[str, Any], performance: Assessment) -> str:
-    return phrase(estimate_in(row, "difference"), f"{performance.ranking}_difference")
-
-
 def _detail(row: Mapping[str, Any], performance: Assessment, is_learner: bool) -> str:
-    name = f"{row['model']}, one of this model's learners" if is_learner else row["model"]
-    sentences = [f"{name}: {_result(row, performance)}.", f"This model's lead is {_lead(row, performance)}."]
+    result = f"{inline(performance.titles[performance.ranking])} {cell(row, performance.ranking)[0]}"
+    lead = phrase(estimate_in(row, "difference"), f"{performance.ranking}_difference")
+    name = f"{row['model']}, which is part of this model" if is_learner else row["model"]
+    sentences = [f"{name}: {result}.", f"This model's advantage is {lead}."]
     if row["comparator"]:
         reading = _COMPARATORS[row["comparator"]]
         if performance.ranking in ERRORS:
-            reading = reading.replace("a risk", "an amount")
+            reading = reading.replace("a risk", "a predicted value")
         if "observed_expected" in row:
             reading += f": observed / expected {phrase(estimate_in(row, 'observed_expected'), 'observed_expected')}"
         sentences.append(f"{reading}.")
@@ -94,8 +80,9 @@ def _detail(row: Mapping[str, Any], performance: Assessment, is_learner: bool) -
 def _standing(subject: str, leads: dict[str, Estimate]) -> str:
     beaten = [name for name, lead in leads.items() if lead.low > 0]
     better = [name for name, lead in leads.items() if lead.high < 0]
-    clauses = [f"beats {listed(beaten)}"] if beaten else []
-    if unbeaten := [name for name in leads if name not in beaten]:
-        clauses.append(f"does not beat {listed(unbeaten, 'or')}")
-    sentence = f"{subject} {', but '.join(clauses)}"
-    return f"{sentence}: it is worse than {listed(better)}." if better else f"{sentence}."
+    sentences = [f"{subject} beats {listed(beaten)}."] if beaten else []
+    if level := [name for name in leads if name not in beaten + better]:
+        sentences.append(f"{subject} is not clearly better than {listed(level, 'or')}.")
+    if better:
+        sentences.append(f"{subject} is worse than {listed(better)}.")
+    return " ".join(sentences)

@@ -12,6 +12,7 @@ from kmm.report.answer import Answer, Tone
 from kmm.report.wording import estimate_in, listed, phrase
 
 _MOST_DETAILS = 3
+_NET_BENEFIT = "Each 0.01 is as good as finding one event in 100 patients, with no false alarm."
 
 
 def threshold_in_words(rule: ThresholdRule, fitted: bool) -> str:
@@ -44,9 +45,9 @@ def decisions_answer(groups: pd.DataFrame) -> Answer:
     for finding, places in findings.items():
         if places:
             rival = "them" if sentences else "flagging everyone or nobody"
-            sentences.append(f"{finding} {rival} at {listed(places)}.")
+            sentences.append(f"{finding} {rival} at a threshold of {listed(places)}.")
     measured = {at: estimate_in(row, "net_benefit") for at, row in rows.items() if pd.notna(row["net_benefit"])}
     benefits = [f"{phrase(benefit)} at {at}" for at, benefit in measured.items()]
-    details = [f"Net benefit {listed(benefits)}."] if 0 < len(benefits) <= _MOST_DETAILS else []
+    details = [f"Net benefit {listed(benefits)}. {_NET_BENEFIT}"] if 0 < len(benefits) <= _MOST_DETAILS else []
     tone: Tone = "good" if len(better) == len(gains) else "bad" if worse else "doubtful"
     return Answer(question, tone, " ".join(sentences), details)

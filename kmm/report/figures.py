@@ -85,13 +85,13 @@ def _draw_calibration(axes: Axes, performance: Performance) -> None:
     sizes, edges = np.histogram(risks, 40, (0, top))
     sizes[sizes < FEW_PATIENTS] = 0
     heights = 0.12 * top * sizes / max(sizes.max(), 1)
-    axes.stairs(heights, edges, fill=True, color="#d5dae1", label="Spread of the risks")
+    axes.stairs(heights, edges, fill=True, color="#d5dae1", label="How common each risk is")
     axes.plot([0, top], [0, top], label="Perfect", **REFERENCE)
     if len(smooth):
         axes.fill_between(predicted, low, high, color=COLOURS[0], alpha=0.18, linewidth=0)
         axes.plot(predicted, smooth, color=COLOURS[0], linewidth=1.6, label="Smoothed, 95% band")
     axes.vlines(bins["predicted"], bins["observed_low"], bins["observed_high"], color=COLOURS[1], linewidth=0.9)
-    axes.plot(bins["predicted"], bins["observed"], "o", color=COLOURS[1], markersize=3.5, label="Bins, 95% interval")
+    axes.plot(bins["predicted"], bins["observed"], "o", color=COLOURS[1], markersize=3.5, label="Groups, 95% interval")
     axes.set(xlim=(0, top), ylim=(0, top))
 
 
@@ -128,7 +128,7 @@ def sites(performance: Assessment, metric: str) -> Figure:
     estimates = [(row["site"], estimate_in(row, metric)) for row in performance.folds.to_dict("records")]
     overall = [("Average site", summary.average), ("A new site", summary.new_site)]
     lines = []
-    for heading, rows in ("Sites", estimates), ("Random-effects summary", overall):
+    for heading, rows in ("Sites", estimates), ("Meta-analysis", overall):
         lines += [Line(heading), *(Line(label, estimate, phrase(estimate, metric)) for label, estimate in rows)]
     average = float(np.nan_to_num(summary.average.value, nan=0.5))
     return forest(lines, performance.titles[metric], _IDEALS.get(metric, average))
@@ -157,7 +157,7 @@ def importance(table: pd.DataFrame, performance: Assessment) -> Figure:
             drop = Estimate(row["drop"], row["low"], row["high"])
             lines.append(Line(label, drop, phrase(drop, f"{performance.ranking}_drop")))
     change = "rise" if performance.ranking in ERRORS else "fall"
-    return forest(lines, f"{performance.titles[performance.ranking]}: its {change} when exchanged between samples", 0)
+    return forest(lines, f"{performance.titles[performance.ranking]}: its {change} when shuffled between samples", 0)
 
 
 def learning_curves(curves: pd.DataFrame) -> Figure:

@@ -30,7 +30,7 @@ def outcome_in_words(outcome: Outcome, labels: Labels, cohort: Cohort) -> str:
         names, named = classes, large_classes(outcome.class_columns, labels, cohort.patients)
     else:
         is_label = view_noun(outcome, len(views)) == "label"
-        words = f"any of {len(views)} labels" if is_label else f"{outcome.title}, in {len(views)} views"
+        words = f"each of {len(views)} yes-or-no labels" if is_label else f"{outcome.title}, in {len(views)} parts"
         names, named = list(views), large_enough(views, cohort.patients)
     return f"{words}: {listed(names)}." if named == names and len(names) <= _MOST_NAMED else f"{words}."
 
@@ -38,8 +38,8 @@ def outcome_in_words(outcome: Outcome, labels: Labels, cohort: Cohort) -> str:
 def view_noun(outcome: Outcome, views: int) -> str:
     """What the report calls one of the outcome's several views."""
     if outcome.class_columns:
-        return "cut" if outcome.ordered else "class"
-    return "label" if len(outcome.columns) == views else "view"
+        return "cut-off" if outcome.ordered else "class"
+    return "label" if len(outcome.columns) == views else "part"
 
 
 def view_in_words(outcome: Outcome, view: View, unit: str | None, further: Sequence[View] = ()) -> str:

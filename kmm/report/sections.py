@@ -90,6 +90,7 @@ def publish(
         "name": evidence.name,
         "evidence": evidence,
         "saved": saved,
+        "has_horizon": evidence.labels.horizon is not None,
         "has_card": is_main,
         "is_update": is_update(performance),
         "outcome": evidence.outcome,

@@ -47,15 +47,13 @@ def new_site(performance: Performance) -> Answer:
     if small := len(small_sites(performance.held_out)):
         details.append(f"Nothing is shown for {counted(small, 'site')} of fewer than {FEW_PATIENTS} patients.")
     if math.isnan(summaries[ranking].new_site.low):
-        return Answer(
-            question, "unknown", "Unknown: a prediction interval needs three sites with enough events.", details
-        )
+        return Answer(question, "unknown", "Unknown: that needs three sites with enough events.", details)
     expected = [
         f"{titles[metric]} {interval}"
         for metric in metrics
         if (interval := parts(summaries[metric].new_site, metric)[1])
     ]
-    summary = f"Prediction intervals: {'. '.join(expected)}."
+    summary = f"At 95% of sites like these, expect: {'; '.join(expected)}."
     if summaries[ranking].new_site.low <= 0.5 or any(differs(performance, metric) for metric in metrics[1:]):
         return Answer(question, "bad", summary, details)
     steady = all(

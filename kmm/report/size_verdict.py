@@ -64,7 +64,7 @@ class Sizes(NamedTuple):
         tone, finding = self._finding()
         details.insert(0, self._on_development())
         if beyond := self.development.uncounted:
-            details.append(f"Beyond the formula, and likely to need more: {listed(beyond)}.")
+            details.append(f"The criteria do not cover {listed(beyond)}, so more patients are probably needed.")
         if tone == "bad" or far_short:
             tone = "bad"
         elif beyond or not validation.met:
@@ -103,26 +103,25 @@ class Sizes(NamedTuple):
     def _on_development(self) -> str:
         assumed, curved, hindsight = self.assumed, self.curved, self.hindsight
         assert assumed is not None and assumed.parameters is not None
-        needs = [
-            f"{_needed(assumed)} for {counted(assumed.parameters, 'parameter')} at an assumed {_R2} of {assumed.r2:g}"
-        ]
+        regression = f"a regression with {counted(assumed.parameters, 'parameter')}"
+        needs = [f"{_needed(assumed)} for {regression} that explains little ({_R2} {assumed.r2:g})"]
         if not assumed.parameters:
             needs = [f"{_needed(assumed)} before any predictor is counted"]
         if curved:
-            needs.append(f"{_needed(curved)} for {curved.parameters:,} with the curves")
+            needs.append(f"{_needed(curved)} if effects may be curved ({curved.parameters:,} parameters)")
         if hindsight:
-            needs.append(
-                f"{_needed(hindsight)} for {hindsight.parameters:,} at the held-out {_R2} of {hindsight.r2:.2f}"
-            )
-        return f"Development has {counted(assumed.patients, 'patient')}. Riley's criteria ask for {'; '.join(needs)}."
+            needs.append(f"{_needed(hindsight)} if it explains as much as this model did ({_R2} {hindsight.r2:.2f})")
+        return (
+            f"Development has {counted(assumed.patients, 'patient')}. Riley's criteria ask for {', or '.join(needs)}."
+        )
 
     def _on_validation(self) -> str:
         validation = self.validation
         hardest = max(validation.needs, key=validation.needs.__getitem__)
         hardest = hardest if hardest.startswith(("AUROC", _R2)) else hardest[0].lower() + hardest[1:]
-        assumed = "" if math.isnan(validation.r2) else f" at the assumed {_R2}"
+        assumed = "" if math.isnan(validation.r2) else " if it explains little"
         return (
-            f"Validation has {counted(validation.patients, 'held-out patient')}, "
+            f"Testing has {counted(validation.patients, 'held-out patient')}, "
             f"and needs {_needed(validation)}{assumed}, so that {hardest}."
         )
 

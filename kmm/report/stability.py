@@ -84,7 +84,7 @@ class Stability:
         flips = f", and {worst['flips']:.0%} cross the threshold" if "flips" in worst else ""
         details = [f"One in twenty moves by {large} or more{flips}. {spread}"]
         if self._same_sides:
-            summary = f"Only the seeds changed, not the training patients: {moves}"
+            summary = f"Only the random starts changed, not the training patients: {moves}"
             return Answer(question, "unknown" if steady else "doubtful", summary, details)
         if not steady:
             return Answer(question, "doubtful", f"Only roughly: {moves}", details)

@@ -57,7 +57,7 @@ def write_study(
     forest_of = partial(_forest, comparison, heading.lead, ranking)
     drawings = {
         "forest": partial(forest_of, ranking, named[ranking]),
-        "differences": partial(forest_of, "difference", f"{named[ranking]} minus the lead's"),
+        "differences": partial(forest_of, "difference", f"{named[ranking]} minus the reference's"),
         "precision_recall_f1": partial(_bars, comparison) if "f1" in comparison else None,
     }
     write_page(
@@ -68,6 +68,7 @@ def write_study(
         name=heading.name,
         outcome=heading.outcome,
         held_out=samples_in_words(leader.patients, labels),
+        has_horizon=leader.labels.horizon is not None,
         lead=heading.lead,
         rows=comparison.to_dict("records"),
         by_view=tables["views"].to_dict("records"),
@@ -97,7 +98,9 @@ def _attributed(warnings: Mapping[str, Sequence[str]]) -> list[str]:
 def _forest(comparison: pd.DataFrame, lead: str, ranking: str, column: str, title: str) -> Figure:
     estimates = {row["variant"]: estimate_in(row, column) for row in comparison.to_dict("records")}
     lines = [
-        Line(f"{variant} (lead)" if variant == lead else variant, estimate, phrase(estimate, f"{ranking}_{column}"))
+        Line(
+            f"{variant} (reference)" if variant == lead else variant, estimate, phrase(estimate, f"{ranking}_{column}")
+        )
         for variant, estimate in estimates.items()
     ]
     return forest(lines, title, np.nan_to_num(estimates[lead].value))

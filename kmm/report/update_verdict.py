@@ -30,7 +30,7 @@ def update_answer(performance: Assessment) -> Answer:
         if name in before
     ]
     change = phrase(Estimate(-gain.value, -gain.high, -gain.low), f"{metric}_difference")
-    result = f"the {inline(performance.titles[metric])} changes by {change}, and lower is better."
+    result = f"its error ({inline(performance.titles[metric])}) changes by {change}."
     if gain.low > 0:
         return Answer("Did updating help?", "good", f"Yes: {result}", details)
     details.append("Unless the earlier model is clearly miscalibrated here, keep it.")

@@ -11,7 +11,7 @@ import pandas as pd
 from kmm.cohorts.audit.audit import ALLOWED, LATE
 from kmm.evaluation.estimate import Estimate
 from kmm.evaluation.metrics import ERRORS
-from kmm.report.answer import Answer, cautions
+from kmm.report.answer import Answer, Tone, cautions
 from kmm.report.baseline_verdict import beside_baselines
 from kmm.report.decision_verdict import decisions_answer
 from kmm.report.evidence import Background, Evidence
@@ -20,7 +20,7 @@ from kmm.report.site_verdict import differs, new_site, site_range
 from kmm.report.wording import TITLES, counted, estimate_in, inline, listed, phrase
 
 RELIANCE = "Which inputs does it rely on?"
-_MOST_FINDINGS = 5
+_MOST_FINDINGS = _MOST_VARIABLES = 5
 
 
 def verdict(evidence: Evidence, performance: Performance, further: Sequence[Answer] = ()) -> list[Answer]:
@@ -70,25 +70,33 @@ def calibration_answer(performance: Performance) -> Answer:
     if uneven := [name for name in names if differs(performance, name)]:
         ranges = " ".join(f"{TITLES[name]} runs from {site_range(performance, name)}." for name in uneven)
         return Answer(question, "bad", f"Not at every site. {ranges}", [f"At the average site: {details[0]}"])
+    precise = ratio.low > 0.7 and ratio.high < 1.4
+    return Answer(question, *miscalibration("risks", ratio, 1, 0.1, precise, slope), details)
+
+
+def miscalibration(
+    noun: str, level: Estimate, ideal: float, slight: float, precise: bool, slope: Estimate
+) -> tuple[Tone, str]:
+    """Judge a `level` that is above its `ideal` where predictions are too low, and `precise` enough or not to tell."""
     faults = {
-        "too low": ratio.low > 1,
-        "too high": ratio.high < 1,
+        "too low": level.low > ideal,
+        "too high": level.high < ideal,
         "too extreme": slope.high < 1,
         "too close to the average": slope.low > 1,
     }
     if shown := [fault for fault, clear in faults.items() if clear]:
-        if abs(ratio.value - 1) < 0.1 and abs(slope.value - 1) < 0.1:
-            return Answer(question, "doubtful", f"Nearly: the risks are slightly {listed(shown)}.", details)
-        return Answer(question, "bad", f"No: the risks are {listed(shown)}.", details)
-    if all(estimate.low > 0.7 and estimate.high < 1.4 for estimate in (ratio, slope)):
-        return Answer(question, "good", "No miscalibration was found in the risks' level or spread.", details)
-    return Answer(question, "unknown", "These samples cannot tell: the intervals are too wide or undefined.", details)
+        if abs(level.value - ideal) < slight and abs(slope.value - 1) < 0.1:
+            return "doubtful", f"Nearly: the {noun} are slightly {listed(shown)}."
+        return "bad", f"No: the {noun} are {listed(shown)}."
+    if precise and slope.low > 0.7 and slope.high < 1.4:
+        return "good", f"No miscalibration was found: neither the {noun}' level nor their spread is clearly off."
+    return "unknown", "These patients cannot tell: the confidence intervals are too wide."
 
 
 def subgroups_answer(performance: Assessment) -> Answer:
     question, ranking, table = "For whom does it do worst?", performance.ranking, performance.subgroups
     if table.empty:
-        return Answer(question, "unknown", "Not examined. Name columns under evaluate.subgroups to find out.")
+        return Answer(question, "unknown", "Not examined. To find out, name columns under evaluate.subgroups.")
     shown = table[table[ranking].notna() & table["column"].duplicated(keep=False)]
     if shown.empty:
         return Answer(question, "unknown", "Unknown: no column has groups that are large enough to compare.")
@@ -104,10 +112,12 @@ def subgroups_answer(performance: Assessment) -> Answer:
         f"{worst['group']}, with {inline(performance.titles[ranking])} {phrase(estimate, ranking)}."
     )
     details = [
-        f"The interval {f'lies {side}' if clear else 'does not rule out'} "
-        f"the {'pooled' if performance.summaries else 'overall'} {phrase(Estimate(overall), ranking)}. "
+        f"Its interval {f'lies {side}' if clear else 'reaches'} "
+        f"the {phrase(Estimate(overall), ranking)} of all patients together. "
         f"This is the {end} of {counted(len(shown), 'group')}, so chance plays a part."
     ]
+    if clear and not is_error:
+        details.append("Patients who are alike in a strong predictor, such as age, are harder to rank.")
     off = shown.iloc[:0]
     if "observed_expected" in shown:
         off = shown[(shown["observed_expected_low"] > 1) | (shown["observed_expected_high"] < 1)]
@@ -129,26 +139,33 @@ def inputs_answer(importance: pd.DataFrame, performance: Assessment) -> Answer:
     if not drops:
         return Answer(question, "unknown", "Not measured.")
     used = [name for name, drop in drops.items() if drop.low > 0]
-    sentences = [f"This fitted model relies on {listed(used)}."] if used else []
+    sentences = [f"It relies on {listed(used)}."] if used else []
     if idle := [name for name in drops if name not in used]:
         sentences.append(f"It shows no clear reliance on {listed(idle, 'or')}.")
     change = f"{inline(performance.titles[ranking])} {'rises' if ranking in ERRORS else 'falls'}"
     details = [
-        f"{name}: {change} by {phrase(drop, ranking)} when it is exchanged between samples."
+        f"{name}: {change} by {phrase(drop, ranking)} when it is shuffled between samples."
         for name, drop in drops.items()
     ]
-    details.append("This does not show whether an input is needed. For that, set variants: without_each_input.")
+    variables = importance[importance["variable"].fillna("") != ""].nlargest(_MOST_VARIABLES, "drop")
+    if strongest := list(variables["variable"][(variables["low"] > 0).cummin()]):  # up to the first that is unclear
+        details.append(f"Of single variables, it relies most on {listed(strongest)}.")
+    if len(drops) > 1:
+        details.append("To learn whether an input is needed, add this line to the recipe: variants: without_each_input")
     return Answer(question, "doubtful" if idle else "good", " ".join(sentences), details)
 
 
 def audit_answer(evidence: Background) -> Answer:
     question = "Did the audit find anything?"
     if evidence.audit.empty:
-        return Answer(question, "good", "No. Its checks cannot rule out every leak.")
+        return Answer(question, "good", "No sign that an input gives the outcome away, but no check can rule that out.")
     rows = sorted(evidence.audit.fillna("").to_dict("records"), key=lambda row: row["check"] != ALLOWED)
     details = [f"{row['input']}: {row['finding']}" if row["input"] else row["finding"] for row in rows]
     if len(details) > _MOST_FINDINGS:
         details[_MOST_FINDINGS:] = ["The section on the audit has the rest."]
     if all(row["check"] == LATE for row in rows):
-        return Answer(question, "doubtful", "Only late records, which the model never saw.", details)
-    return Answer(question, "bad", f"Yes: {counted(len(rows), 'finding')} to read before trusting any result.", details)
+        return Answer(
+            question, "doubtful", "Only records from after the prediction, which the model never saw.", details
+        )
+    summary = f"Yes: {counted(len(rows), 'finding')} to read before trusting any result, in case the outcome leaks in."
+    return Answer(question, "bad", summary, details)

@@ -50,7 +50,7 @@ MEANINGS = {
     "c_index": "How often it ranks two patients in the right order. 0.5 is chance.",
     "c_index_all_follow_up": "The same, with the events after the horizon too.",
     "auroc": "How often it ranks a patient with the event above one without. 0.5 is chance.",
-    "auprc": "The share of flagged patients who have the event, averaged over thresholds. Chance is the event rate.",
+    "auprc": "The average share of flagged patients with the event. Chance is the event rate.",
     "brier": "The mean squared error of the risks. 0 is perfect.",
     "log_loss": "The error of the probabilities. 0 is perfect.",
     "accuracy": "How often the most probable class is the right one.",

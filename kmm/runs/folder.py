@@ -18,6 +18,7 @@ from kmm.model.sourcing import natural
 from kmm.recipe.recipe import Recipe
 from kmm.report.wording import titles
 
+_INTERVALS = "Low and high are the ends of a 95% confidence interval. The report explains each result."
 _CARD = "model-card.html"
 _HEADLINE = (
     "c_index", "c_index_all_follow_up", "auroc", "auprc", "brier", "log_loss", "mae", "rmse", "r2", "coverage",
@@ -69,7 +70,7 @@ class _Folder:
     def __repr__(self) -> str:
         table = self.summary().to_string(index=False, float_format="{:.3f}".format, na_rep="")
         pages = "".join(f"\n{title}: {path}" for title, path in self._pages().items())
-        return f"{self._title()}\n{self._outcome()}{table}{pages}"
+        return f"{self._title()}\n{self._outcome()}{table}\n{_INTERVALS}{pages}"
 
     def _repr_html_(self) -> str:
         table = self.summary().to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0)

@@ -127,10 +127,10 @@ def _background(results: Results) -> dict[str, Any]:
 
 def _without_names(results: Results, cohort: Cohort) -> dict[str, Any]:
     """Take withheld views' names out of all that a report quotes. The outcome's settings may spell them in any way."""
-    outcome = "withheld, since it may name a view of too few patients; see recipe.yaml"
+    outcome = "withheld, since it may name a class or label of too few patients; see recipe.yaml"
     findings, withheld = results.audit["finding"], results.judging.withheld
     for name in withheld:
-        findings = findings.str.replace(f"For {name}: ", "For a withheld view: ", regex=False)
+        findings = findings.str.replace(f"For {name}: ", "For a withheld class or label: ", regex=False)
     names = re.compile("|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in withheld), re.IGNORECASE)
     counts: Counter[str] = Counter()
     for what, count in cohort.counts.items():

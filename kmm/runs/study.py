@@ -79,8 +79,8 @@ def _require_same_views(checked: Mapping[str, Checked]) -> None:
         views, other_views = list(first.judging.views), list(other.judging.views)
         if len(views) + len(other_views) > 2 and views != other_views:
             raise KmmError(
-                f"variants.{name}: its outcome has other views than that of {lead}, so the two cannot be compared. "
-                "Keep the outcome the same in all variants."
+                f"variants.{name}: its outcome has other classes, labels or horizons than that of {lead}, so the two "
+                "cannot be compared. Keep the outcome the same in all variants."
             )
 
 

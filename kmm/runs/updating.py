@@ -126,9 +126,7 @@ def _step(parent: Model, outside: Outside, line: Calibration, with_slope: bool) 
 
 def _what_was_refitted(judging: Judging, with_slope: bool) -> str:
     if with_slope:
-        return (
-            "The level and the slope of a saved model's predictions were refitted on this cohort. The rest was kept."
-        )
+        return "The level and the slope of a saved model's predictions were refitted on this cohort. The rest was kept."
     needed = "samples" if judging.is_amount else "samples with the event, and as many without"
     return (
         "The level of a saved model's predictions was refitted on this cohort. Its slope was kept, as a new one needs "

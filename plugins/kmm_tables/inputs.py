@@ -13,7 +13,7 @@ from kmm_tables.tasked import TIME
 def read_inputs(samples: Samples, lacking: list[str], opener: TableOpener) -> dict[str, kmm.Records]:
     """Return each input's records. Those that are `lacking` are absent for every sample."""
     read_log, request = samples.read_log, samples.request
-    read_log.statements.append("Every column of a sample's own row is taken to be known at its prediction time.")
+    read_log.statements.append("The values in a sample's row are assumed to be known when the prediction is made.")
     inputs = {}
     for name, spec in request.inputs.items():
         if name in lacking:

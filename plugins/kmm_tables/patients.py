@@ -66,7 +66,7 @@ def _first_labels(labels: pd.Series, groups: np.ndarray) -> pd.Series:
 
 
 def _tell(samples: Samples, sentence: str, counted: str, groups: np.ndarray) -> None:
-    effect = "Each patient stays on one side of every split, and counts once in the intervals."
+    effect = "No patient is both trained and tested on, and each counts once in the intervals."
     log.warning("%s %s %s", sentence, effect, _CURE)
     samples.read_log.statements.append(f"{sentence} {effect}")
     samples.read_log.count(counted, (np.bincount(groups)[groups] > 1).sum())

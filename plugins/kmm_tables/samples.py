@@ -85,7 +85,7 @@ class Samples:
         if alike := loosely(pd.Index(patients.unique())).duplicated().sum():
             self.read_log.warnings.append(
                 f"{alike} identifiers in {self.patient!r} differ from another only in case or leading zeros. "
-                "They count as different patients, and may be on two sides of a split."
+                "They count as different patients, and may be both trained and tested on."
             )
         return patients
 

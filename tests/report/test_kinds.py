@@ -79,7 +79,7 @@ def test_an_amount_in_a_study_of_sites(data, tmp_path, capsys):
     assert worth.loc["frailty", "low"] > 10 * abs(worth.loc["noise", "drop"])
     assert "Does it beat one value for all? Yes" in words(run.report)
     assert "Does it beat one value for all? Not shown" in words(study.runs["blind"].report)
-    assert "The lead beats blind" in words(study.report)
+    assert "The reference beats blind" in words(study.report)
     assert study.summary().set_index("variant").loc["full", "mae"] == pytest.approx(metrics["mae"]["value"])
     with pytest.raises(kmm.KmmError, match="no threshold"):
         _ = run.model.threshold
@@ -120,10 +120,10 @@ def test_labels_with_gaps(data, tmp_path):
     assert run.metrics["views"]["ulcer"]["auroc"]["value"] == pytest.approx(ulcer)
     assert table(run, "confusion").set_index("view").sum(axis=1).to_dict() == {"fall": 600, "ulcer": len(known)}
     assert pd.read_csv(run.folder / "views/2-ulcer/tables/flow.csv")["remaining"].tolist() == [600, len(known)]
-    assert "any of 2 labels: fall and ulcer." in words(run.report)
+    assert "each of 2 yes-or-no labels: fall and ulcer." in words(run.report)
     outside = kmm.evaluate(run.model, pd.read_csv(data / "stays.csv").assign(ulcer=np.nan), tmp_path / "outside")
     assert outside.metrics["auroc"] == pytest.approx(outside.metrics["views"]["fall"]["auroc"])
-    assert "Withheld: 1 label" in words(outside.report)
+    assert "Withheld for privacy: 1 label" in words(outside.report)
 
 
 def test_competing_events_at_two_horizons(data, tmp_path, capsys):

@@ -19,7 +19,7 @@ from invented_classes import invent_discharges
         ),
         (
             ["logistic", "lightgbm"],
-            ["a weighted average of 2 methods: logistic regression (", "LightGBM, one of this model's learners"],
+            ["a weighted average of 2 methods: logistic regression (", "LightGBM, which is part of this model"],
             ["one method"],
         ),
     ],
@@ -38,3 +38,5 @@ def test_says_what_the_model_is_made_of(tmp_path, learners, said, unsaid):
     )
     assert [sentence for sentence in said if sentence not in sentences] == []
     assert [word for word in ["etwork", "epoch", *unsaid] if word in sentences] == []
+    prose = re.sub(r"<style>.*?</style>|<svg.*?</svg>|<code>.*?</code>|<[^>]*>", " ", sentences, flags=re.DOTALL)
+    assert re.findall(r"\b(?:bag|side|chain|bridge|token|view|learner|blend|baselines)s?\b", prose) == []

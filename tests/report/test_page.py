@@ -136,8 +136,6 @@ def test_survival_in_an_outside_cohort(tmp_path):
     evidence = invent_evidence(500, survival=True)
     shift = {"input": "clinical", "variable": ["age"], "development": 60.0, "here": 64.0, "difference": 0.375}
     shift = pd.DataFrame(shift | {"missing_development": 0.0, "missing_here": np.nan})
-    (tmp_path / "figures").mkdir()
-    (tmp_path / "figures/learning_curves.svg").write_text("from an earlier run")
     held_out = replace(evidence.held_out, folds=np.zeros(500, int), baselines={})
     metrics, page, files = publish(tmp_path, replace(evidence, held_out=held_out, shift=shift, curves=pd.DataFrame()))
     assert all(metrics[name]["low"] for name in ("c_index", "auroc", "brier", "c_index_survivors", "auroc_survivors"))

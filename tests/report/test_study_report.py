@@ -26,7 +26,7 @@ def test_variants_are_compared_with_the_lead(tmp_path, survival, ranking):
     assert rows.loc["weak", "difference_high"] < 0
     assert rows.loc["full", ["difference", "difference_low", "difference_high"]].tolist() == [0, 0, 0]
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "The lead beats</p><div><b>weak</b>" in page
+    assert "The reference beats</p><div><b>weak</b>" in page
     assert 'href="weak/report.html"' in page
     assert 'href="javascript%3A%3Cb%3E/report.html">javascript:&lt;b&gt;<' in page
     assert page.count("<svg") == 3
@@ -38,4 +38,4 @@ def test_the_verdict_opens_with_the_sources_warnings(tmp_path):
     warnings = {"bedside": ["Deaths count."], "later": ["Deaths count.", "Codes came after discharge."]}
     write_study(tmp_path, Heading("views", "bedside", warnings=warnings), [Repeat(variants)])
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.index("<b>Deaths count. In later: Codes came after discharge.</b>") < page.index("The lead model")
+    assert page.index("<b>Deaths count. In later: Codes came after discharge.</b>") < page.index("Each variant is")

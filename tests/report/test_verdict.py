@@ -30,17 +30,18 @@ def answer(topic, evidence=EVIDENCE, **changes):
 @pytest.mark.parametrize(
     ("risks", "baselines", "tone", "summary"),
     [
-        (TRUE, {"Cox": WEAK}, "good", "The network beats Cox."),
-        (TRUE, {"Cox": WEAK, "Trees": TRUE}, "doubtful", "The network beats Cox, but does not beat Trees."),
-        (WEAK, {"Cox": WEAK, "Trees": TRUE}, "bad", "The network does not beat Cox or Trees: it is worse than Trees."),
-        (TRUE, {"Cox": WEAK, NETWORK_ALONE: WEAK}, "good", "The blend beats Cox. The network alone does not beat Cox."),
-        (TRUE, {}, "unknown", "Unknown: no baseline was fitted."),
+        (TRUE, {"Cox": WEAK}, "good", "It beats Cox."),
+        (TRUE, {"Cox": WEAK, "Trees": TRUE}, "doubtful", "It beats Cox. It is not clearly better than Trees."),
+        (WEAK, {"Cox": WEAK, "Trees": TRUE}, "bad", "It is not clearly better than Cox. It is worse than Trees."),
+        (TRUE, {"Cox": WEAK, NETWORK_ALONE: WEAK}, "good", "It beats Cox."),
+        (TRUE, {}, "unknown", "Unknown: no other model was fitted to compare it with."),
     ],
 )
 def test_says_plainly_whether_the_baselines_are_beaten(risks, baselines, tone, summary):
     learners = dict.fromkeys(baselines if NETWORK_ALONE in baselines else [NETWORK_ALONE], 0.5)
     given = answer("simple model", replace(EVIDENCE, learners=learners), risks=risks, baselines=baselines)
     assert (given.tone, given.summary) == (tone, summary)
+    assert ("The network alone is not clearly better than Cox." in " ".join(given.details)) == (len(learners) > 1)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,9 @@ def test_names_the_planted_miscalibration(slope, shift, expected):
     # An event falls wherever the running sum of the risks passes a whole number, so they are exactly calibrated.
     risks = np.sort(TRUE)
     labels = Labels(np.diff(risks.cumsum().astype(int), prepend=0))
-    assert expected in answer("calibrated", labels=labels, risks=expit(slope * logit(risks) + shift)).summary
+    given = answer("calibrated", labels=labels, risks=expit(slope * logit(risks) + shift))
+    assert expected in given.summary
+    assert given.tone == ("good" if (slope, shift) == (1, 0) else "bad")
 
 
 def test_finds_the_group_whose_risks_are_noise():
@@ -60,7 +63,8 @@ def test_finds_the_group_whose_risks_are_noise():
 
 
 def test_tells_useful_inputs_from_idle_ones():
-    assert answer("input").summary == "This fitted model relies on clinical. It shows no clear reliance on notes."
+    assert answer("input").summary == "It relies on clinical. It shows no clear reliance on notes."
+    assert "Of single variables, it relies most on age." in answer("input").details
 
 
 def test_a_sources_warning_opens_the_verdict():

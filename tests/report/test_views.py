@@ -105,7 +105,7 @@ def test_a_study_of_sites_compares_the_means(data, tmp_path):
     by_view = pd.read_csv(tmp_path / "tables/views.csv").set_index(["variant", "view"])
     own = study.runs["full"].metrics["views"]["умер"]
     assert by_view.loc[("full", "умер"), "f1"] == pytest.approx(own["f1"]["value"], abs=1e-5)
-    assert "The lead beats</p><div><b>frailty</b>" in study.report.read_text(encoding="utf-8")
+    assert "The reference beats</p><div><b>frailty</b>" in study.report.read_text(encoding="utf-8")
 
 
 def test_a_class_of_four_patients_is_named_only_in_private_files(tmp_path, capsys):
@@ -123,9 +123,9 @@ def test_a_class_of_four_patients_is_named_only_in_private_files(tmp_path, capsy
     for table, column in ("subgroups", "events"), ("table1", "event"):
         by_view = [pd.read_csv(path).tail(2)[column] for path in sorted(run.folder.glob(f"views/*/tables/{table}.csv"))]
         assert [(own.isna() | (own == "suppressed")).all() for own in by_view] == [False, True, True]
-    assert "Withheld: 1 view" in run.report.read_text(encoding="utf-8")
+    assert "Withheld for privacy: 1 part" in run.report.read_text(encoding="utf-8")
 
     kmm.Recipe.from_dict(document).save(tmp_path / "recipe.yaml")
     main(["cohort", str(tmp_path / "recipe.yaml"), "--data", str(tmp_path), "--out", str(tmp_path / "cohort")])
     counts = "; ".join(f"{name}: {(stays['went'] == name).sum()}" for name in CLASSES)
-    assert f"{counts}; 1 view of too few patients to show" in capsys.readouterr().out
+    assert f"{counts}; 1 part of too few patients to show" in capsys.readouterr().out

@@ -59,7 +59,7 @@ def test_comparators_are_judged_as_they_stand_and_never_change_the_model(tmp_pat
     lead = roc_auc_score(known["event"], known["model"]) - roc_auc_score(known["event"], known["risk"])
     assert rows["difference"].iloc[0] == pytest.approx(lead, abs=1e-5)
     page = run.report.read_text(encoding="utf-8")
-    assert all(words in page for words in ("judged as it stands", "read as points", "It is missing for"))
+    assert all(words in page for words in ("judged as it stands", "a score in points", "It is missing for"))
 
 
 def test_a_c_index_from_before_it_stopped_at_the_horizon_keeps_its_meaning(tmp_path):

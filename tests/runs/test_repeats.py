@@ -64,7 +64,7 @@ def test_a_study_pairs_its_variants_within_each_repeat(study):
         assert row[column] == pytest.approx(differences.mean())
     assert row["difference_high"] < 0 < row["brier_difference_low"]
     assert row["net_benefit_difference_high"] < 0
-    assert "By Brier score, the lead beats without_marker" in study.report.read_text(encoding="utf-8")
+    assert "By Brier score, the reference beats without_marker" in study.report.read_text(encoding="utf-8")
 
 
 def test_one_word_leaves_out_each_input_with_its_part_of_the_search():

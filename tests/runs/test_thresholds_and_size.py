@@ -42,11 +42,11 @@ def folder(tmp_path_factory):
 def test_400_patients_are_too_few_for_28_predictors_before_and_after_training(folder):
     page, risk = html.unescape((folder / "report.html").read_text()), TABLE["died"].mean()
     r2 = 0.15 * (1 - (risk**risk * (1 - risk) ** (1 - risk)) ** 2)
-    needed = f"ask for {np.ceil(28 / (-0.1 * np.log(1 - r2 / 0.9))):,.0f} for 28 parameters"
+    needed = f"ask for {np.ceil(28 / (-0.1 * np.log(1 - r2 / 0.9))):,.0f} for a regression with 28 parameters"
     for text in page, size({}):
         assert "Too few to develop it" in text
         assert needed in text
-        assert "Beyond the formula" not in text
+        assert "The criteria do not cover" not in text
 
 
 def test_stated_thresholds_make_groups_and_the_first_flags(folder):
@@ -94,8 +94,8 @@ def test_parameters_are_counted_and_what_no_formula_covers_is_named():
     )
     changes = {"inputs.clinical.columns": ["x0", "ward"], "inputs.note": {"kind": "text", "column": "note"}}
     text = size(changes | {"learners": ["logistic", "lightgbm"]}, table)
-    assert re.search("for 4 parameters .* for 6 with the curves", text)
-    assert "need more: LightGBM and the text input note." in text
+    assert re.search("with 4 parameters .* curved \(6 parameters", text)
+    assert "do not cover LightGBM and the text input note," in text
 
 
 def test_held_out_outcomes_have_no_say_before_training():

@@ -54,7 +54,7 @@ def test_a_failed_trial_is_counted_and_passed_over_in_every_repeat(tmp_path):
     run = kmm.run(recipe, DATA, tmp_path)
     assert pd.read_csv(tmp_path / "tables/tuning.csv")["failed"].tolist() == [1, 1]
     assert run.model.recipe.learners[0].settings == {"splines": False}
-    assert "Only the seeds changed" in run.report.read_text(encoding="utf-8")
+    assert "Only the random starts changed" in run.report.read_text(encoding="utf-8")
     with pytest.raises(kmm.KmmError, match=r"every trial failed.*It broke"):
         search(recipe.override({"tune.space.learners.fragile.splines": [True]}), DATA)
 

@@ -64,7 +64,7 @@ def test_each_patient_is_judged_by_an_update_that_did_not_see_them(parent, large
     assert run.predictions["risk"][held].to_numpy() == pytest.approx(expit(log_odds(own, cohort[held])), abs=1e-5)
     before = pd.read_csv(run.folder / "tables/baselines.csv").set_index("model").loc["Before updating"]
     assert before["observed_expected"] == pytest.approx(cohort["event"].mean() / expit(odds).mean(), abs=1e-5)
-    assert "Yes: the Brier score changes by \N{MINUS SIGN}" in run.report.read_text(encoding="utf-8")
+    assert "Yes: its error (Brier score) changes by \N{MINUS SIGN}" in run.report.read_text(encoding="utf-8")
 
 
 def test_few_events_move_the_level_alone_and_descent_grows(large, tmp_path):

@@ -30,7 +30,7 @@ def duplicate_findings(records: Records, patients: np.ndarray, folds: np.ndarray
         yield Finding(
             DUPLICATE,
             f"{items['sample'].nunique():,} samples of {items['patient'].nunique():,} patients share {what} with "
-            f"another patient on another side of the split ({items['content'].nunique():,} distinct). {advice}",
+            f"another patient across training and testing ({items['content'].nunique():,} distinct). {advice}",
         )
 
 

@@ -56,7 +56,7 @@ def _data(choices: Choices, sample_id: str | None) -> Iterator[str]:
     if sample_id:
         yield _because(f"  id: {_quoted(sample_id)}", choices.guesses[sample_id].why)
     if choices.patient:
-        yield from _comment(f"A patient is never on two sides of a split. Why this column: {choices.patient.why}.", 1)
+        yield from _comment(f"No patient is both trained and tested on. Why this column: {choices.patient.why}.", 1)
         yield f"  patient: {_quoted(choices.patient.name)}"
     else:
         yield from _comment(_NO_PATIENT, 1)

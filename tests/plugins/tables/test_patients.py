@@ -102,7 +102,7 @@ def test_noise_scores_as_noise(dropped, tmp_path):
     predictions = pd.read_csv(tmp_path / "run/predictions.csv")
     assert (predictions["fold"].groupby(frame["wer"]).nunique() == 1).all()
     assert run.metrics["auroc"]["value"] < 0.63
-    assert "stays on one side of every split" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "is both trained and tested on" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
     assert kmm.Recipe.load(tmp_path / "run/recipe.yaml").data["patient"] == (None if dropped else "wer")
 
     outside = stays(seed=1)
