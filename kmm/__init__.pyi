@@ -48,3 +48,4 @@ from .runs.simulation import simulate as simulate
 from .runs.starter.command import init as init
 from .runs.updating import update as update
 from .runs.validation import validate as validate
+from .serving.server import serve as serve

@@ -1,7 +1,7 @@
 """The command line's grammar. Nothing heavy is imported here, so that `kmm --help` is instant."""
 
 from argparse import Action, ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -77,11 +77,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 class Command(NamedTuple):
-    """A command's help, and the names from `OPTIONS` that it must and may be given."""
+    """A command's help, and the names from `OPTIONS` that it must and may be given. `own` are not shared."""
 
     summary: str
     required: Sequence[str] = ()
     optional: Sequence[str] = ()
+    own: Mapping[str, dict[str, Any]] = {}
 
 
 _MODEL_OPTIONS = ["--set", "--backend", "--weights", "--plugin"]
@@ -157,6 +158,19 @@ COMMANDS = {
         required=["model", "--data", "--id"],
         optional=["--out", *_MODEL_OPTIONS],
     ),
+    "serve": Command(
+        "offer a model as a form for one patient, and as JSON at /predict",
+        required=["model"],
+        optional=_MODEL_OPTIONS,
+        own={
+            "--port": {"metavar": "P", "type": int, "default": 8000, "help": "8000 by default; 0 takes a free one"},
+            "--host": {
+                "metavar": "ADDRESS",
+                "default": "127.0.0.1",
+                "help": "by default this machine alone; any other needs a token in the environment variable KMM_TOKEN",
+            },
+        },
+    ),
     "cohort": Command(
         "select the patients and write out their inputs, without training",
         required=["recipe", "--out"],
@@ -201,4 +215,6 @@ def parser() -> ArgumentParser:
         for option in command.optional:
             may_be_absent: dict[str, Any] = {} if option.startswith("-") else {"nargs": "?"}
             subparser.add_argument(option, **OPTIONS[option], **may_be_absent)
+        for option, settings in command.own.items():
+            subparser.add_argument(option, **settings)
     return top

@@ -119,6 +119,11 @@ def explain_command(options: Namespace) -> object:
     return largest_effects(table)
 
 
+def serve_command(options: Namespace) -> object:
+    kmm.serve(_model(options), options.port, options.host)
+    return "The server has stopped."
+
+
 def cohort_command(options: Namespace) -> object:
     from kmm.runs.checking import judging_of, lead_of
     from kmm.runs.tally import events_in_words

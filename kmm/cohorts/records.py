@@ -62,7 +62,7 @@ class Records(Ragged):
       (float32; NaN for an event that merely happened) and `hours` (float32 hours before the prediction time), which a
       source that knows only days leaves out. Both times are NaN for what holds at all times.
     - `text`: `text`, never blank.
-    - `image`: `path`, absolute.
+    - `image`: `path`, absolute. For an image that a prediction was given in memory, it is a `data:` URL.
     - `vectors`: `row`, the vector's position in `matrix`, and `item`, which numbers the sample's notes or films from
       0, since one note gives a vector per chunk.
 

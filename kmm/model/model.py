@@ -126,8 +126,7 @@ class Model:
         if scored.spread is not None:
             predictions["spread"] = scored.spread
         predictions["flags"] = cohort.samples["flags"]
-        late = {f"{name}: records after the prediction time, withheld": count for name, count in cohort.late.items()}
-        counts = {what: count for what, count in {**cohort.counts, **late, **scored.counts}.items() if count}
+        counts = all_counts(cohort, scored)
         for what, count in counts.items():
             log.info("%s: %d", what, count)
         predictions.attrs["counts"] = counts
@@ -322,6 +321,12 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<kmm.Model {self.recipe.name!r} on {', '.join(self.recipe.inputs)}>"
+
+
+def all_counts(cohort: Cohort, scored: Scored) -> dict[str, int]:
+    """What reading and scoring these samples converted, withheld, filled or cut short."""
+    late = {f"{name}: records after the prediction time, withheld": count for name, count in cohort.late.items()}
+    return {what: count for what, count in {**cohort.counts, **late, **scored.counts}.items() if count}
 
 
 def _mean(imputations: Sequence[Predictions]) -> Predictions:

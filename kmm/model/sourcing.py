@@ -22,6 +22,7 @@ from kmm.recipe.locations import SAMPLES, Location, detached, detached_pattern
 from kmm.recipe.recipe import Recipe
 from kmm.roles.learner import Scorer
 from kmm.roles.outcome import Outcome
+from kmm.roles.sample_form import SampleForm
 from kmm.roles.source import Source
 
 InMemory: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
@@ -110,6 +111,11 @@ def read_new(recipe: Recipe, data: Data, purpose: str) -> Cohort:
     below = PurePath(recipe.data.get(SAMPLES) or "_").parent.parts  # the folders that the recipe's samples lay in
     alike = path.parent.parts[len(path.parent.parts) - len(below) :] == below
     return _read(recipe, path.parents[len(below) if alike else 0], path, purpose)
+
+
+def sample_form(recipe: Recipe) -> SampleForm | None:
+    """Return what a new sample of a saved model is made of, if its source can read one by itself."""
+    return create(recipe.source, Source).sample_form(recipe.inputs, attributes(recipe, "predict"))
 
 
 def with_outcome_settled(recipe: Recipe, cohort: Cohort) -> Recipe:

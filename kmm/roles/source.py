@@ -1,11 +1,12 @@
 """The role that reads files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kmm.base.plugin import Plugin
 from kmm.cohorts.cohort import Cohort, Request
 from kmm.recipe.inputs import Input
+from kmm.roles.sample_form import SampleForm
 
 
 class Source(Plugin):
@@ -61,6 +62,17 @@ class Source(Plugin):
         The frames come in `Request.frames`, and that of the table named `samples` also in `Request.samples`.
         """
         return {}
+
+    def sample_form(self, inputs: Mapping[str, Input], features: Sequence[str]) -> SampleForm | None:
+        """Say what one new sample is made of, if `kmm serve` can take it from a request.
+
+        The server puts the samples into the tables of `table_files`, and finds each again by the cohort's `row`.
+
+        Args:
+            inputs: The model's inputs.
+            features: The other columns that the model reads, as in `Request.features`.
+        """
+        return None
 
     @staticmethod
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

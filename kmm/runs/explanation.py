@@ -22,7 +22,8 @@ from kmm.model.model import Model
 from kmm.model.sourcing import Data
 from kmm.report.sample_page import require_page
 from kmm.runs.event_questions import without_periods, without_summaries
-from kmm.runs.explanation_page import explain_on_page
+from kmm.runs.explanation_page import as_rows, explain_on_page
+from kmm.runs.occlusion import Occlusion
 from kmm.runs.perturbation import forms, with_records
 
 _MOST_PARTS = 200
@@ -80,13 +81,26 @@ def explain(model: Model | str | Path, data: Data, id: object, page: str | Path 
     cohort = model.read(data, "predict", only=spell(id))
     if not len(cohort):
         raise KmmError(f"{cohort.origin} has no sample with the id {spell(id)!r}. `kmm predict` lists the ids.")
+    table = _all_effects(model, cohort)
+    table = table.drop(columns="column") if table["column"].nunique() == 1 else table
+    return table if page is None else explain_on_page(page, model, cohort, table)
+
+
+def effects_with_words(model: Model, cohort: Cohort) -> pd.DataFrame:
+    """Return `explain`'s table for a cohort of one sample, with `column` and a row for each word. No file is made."""
+    table, occlusion = _all_effects(model, cohort), Occlusion(model, cohort)
+    predicted = table.groupby("column", sort=False)["risk"].first()
+    texts = [name for name, records in cohort.inputs.items() if records.kind == "text" and len(records.frame)]
+    return pd.concat([table, *(rows for name in texts for rows in as_rows(occlusion.words(name), predicted))])
+
+
+def _all_effects(model: Model, cohort: Cohort) -> pd.DataFrame:
     questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
     copies = cohort.take(np.zeros(len(questions) + 1, int))
     stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}
     predictions = model.score(with_records(copies, stacked)).predictions
     effects = {column: _effects(questions, risks[0], risks[1:]) for column, risks in predictions.items()}
-    table = pd.concat(effects, names=["column"]).reset_index("column", drop=len(effects) == 1).reset_index(drop=True)
-    return table if page is None else explain_on_page(page, model, cohort, table)
+    return pd.concat(effects, names=["column"]).reset_index("column").reset_index(drop=True)
 
 
 def _effects(questions: Sequence[_Question], risk: float, answers: np.ndarray) -> pd.DataFrame:

@@ -39,11 +39,11 @@ def explain_on_page(path: Path, model: Model, cohort: Cohort, effects: pd.DataFr
     )
     write_sample_page(path, sample)
     occluded: list[Notes | Picture] = [*notes, *pictures]
-    added = [part[effects.columns] for shown in occluded for part in _as_rows(shown, predicted)]
+    added = [part[effects.columns] for shown in occluded for part in as_rows(shown, predicted)]
     return pd.concat([effects, *added], ignore_index=True)
 
 
-def _as_rows(shown: Notes | Picture, predicted: pd.Series) -> Iterator[pd.DataFrame]:
+def as_rows(shown: Notes | Picture, predicted: pd.Series) -> Iterator[pd.DataFrame]:
     level, parts = ("word", shown.effects.index) if isinstance(shown, Notes) else ("region", shown.places)
     for column, risk in predicted.items():
         effect = shown.effects[column].to_numpy()

@@ -14,6 +14,7 @@ from kmm.files.table import RawTable, read_table, table_digest
 from kmm.files.units import Measured
 from kmm.files.vectors import read_vectors, vector_columns, vectors_of
 from kmm.recipe.inputs import Input, Long
+from kmm.roles.sample_form import RecordList, SampleField, SampleForm
 from kmm.roles.task import History, Labelled, Picked, TaskSetting, pick_samples
 
 __all__ = [
@@ -32,7 +33,10 @@ __all__ = [
     "Notice",
     "Picked",
     "RawTable",
+    "RecordList",
     "Request",
+    "SampleField",
+    "SampleForm",
     "TaskSetting",
     "TimeUnit",
     "Timeline",

@@ -1,9 +1,12 @@
 """JPEG, PNG and DICOM files as 8-bit pictures, the way a viewer shows them."""
 
+from typing import BinaryIO
+
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 import kmm
+from kmm.toolkit.files import open_image
 from kmm_image.levels import picture, white_in_use
 
 MOST_PIXELS = 80_000_000
@@ -13,22 +16,28 @@ MOST_ELONGATED = 50
 
 def read_image(path: str) -> Image.Image:
     """Return the picture upright, in mode `L` or `RGB`."""
+    name = "that was sent" if path.startswith("data:") else path
     try:
-        try:
-            with Image.open(path, formats=["JPEG", "PNG"]) as image:
-                _check_size(path, *image.size)
-                ImageOps.exif_transpose(image, in_place=True)
-                return _eight_bits(image)
-        except UnidentifiedImageError:
-            return _read_dicom(path)
+        with open_image(path) as stream:
+            return _decoded(stream, name)
     except kmm.KmmError:
         raise
     except Image.DecompressionBombError:
-        raise _too_large(path) from None
+        raise _too_large(name) from None
     except Exception as error:
         # A decoder's own message may quote the file's header, which names the patient.
         cause = getattr(error, "strerror", None) or "it is damaged, cut short, or not JPEG, PNG or DICOM"
-        raise kmm.KmmError(f"Cannot read the image {path}: {cause}. Replace it, or leave its cell empty.") from None
+        raise kmm.KmmError(f"Cannot read the image {name}: {cause}. Replace it, or leave its cell empty.") from None
+
+
+def _decoded(stream: BinaryIO, path: str) -> Image.Image:
+    try:
+        with Image.open(stream, formats=["JPEG", "PNG"]) as image:
+            _check_size(path, *image.size)
+            ImageOps.exif_transpose(image, in_place=True)
+            return _eight_bits(image)
+    except UnidentifiedImageError:
+        return _read_dicom(stream, path)
 
 
 def _check_size(path: str, width: int, height: int) -> None:
@@ -52,9 +61,9 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def _read_dicom(path: str) -> Image.Image:
+def _read_dicom(stream: BinaryIO, path: str) -> Image.Image:
     from kmm_image import dicom  # pydicom is slow to import, and most cohorts have no need of it
 
-    file = dicom.read_header(path)
+    file = dicom.read_header(stream, path)
     _check_size(path, file.Columns, file.Rows)
     return dicom.render(file, path)

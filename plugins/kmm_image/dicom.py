@@ -1,7 +1,7 @@
 """A DICOM file's picture, as its header says that it should be shown."""
 
 from io import BytesIO
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
@@ -18,12 +18,14 @@ _DISPLAY_GROUPS = (0x0028, 0x2050)
 _REQUIRED = ("Rows", "Columns", "SamplesPerPixel", "PhotometricInterpretation", "BitsAllocated")
 
 
-def read_header(path: str) -> Dataset:
+def read_header(stream: BinaryIO, path: str) -> Dataset:
     """Open a file, with or without a preamble. A tag that is empty counts as absent."""
-    with Path(path).open("rb") as stream:
-        # pydicom expects a file without the preamble to lack the mark that follows it, too.
-        source = BytesIO(stream.read()) if stream.read(len(_MARK)) == _MARK else path
-    file = pydicom.dcmread(source, defer_size="1 MB", force=True)
+    stream.seek(0)
+    # pydicom expects a file without the preamble to lack the mark that follows it, too.
+    if stream.read(len(_MARK)) == _MARK:
+        stream = BytesIO(stream.read())
+    stream.seek(0)
+    file = pydicom.dcmread(stream, defer_size="1 MB", force=True)
     if file.preamble is None and "PixelData" not in file:
         raise InvalidDicomError
     for element in [element for group in _DISPLAY_GROUPS for element in file.group_dataset(group)]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import kmm
-from kmm.toolkit.files import TEXT, log
-from kmm.toolkit.sources import ALWAYS, Column, Input, Long, RawTable, Timeline, vectors_of
+from kmm.toolkit.files import TEXT, data_url, log
+from kmm.toolkit.sources import ALWAYS, Column, Input, Long, RawTable, Request, Timeline, vectors_of
 from kmm_tables.linking import link
 from kmm_tables.order import CHUNK, by_chunk, by_content, item_numbers
 from kmm_tables.results import read_events, with_worded_events
@@ -94,6 +95,8 @@ def _records(
         frame = frame.assign(code=frame["code"].cat.remove_unused_categories())
         frame.insert(0, "day", seen.day)
         frame, owners = with_worded_events(frame.assign(hours=seen.hours), owners)
+    elif isinstance(spec, kmm.Image) and _holds_files(table[spec.column], samples.request):
+        frame = pd.DataFrame({"path": _data_urls(table[spec.column].take(rows))})
     elif isinstance(spec, kmm.Image):
         request = samples.request
         beside_samples = spec.file in (None, *(request.frames or ())) or isinstance(request.samples, Path)
@@ -124,6 +127,10 @@ def _content(
             more = table[column].text()
             text = (text + "\n" + more).fillna(text).fillna(more)
         frame = pd.DataFrame({"text": text})
+    elif isinstance(spec, kmm.Image) and _holds_files(
+        table[spec.column], samples.request
+    ):  # they have no names to be ordered by
+        frame = pd.DataFrame({"path": np.where(table[spec.column].values.is_valid(), table.rows, np.nan)})
     elif isinstance(spec, kmm.Image):
         frame = pd.DataFrame({"path": table[spec.column].text()})
     elif isinstance(spec, kmm.Events):
@@ -168,6 +175,16 @@ def _check_timeless(name: str, spec: Long, table: RawTable, samples: Samples) ->
         )
     sentence = f"The records of {name!r} have no times; all are taken to be known at the prediction time."
     (samples.read_log.warnings if spec.joined_by == "patient" else samples.read_log.statements).append(sentence)
+
+
+def _holds_files(column: Column, request: Request) -> bool:
+    """Whether the cells are images themselves. Elsewhere, bytes are paths, as some programs write them to Parquet."""
+    return request.frames is not None and request.purpose == "predict" and pa.types.is_binary(column.values.type)
+
+
+def _data_urls(column: Column) -> pd.Series:
+    """As Python's own strings, they are not copied when a sample is."""
+    return pd.Series([data_url(content) for content in column.values.to_pylist()], dtype=object)
 
 
 def _paths(column: Column, pattern: str, folder: Path) -> pd.Series:

@@ -1,6 +1,6 @@
 """The source for data in the Medical Event Data Standard (MEDS)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,8 +9,9 @@ from pydantic import Field
 
 import kmm
 from kmm.toolkit.settings import Folder, Location, create
-from kmm.toolkit.sources import Exclusion, Input, Request, TaskSetting, as_days
+from kmm.toolkit.sources import Exclusion, Input, Request, SampleForm, TaskSetting, as_days
 from kmm_tables.editions import Edition, with_edition
+from kmm_tables.forms import meds_form
 from kmm_tables.meds_inputs import check_inputs, read_inputs
 from kmm_tables.meds_layout import SPLITS, TABLES, find_root, find_shards, find_splits, label_files
 from kmm_tables.meds_samples import HOSPITAL_STAYS, MedsSamples, labelled_samples, picked_samples
@@ -99,8 +100,11 @@ class Meds(kmm.Source):
     def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
         return dict(TABLES)
 
+    def sample_form(self, inputs: Mapping[str, Input], features: Sequence[str]) -> SampleForm:
+        return meds_form(inputs, features)
+
     def read(self, request: Request) -> kmm.Cohort:
-        opener, shards = TableOpener(request), find_shards(request, self.root)
+        opener, shards = TableOpener(request, files=TABLES), find_shards(request, self.root)
         check_inputs(request)
         samples = self._samples(request, shards, opener)
         rows, columns = samples.rows, samples.columns

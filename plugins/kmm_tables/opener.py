@@ -53,17 +53,20 @@ class TableOpener:
     """Opens tables, and keeps their digests, counts and notations.
 
     Only a run records digests, so none are taken for a prediction. `usual` holds the training data's notations by
-    place, which settle what new data leave open.
+    place, which settle what new data leave open. `files` is the source's `table_files`, by which frames are named.
     """
 
     def __init__(
-        self, request: Request, options: ReadOptions | None = None, usual: Mapping[str, Notation] | None = None
+        self,
+        request: Request,
+        options: ReadOptions | None = None,
+        usual: Mapping[str, Notation] | None = None,
+        files: Mapping[str, str] | None = None,
     ) -> None:
         self._purpose, self._options = request.purpose, options or ReadOptions()
         self._usual = usual or {}
-        self._frame_names = {
-            id(frame): f"the table {Path(file).name}" for file, frame in (request.frames or {}).items()
-        }
+        frames = request.frames or {}
+        self._frame_names = {id(frames[file]): name for name, file in (files or {}).items() if file in frames}
         self.digests: dict[str, str] = {}
         self.unseen_columns = set(self._options.missing)
         self._opened: list[_Opened] = []
@@ -73,7 +76,7 @@ class TableOpener:
     ) -> RawTable:
         """Open the table that `place` names, such as `samples` or `inputs.labs`. Without one, no notation is kept."""
         usual = None if self._purpose == "train" else self._usual.get(place, Notation())
-        called = self._frame_names.get(id(source), "the DataFrame")
+        called = f"the table {self._frame_names[id(source)]}" if id(source) in self._frame_names else "the DataFrame"
         table = read_table(source, expected, sheet=sheet, usual=usual, name=called, **vars(self._options))
         if usual and (self._options.decimal or self._options.date_format):
             options = self._options.yielding_to(table.notation(), usual)

@@ -1,6 +1,6 @@
 """The source for a researcher's own tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -19,6 +19,7 @@ from kmm.toolkit.sources import (
     Notice,
     RawTable,
     Request,
+    SampleForm,
     TaskSetting,
     TimeUnit,
     all_integers,
@@ -27,6 +28,7 @@ from kmm.toolkit.sources import (
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.course import Course
 from kmm_tables.editions import Edition, with_edition
+from kmm_tables.forms import tables_form
 from kmm_tables.inputs import read_inputs
 from kmm_tables.notices import MISSING_CODE
 from kmm_tables.opener import ReadOptions, TableOpener
@@ -165,10 +167,27 @@ class Tables(kmm.Source):
     def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
         """A long input's table has the input's name. If the recipe names no file for it, `NAME.csv` stands in."""
         stays = self.task.stays if self.task else {}
-        files = {"join": self.join, "stays": stays.get("file"), "events": (stays.get("events") or {}).get("file")}
+        files = {
+            "join": self.join,
+            "stays": stays.get("file"),
+            "outcome_events": (stays.get("events") or {}).get("file"),
+        }
         files = {name: file for name, file in files.items() if file}
         files |= {name: spec.file or f"{name}.csv" for name, spec in inputs.items() if isinstance(spec, Long)}
         return files | {"samples": self.samples or "samples"}
+
+    def sample_form(self, inputs: Mapping[str, Input], features: Sequence[str]) -> SampleForm:
+        long = {name: spec for name, spec in inputs.items() if isinstance(spec, Long)}
+        filed = {name: spec for name, spec in long.items() if spec.file not in (None, self.samples)}
+        own = {name: spec for name, spec in inputs.items() if name not in filed}
+        task = self.task if self.task and not self.time else None  # with the short form, a sample gives its own time
+        types, time = dict(self.types), self.time
+        if task:
+            time = task.stays["admitted"]
+            written = self.notation.get("samples", Notation()).columns.get(header_key(time))
+            types[time] = "numbers" if written and written.size else "dates"
+            features = [name for name in features if name not in task.plugin.columns]
+        return tables_form(own, filed, features, id=self.id, patient=self.patient, time=time, types=types, task=task)
 
     def read(self, request: Request) -> kmm.Cohort:
         files = self._files_of_frames(request)
@@ -176,7 +195,10 @@ class Tables(kmm.Source):
         request = replace(request, inputs={**request.inputs, **moved})
         long = {f"inputs.{name}": spec for name, spec in request.inputs.items() if isinstance(spec, Long)}
         usual = {place: _notation(spec.notation, place) for place, spec in long.items()}
-        opener, read_log = TableOpener(request, self.options, usual | self.notation), ReadLog()
+        opener, read_log = (
+            TableOpener(request, self.options, usual | self.notation, self.table_files(request.inputs)),
+            ReadLog(),
+        )
         read_log.settled |= {f"inputs.{name}.file": file for name, file in files.items()}
         wanted, source = self._columns(request), self._source(request)
         everyone = opener.open(source, [name for names in wanted.values() for name in names], "samples", self.sheet)

@@ -103,7 +103,7 @@ def test_each_frame_is_part_of_an_evaluations_identity(model, frames, tmp_path):
         ({"lab": pd.DataFrame()}, "no table that this recipe reads. Did you mean 'labs'"),
         ({"labs": "labs.csv"}, "should be a pandas DataFrame, not str"),
         ({"results": pd.DataFrame()}, "second DataFrame"),
-        ({"labs": pd.DataFrame({"visit": ["v00001"], "code": "marker", "value": "1.2.3"})}, "table results.csv, row 1"),
+        ({"labs": pd.DataFrame({"visit": ["v00001"], "code": "marker", "value": "1.2.3"})}, "table labs, row 1"),
     ],
 )
 def test_a_mistake_names_its_table(model, frames, change, expected):

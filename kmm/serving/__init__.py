@@ -1,0 +1,1 @@
+"""`kmm serve`: a saved model behind a form and a JSON interface."""
