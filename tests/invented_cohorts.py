@@ -71,6 +71,17 @@ def fitted_with_baselines(recipe, data):
     return training.fit(0), training.cohort.take(training.checked.folds.test(0))
 
 
+def tuned_side(checked, saved=None):
+    """The data under the first fold's best settings, and its trials."""
+    from kmm.base.snapshots import Snapshots
+    from kmm.base.terminal import Stopwatch
+    from kmm.jobs.executor import carry_out
+    from kmm.runs.training import Training
+    from kmm.runs.tuning import tuned
+
+    return carry_out(tuned(Training(checked).ready(), 0, saved or Snapshots(), Stopwatch()))
+
+
 def start(*arguments, cwd=None, **environment):
     """Start Python in a new process."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

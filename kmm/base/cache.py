@@ -18,7 +18,7 @@ from kmm.base.writing import CannotWrite, atomic, writing
 AREAS = ("cohorts", "features", "weights", "digests", "compiled")
 _WORTH_REMEMBERING = 8 << 20
 # These parts of kmm only use what is cached, so a change to them leaves it valid.
-_READERS = [CORE / part for part in ("cli", "evaluation", "report", "runs")]
+_READERS = [CORE / part for part in ("cli", "evaluation", "jobs", "report", "runs")]
 
 
 def root() -> Path:

@@ -1,6 +1,5 @@
 """Names to classes. A plugin is imported only when something names it."""
 
-import importlib.util
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import TypeVar, overload
 
 from kmm.base.errors import KmmError, suggest
@@ -16,6 +16,8 @@ from kmm.base.plugin import Plugin
 PluginClass = TypeVar("PluginClass", bound=type[Plugin])
 Role = TypeVar("Role", bound=Plugin)
 _classes: dict[str, type[Plugin]] = {}
+# The path and the source of each loose file that has been run, by its module's name.
+loaded_files: dict[str, tuple[Path, bytes]] = {}
 
 
 def register(name: str) -> Callable[[PluginClass], PluginClass]:
@@ -124,14 +126,31 @@ def package_of(name: str) -> str:
 def load_file(path: str | Path) -> None:
     """Run a loose Python file, so that the plugins in it register themselves."""
     path = Path(path).resolve()
-    spec = importlib.util.spec_from_file_location(f"_kmm_file_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
+    if not path.is_file() or path.suffix != ".py":
         raise KmmError(f"--plugin {path}: there is no such Python file.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    load_source(path, path.read_bytes())
+
+
+def load_source(path: Path, source: bytes) -> None:
+    """Run the content of a loose file, which need not be on this machine."""
+    module = ModuleType(f"_kmm_file_{path.stem}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
     try:
-        spec.loader.exec_module(module)
+        exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
         raise KmmError(f"--plugin {path} failed to load: {type(error).__name__}: {error}") from error
+    loaded_files[module.__name__] = path, source
+
+
+def unpackaged() -> dict[str, type[Plugin]]:
+    """The registered plugins that no installed package offers: those of a script, a notebook or a loose file."""
+    packages = {_top_package(entry.module) for entries in _advertised().values() for entry in entries}
+    return {name: cls for name, cls in _classes.copy().items() if _top_package(cls.__module__) not in packages}
+
+
+def forget_unpackaged() -> None:
+    for name in unpackaged():
+        del _classes[name]
 
 
 @cache

@@ -2,11 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 log = logging.getLogger("kmm")
+_hidden = ContextVar("hidden", default=False)
 
 
 def progress(items: Iterable[Any] | None, label: str, total: int | None = None, unit: str = "it") -> Any:
@@ -24,7 +26,18 @@ def progress(items: Iterable[Any] | None, label: str, total: int | None = None, 
     """
     from tqdm.auto import tqdm
 
-    return tqdm(items, desc=label, total=total, unit=unit, leave=False, disable=None, dynamic_ncols=True)
+    disable = _hidden.get() or None
+    return tqdm(items, desc=label, total=total, unit=unit, leave=False, disable=disable, dynamic_ncols=True)
+
+
+@contextmanager
+def without_bars(hide: bool = True) -> Iterator[None]:
+    """Meanwhile this thread draws no bar, so that jobs which run at once leave the display to their run."""
+    before = _hidden.set(hide)
+    try:
+        yield
+    finally:
+        _hidden.reset(before)
 
 
 class Stopwatch:
@@ -42,4 +55,8 @@ class Stopwatch:
     def stage(self, name: str) -> Iterator[None]:
         start = self.seconds
         yield
-        self.stages[name] = round(self.stages.get(name, 0) + self.seconds - start, 3)
+        self.add({name: self.seconds - start})
+
+    def add(self, stages: Mapping[str, float]) -> None:
+        for name, seconds in stages.items():
+            self.stages[name] = round(self.stages.get(name, 0) + seconds, 3)

@@ -19,6 +19,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "change a recipe's setting; may be repeated",
     },
     "--plugin": {"metavar": "FILE.py", "action": "append", "default": [], "help": "load the plugins in a Python file"},
+    "--jobs": {"metavar": "N", "type": int, "help": "how many processes share the fits; by default as many as help"},
+    "--scheduler": {"metavar": "ADDRESS", "help": "do the fits on the Dask cluster whose scheduler is there"},
     "--backend": {
         "choices": ("tensorflow", "jax", "torch"),
         "help": "what runs the neural network; tensorflow by default",
@@ -117,6 +119,8 @@ COMMANDS = {
             "--data",
             "--out",
             "--set",
+            "--jobs",
+            "--scheduler",
             "--backend",
             "--devices",
             "--precision",

@@ -54,6 +54,8 @@ def run_command(options: Namespace) -> object:
         _recipe(options),
         options.data,
         options.out,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
         devices=options.devices,
         hosts=kmm.Hosts(*job) if options.coordinator else None,
         precision=options.precision,

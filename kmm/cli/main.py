@@ -13,9 +13,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake ends with status 2 and no traceback."""
     options = parser().parse_args(arguments)
     # Imported here, so that --help and a mistyped option answer at once.
-    from kmm.base import registry
+    from kmm.base import process, registry
     from kmm.base.terminal import log
-    from kmm.cli import commands, process
+    from kmm.cli import commands
     from kmm.network import backend
 
     handler = logging.StreamHandler(sys.stderr)

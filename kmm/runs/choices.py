@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from kmm.runs.tuning import Trial, best
+from kmm.runs.fits import Trial
+from kmm.runs.tuning import best
 
 
 def tuning_tables(searches: Mapping[str, list[Trial]]) -> dict[str, pd.DataFrame]:

@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from kmm.base.errors import KmmError
 from kmm.base.snapshots import Snapshots
+from kmm.base.terminal import Stopwatch
 from kmm.cohorts.cohort import Labels
+from kmm.jobs.executor import carry_out
 from kmm.model import sourcing
 from kmm.recipe.creation import create
 from kmm.recipe.recipe import Recipe, RecipeLike, as_recipe
@@ -53,7 +55,8 @@ class RecipeEstimator(BaseEstimator):
                 "An estimator takes every row of X with its y. Remove the settings under data that select rows or "
                 "compute the outcome, such as include and exclude, and leave out rows whose outcome is unknown."
             )
-        self.model_ = tuned(Training(checked), None, Snapshots())[0].fit(None).model
+        ready, _ = carry_out(tuned(Training(checked).ready(), None, Snapshots(), Stopwatch()))
+        self.model_ = Training(ready).fit(None).model
         self._view_columns = [view.columns for view in self.model_.outcome.views(checked.labels).values()]
         return checked.labels.take(places)
 

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import re
 import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +19,21 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
+from kmm.jobs.executor import Goal
+from kmm.jobs.job import Job, Plan
 from kmm.model.loading import load
 from kmm.model.model import Model
 from kmm.network import devices
 from kmm.roles.learner import Epoch
-from kmm.runs.checking import Checked, SharedWork
+from kmm.runs.checking import Checked
 from kmm.runs.choices import tuning_tables
 from kmm.runs.design import design_in_words
-from kmm.runs.fits import fit_side, score_fold
+from kmm.runs.fits import Done, Trial, fit_side
 from kmm.runs.planning import developments
 from kmm.runs.provenance import identity, provenance
 from kmm.runs.results import Results, write_results
-from kmm.runs.training import Training
-from kmm.runs.tuning import Trial, best
+from kmm.runs.training import Ready, Training
+from kmm.runs.tuning import best, tuned
 from kmm.runs.workspace import Workspace
 
 
@@ -36,62 +42,79 @@ class Experiment:
 
     Args:
         out: The folder. By default it is named after the recipe and its identity, so that it is never another run's.
-        shared: What a study's variants share.
+        in_study: Whether its fits are kept, for other variants to use.
     """
 
-    def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, shared: SharedWork | None = None) -> None:
-        self.checked, self.recipe, self._watch = checked, checked.recipe, watch
+    def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, in_study: bool = False) -> None:
+        self.checked, self.recipe, self._watch, self._in_study = checked, checked.recipe, watch, in_study
         self._judging = checked.judging
         self._kept: Model | None = None
-        self._training = Training(checked, watch, shared)
+        self._training = Training(checked, watch)
         own = identity(self.recipe, checked.cohort, self._training.checkpoints)
         self.workspace = Workspace(out or default_folder(self.recipe.name, own), own, devices.current().chief)
 
-    def run(self) -> None:
+    def begin(self, held: ExitStack, then: Callable[[], None] | None = None) -> Goal:
+        """Claim the folder, at most for as long as `held`, and return the jobs that fill it. `then` is called last."""
         for finding in self.checked.audit.itertuples():
             log.warning("Audit%s: %s", f" of {finding.input}" if finding.input else "", finding.finding)
-        with self.workspace.claimed() as saved:
-            cohort = self._training.cohort
-            devices.current().wait_for_hosts()  # one that had the features cached may be hours ahead
-            repeats = [self._repeat(number, saved) for number in range(self.recipe.evaluate.repeats)]
-            scored = repeats[0]
-            final = self._fit_final(saved) if len(scored) > 1 else scored[0]
-            record = provenance(self.recipe, cohort) | {
-                "resumed_from": saved.resumed[-1] if saved.resumed else None,
-                "outcome": self._judging.description(),
-                "thresholds": self._judging.thresholds([fold for own in repeats for fold in own]),
-                "epoch_seconds": [Epoch(*epoch).seconds for fold in scored for epoch in fold["epochs"]],
-            }
-            if self.recipe.tune:
-                record["tuned"] = best(_trials(final)).settings
-            self.workspace.publish(
-                lambda folder: self._write(folder, repeats, final, saved, record),
-                lambda: record | {"seconds": self._watch.stages},
-            )
+        claim = held.enter_context(ExitStack())
+        saved, ready = claim.enter_context(self.workspace.claimed()), self._training.ready()
+        devices.current().wait_for_hosts()  # one that had the features cached may be hours ahead
+        count, plans = len(self.checked.folds), []
+        for number in range(self.recipe.evaluate.repeats):
+            own, place = replace(ready, checked=self.checked.repeat(number)), saved.at(f"repeat {number}")
+            for fold in range(count):
+                # If there is only one fold, the first repeat's model is the one that is saved.
+                is_saved = count == 1 and not number
+                plans.append(self._side(own, fold, (place if number else saved).at(f"fold {fold}"), is_saved))
+        if count > 1:
+            plans.append(self._side(ready, None, saved.at("final model"), is_saved=True))
 
-    def _repeat(self, number: int, saved: Snapshots) -> list[State]:
-        """Score each fold of a repeat. If there is only one, the first repeat's model is the one that is saved."""
-        training = self._training.on(self.checked.repeat(number))
-        count, scored = len(training.checked.folds), list[State]()
-        for fold in range(count):
-            place = (saved.at(f"repeat {number}") if number else saved).at(f"fold {fold}")
-            if (state := place.read()) is None:
-                model, state = score_fold(training, fold, place)
-                if count == 1 and not number:
-                    self._keep(model, saved)
-                place.write(state)
-            scored.append(state)
-        return scored
+        def finish(states: list[State]) -> None:
+            repeats = [states[count * number :][:count] for number in range(self.recipe.evaluate.repeats)]
+            with claim:
+                self._publish(repeats, states[-1 if count > 1 else 0], saved)
+            self._kept = None
+            if then:
+                then()
 
-    def _fit_final(self, saved: Snapshots) -> State:
-        _, fitted, state = fit_side(self._training, None, saved.at("final model"))
-        self._keep(fitted.model, saved)
+        return Goal(plans, 1 + (self.recipe.tune.trials if self.recipe.tune else 0), finish)
+
+    def _side(self, ready: Ready, fold: int | None, saved: Snapshots, is_saved: bool) -> Plan[State]:
+        """Tune, if the recipe says so, and fit a fold's model or, with `None`, that of all samples."""
+        if (state := saved.read()) is not None:
+            return state
+        ready, trials = yield from tuned(ready, fold, saved, self._watch)
+
+        def receive(done: Done) -> State:
+            self._watch.add(done.seconds)
+            if done.model and saved.writes and saved.folder:
+                done.model.save(saved.folder / "model.kmm")
+                self._kept = done.model
+            return done.state | {"trials": trials}
+
+        patients = ready.checked.cohort.patients
+        samples = len(patients if fold is None else ready.checked.folds.development(fold, patients))
+        title = f"{self.recipe.name}: {', '.join(saved.place)}, {samples} samples"
+        work = partial(fit_side, ready, fold, in_study=self._in_study, with_model=is_saved)
+        [state] = yield [Job(title, work, saved, saved.place, receive)]
         return state
 
-    def _keep(self, model: Model, saved: Snapshots) -> None:
-        if saved.writes and saved.folder:
-            model.save(saved.folder / "model.kmm")
-            self._kept = model
+    def _publish(self, repeats: list[list[State]], final: State, saved: Snapshots) -> None:
+        record = provenance(self.recipe, self.checked.cohort) | {
+            "resumed_from": saved.resumed[-1] if saved.resumed else None,
+            "outcome": self._judging.description(),
+            "thresholds": self._judging.thresholds([fold for own in repeats for fold in own]),
+            "epoch_seconds": [Epoch(*epoch).seconds for fold in repeats[0] for epoch in fold["epochs"]],
+        }
+        if record["backend"]:
+            record["devices"] = final["devices"]
+        if self.recipe.tune:
+            record["tuned"] = best(_trials(final)).settings
+        self.workspace.publish(
+            lambda folder: self._write(folder, repeats, final, saved, record),
+            lambda: record | {"seconds": self._watch.stages},
+        )
 
     def _write(
         self, folder: Path, repeats: list[list[State]], final: State, saved: Snapshots, record: dict[str, Any]

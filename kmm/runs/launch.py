@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ def run(
     data: Data = None,
     out: str | Path | None = None,
     *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     backend: str | None = None,
     devices: int | str = 1,
     hosts: Hosts | None = None,
@@ -41,6 +44,9 @@ def run(
         data: The folder that the recipe's paths start in, or a file or DataFrame that replaces its samples. A mapping
             such as `{"samples": stays, "labs": labs}` replaces several tables, each under its input's or file's name.
         out: The run's folder; by default one under `runs`, named after the recipe.
+        jobs: How many processes share the folds, repeats, variants and trials, this one among them. By default, as many
+            as the work, the cores, the memory and the GPUs make worthwhile. The results do not depend on it.
+        scheduler: The address of a Dask scheduler, whose workers then do those fits; at most `jobs` of them at once.
         backend: `tensorflow`, `jax` or `torch`.
         devices: How many GPUs to use on each host, or `all`. `cpu:2` makes two logical CPU devices, for tests.
         hosts: The processes of a JAX job. TensorFlow reads `TF_CONFIG` instead.
@@ -66,25 +72,36 @@ def run(
     backends.choose(backend)
 
     # Imported here, so that a mistake in the recipe is reported before anything heavy loads.
-    from kmm.features.needs import has_network, needs_keras
-    from kmm.network.devices import use, without_keras
-    from kmm.network.watching import watched_by
     from kmm.runs.checking import check, check_recipes, each_variant
-    from kmm.runs.folder import Run, Study
+    from kmm.runs.spreading import crew_for, reasons_to_stay, suit
 
-    folder = None if out is None else Path(out).expanduser()
     variants = each_variant(recipe)
-    if (callbacks or tensorboard) and not any(map(has_network, variants.values())):
-        raise KmmError("Callbacks and TensorBoard watch a network, and this recipe has none. Add it to the learners.")
-    on_keras = hosts or devices != 1 or any(map(needs_keras, variants.values()))
-    with use(devices, hosts, precision) if on_keras else without_keras() as used, watched_by(callbacks, tensorboard):
+    with ExitStack() as held:
+        reasons = reasons_to_stay(devices, hosts, callbacks)
+        crew = held.enter_context(crew_for(variants, jobs, scheduler, reasons, precision, tensorboard))
+
+        from kmm.features.needs import has_network, needs_keras
+        from kmm.jobs.executor import execute
+        from kmm.network.devices import use, without_keras
+        from kmm.network.watching import watched_by
+        from kmm.runs.folder import Run, Study
+
+        if (callbacks or tensorboard) and not any(map(has_network, variants.values())):
+            raise KmmError(
+                "Callbacks and TensorBoard watch a network, and this recipe has none. Add it to the learners."
+            )
+        on_keras = hosts or devices != 1 or any(map(needs_keras, variants.values()))
+        used = held.enter_context(use(devices, hosts, precision) if on_keras else without_keras())
+        held.enter_context(watched_by(callbacks, tensorboard))
+        suit(crew, used)
         check_recipes(variants, used.total)
         from kmm.runs.experiment import Experiment
         from kmm.runs.study import run_study
 
         watch.stages["start"] = watch.seconds
+        folder = None if out is None else Path(out).expanduser()
         if recipe.variants:
-            folder = run_study(recipe, data, folder, overwrite)
+            folder = run_study(recipe, data, folder, overwrite, crew)
             return Study(folder) if used.chief else None
         with watch.stage("cohort"):
             checked = check(recipe, data)
@@ -93,5 +110,5 @@ def run(
             log.warning("This run has already finished in %s, and is not repeated.", experiment.workspace.folder)
             experiment.workspace.tidy()
         else:
-            experiment.run()
+            execute([experiment.begin(held)], crew)
         return Run(experiment.workspace.folder) if used.chief else None

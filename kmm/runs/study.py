@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import write_text
 from kmm.evaluation.held_out import HeldOut
 from kmm.evaluation.whole import Whole
+from kmm.jobs.executor import execute
+from kmm.jobs.job import Crew
 from kmm.model.sourcing import Data, located, may_name_patients
 from kmm.network import devices
 from kmm.recipe.recipe import Recipe
@@ -26,18 +30,18 @@ from kmm.runs.provenance import provenance
 from kmm.runs.workspace import Workspace
 
 
-def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> Path:
+def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool, crew: Crew) -> Path:
     """Check every variant, then run those that have not finished, or with `overwrite` all. Return the folder."""
-    shared = SharedWork()
     watch = Stopwatch()
     with watch.stage("cohort"):
-        checked = check_variants(each_variant(recipe), data, shared)
+        checked = check_variants(each_variant(recipe), data, SharedWork())
     _require_same_views(checked)
     lead, first = next(iter(checked.items()))
     out = out or default_folder(
         recipe.name, [[variant.recipe.to_dict(), variant.cohort.files] for variant in checked.values()]
     )
-    experiments = {name: Experiment(variant, out / name, Stopwatch(), shared) for name, variant in checked.items()}
+    watches = {name: Stopwatch() for name in checked}
+    experiments = {name: Experiment(own, out / name, watches[name], in_study=True) for name, own in checked.items()}
     identities = [experiment.workspace.identity for experiment in experiments.values()]
     identity = {part: digest([own[part] for own in identities]) for part in identities[0]}
     workspace = Workspace(out, identity, devices.current().chief)
@@ -51,12 +55,10 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool) -> 
         # An interrupted study goes on where it stopped, even with `overwrite`.
         marks = {name: saved.at(f"variant {number}") for number, name in enumerate(experiments)}
         finished = [name for name in finished if not overwrite or marks[name].read() is not None]
-        for name in list(experiments):
-            with watch.stage(name):
-                experiment = experiments.pop(name)
-                if name not in finished:
-                    experiment.run()
-                    marks[name].write({})
+        with ExitStack() as held:
+            unfinished = [name for name in experiments if name not in finished]
+            execute([experiments[name].begin(held, partial(marks[name].write, {})) for name in unfinished], crew)
+        watch.add({name: sum(own.stages.values()) for name, own in watches.items()})
 
         def write(folder: Path) -> None:
             warnings = {name: checked[name].cohort.warnings for name in recipe.variants}

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -11,28 +14,65 @@ from kmm.base.cache import digest
 from kmm.base.snapshots import Snapshots
 from kmm.base.terminal import Stopwatch
 from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.records import Records
 from kmm.cohorts.splits import Split
-from kmm.features.extraction import Extraction
+from kmm.features.extraction import Checkpoints, Extraction
 from kmm.model.fitting import Fitted, Fitter, TrainingSide
 from kmm.runs.checking import Checked, SharedWork
+
+
+@dataclass(frozen=True, eq=False)
+class Ready:
+    """All that a job needs of the data, so that its worker reads no table and runs no frozen encoder.
+
+    Attributes:
+        cohort: With the frozen encoders' vectors.
+    """
+
+    checked: Checked
+    cohort: Cohort
+    checkpoints: Checkpoints
+    _changed: MutableMapping[str, Ready] = field(default_factory=WeakValueDictionary, init=False)
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Ready:
+        """The searches of all folds begin with the same settings, which may mean a copy of the data for each."""
+        if (ready := self._changed.get(key := digest(settings))) is None:
+            ready = self._changed[key] = Training(self.checked.with_settings(settings)).ready()
+        return ready
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets neither the user's whole table, nor other cohorts' vectors from the cache."""
+        cohort = replace(self.cohort, inputs={name: _in_memory(own) for name, own in self.cohort.inputs.items()})
+        raw = replace(cohort, inputs={name: cohort.inputs[name] for name in self.checked.cohort.inputs})
+        return Ready, (replace(self.checked, cohort=raw, data=None), cohort, self.checkpoints)
+
+
+def _in_memory(records: Records) -> Records:
+    if not isinstance(records.matrix, np.memmap):
+        return records
+    used, rows = np.unique(records.frame["row"].to_numpy(), return_inverse=True)
+    return replace(records, frame=records.frame.assign(row=rows), matrix=np.asarray(records.matrix[used]))
 
 
 class Training:
     """Runs the frozen encoders once, and fits the recipe on any fold's training side.
 
     Args:
+        data: If it is `Ready`, the frozen encoders have been run.
         shared: What a study's variants, or a search's trials, share. Without it, nothing that was fitted is kept.
     """
 
-    def __init__(self, checked: Checked, watch: Stopwatch | None = None, shared: SharedWork | None = None) -> None:
-        self.checked, self.watch, self._shared = checked, watch or Stopwatch(), shared
-        self._extraction = Extraction(checked.recipe)
+    def __init__(self, data: Checked | Ready, watch: Stopwatch | None = None, shared: SharedWork | None = None) -> None:
+        self.watch, self._shared = watch or Stopwatch(), shared
+        if isinstance(data, Ready):
+            self.checked, self.cohort, self.checkpoints = data.checked, data.cohort, data.checkpoints
+            return
+        self.checked, self._extraction = data, Extraction(data.recipe)
         with self.watch.stage("features"):
             self.checkpoints = self._extraction.checkpoints()
 
-    def on(self, checked: Checked) -> Training:
-        """Return the training of a repeat, or of tuned settings, which shares the clock and the work of this one."""
-        return self if checked is self.checked else Training(checked, self.watch, self._shared)
+    def ready(self) -> Ready:
+        return Ready(self.checked, self.cohort, self.checkpoints)
 
     @cached_property
     def cohort(self) -> Cohort:

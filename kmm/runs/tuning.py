@@ -4,32 +4,28 @@ from __future__ import annotations
 
 import itertools
 import math
+import uuid
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
 from kmm.base.snapshots import Snapshots
-from kmm.base.terminal import log, progress
-from kmm.cohorts.splits import validation_splits
+from kmm.base.state import State
+from kmm.base.terminal import Stopwatch
+from kmm.jobs.job import Job, Plan
 from kmm.recipe.merging import value_at
 from kmm.recipe.tuning import Span
-from kmm.runs.checking import Checked, SharedWork
-from kmm.runs.training import Training
+from kmm.runs.fits import Done, Trial, run_trial
+from kmm.runs.training import Ready
 
 # Keeps the trials' seed apart from every repeat's.
 _OTHER_SEED = 1_000_003
-
-
-class Trial(NamedTuple):
-    """Settings by their dotted keys, and the model's mean loss on validation samples; or `None`, and why it failed."""
-
-    settings: Mapping[str, Any]
-    loss: float | None
-    failure: str = ""
+# So many guided trials are chosen at once, and may run at once. It is fixed, so that no result depends on the jobs.
+_ROUND = 4
 
 
 def best(trials: list[Trial]) -> Trial:
@@ -37,78 +33,94 @@ def best(trials: list[Trial]) -> Trial:
     return min(trials, key=lambda trial: math.inf if trial.loss is None else trial.loss)
 
 
-def tuned(training: Training, fold: int | None, saved: Snapshots) -> tuple[Training, list[Trial]]:
-    """Return the training with the settings that validate best on this fold's training side, and all trials.
+def tuned(ready: Ready, fold: int | None, saved: Snapshots, watch: Stopwatch) -> Plan[tuple[Ready, list[Trial]]]:
+    """Return the data under the settings that validate best on this fold's training side, and all trials.
 
-    Without a `tune` block, it is the one that was given.
+    Without a `tune` block, they are those that were given.
     """
-    if training.checked.recipe.tune is None:
-        return training, []
-    with training.watch.stage("tune"):
-        trials = _search(training.checked, fold, saved)
+    if ready.checked.recipe.tune is None:
+        return ready, []
+    trials = yield from _Search(ready, fold, saved, watch).plan()
     if (chosen := best(trials)).loss is None:
         raise KmmError(f"tune: every trial failed. The first did so with: {chosen.failure}")
-    return training.on(training.checked.with_settings(chosen.settings)), trials
+    return ready.with_settings(chosen.settings), trials
 
 
-def run_trial(
-    checked: Checked, fold: int | None, settings: Mapping[str, Any], saved: Snapshots, earlier: SharedWork
-) -> Trial:
-    """Fit the model with these settings. `earlier` keeps what this side's other trials have fitted, to save time.
+class _Search:
+    """The sampler is seeded, so a run that resumes tells it the saved losses and is asked the same again.
 
     The best of many trials has been lucky with its seed and its validation patients, so a calibration fitted there
     would trust it too far. Trials therefore have their own seed and divide the training rows anew. Patients who only
     validate the final fit take no part.
     """
-    rows, splits = checked.training_side(fold)
-    rows = rows[np.unique(np.concatenate([split.train for split in splits]))]
-    patients, labels = checked.cohort.patients[rows], checked.labels.take(rows)
-    seed = (checked.recipe.train.seed + _OTHER_SEED) % 2**31
-    try:
-        training = Training(checked.with_settings({**settings, "train.seed": seed}), shared=earlier)
-        splits = validation_splits(patients, labels, training.checked.recipe.train, np.zeros(len(rows), bool))
-        same_network = all(place.startswith("learners.") for place in settings)
-        side = replace(training.side_of(rows, splits), same_network=same_network)
-        fitted = training.fitter.fit(side, saved, with_baselines=False)
-    except KmmError as error:
-        log.warning("A trial failed, and is passed over: %s", error)
-        return Trial(settings, None, str(error))
-    total = fitted.model.outcome.log_likelihood(labels.take(side.validation_rows), fitted.validation_scores)
-    return Trial(settings, -total / len(side.validation_rows))
+
+    def __init__(self, ready: Ready, fold: int | None, saved: Snapshots, watch: Stopwatch) -> None:
+        self._ready, self._recipe, self._saved, self._watch = ready, ready.checked.recipe, saved, watch
+        rows, splits = ready.checked.training_side(fold)
+        self._rows = rows[np.unique(np.concatenate([split.train for split in splits]))]
+        self._name = uuid.uuid4().hex
+        self._trials: dict[str, Trial] = {}
+
+    def plan(self) -> Plan[list[Trial]]:
+        import optuna
+
+        assert self._recipe.tune is not None
+        space, count = self._recipe.tune.space, self._recipe.tune.trials
+        unguided = min(10, 1 + count // 2)
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(n_startup_trials=unguided, seed=self._recipe.train.seed)
+        )
+        if math.prod(len(span.choices) if span.choices else math.inf for span in space.values()) <= count:
+            first = [
+                dict(zip(space, picks, strict=True)) for picks in itertools.product(*map(_numbers, space.values()))
+            ]
+            count = unguided = len(first)
+        else:
+            first = [_as_written(self._recipe.to_dict(), space)]
+        for parameters in first:
+            study.enqueue_trial(parameters)
+
+        for start, end in itertools.pairwise([0, *range(unguided, count, _ROUND), count]):
+            asked = []
+            for _ in range(start, end):
+                one = study.ask()
+                asked.append((one, {place: _suggest(one, place, span) for place, span in space.items()}))
+            yield from self._try([settings for _, settings in asked])
+            for one, settings in asked:
+                loss = self._trials[_key(settings)].loss
+                study.tell(one, math.inf if loss is None else loss)
+        return list(self._trials.values())
+
+    def _try(self, each: list[dict[str, Any]]) -> Plan[None]:
+        """Add a trial for each of these settings that has none."""
+        jobs, seed = {}, (self._recipe.train.seed + _OTHER_SEED) % 2**31
+        for settings in each:
+            if (key := _key(settings)) in self._trials:
+                continue
+            number, self._trials[key] = len(self._trials), Trial(settings, None)
+            try:
+                ready = self._ready.with_settings({**settings, "train.seed": seed})
+            except KmmError as error:
+                self._trials[key] = Trial.failed(settings, error)
+                continue
+            jobs[key] = Job(
+                title=f"{self._recipe.name}: {', '.join(self._saved.place)}, trial {number}",
+                work=partial(run_trial, ready, self._rows, settings, self._name),
+                saved=self._saved.at(f"trial {number} {key}"),
+                kin=self._saved.place,
+                receive=self._receive,
+            )
+        states = yield list(jobs.values())
+        self._trials |= {key: Trial(**state) for key, state in zip(jobs, states, strict=True)}
+
+    def _receive(self, done: Done) -> State:
+        self._watch.add(done.seconds)
+        return done.state
 
 
-def _search(checked: Checked, fold: int | None, saved: Snapshots) -> list[Trial]:
-    """The sampler is seeded, so a run that resumes tells it the saved losses and is asked the same again."""
-    import optuna
-
-    recipe = checked.recipe
-    assert recipe.tune is not None
-    space, count = recipe.tune.space, recipe.tune.trials
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=min(10, 1 + count // 2), seed=recipe.train.seed)
-    study = optuna.create_study(sampler=sampler)
-    if all(span.choices for span in space.values()) and math.prod(len(own.choices) for own in space.values()) <= count:
-        first = [dict(zip(space, picks, strict=True)) for picks in itertools.product(*map(_numbers, space.values()))]
-        count = len(first)
-    else:
-        first = [_as_written(recipe.to_dict(), space)]
-    for parameters in first:
-        study.enqueue_trial(parameters)
-
-    trials: dict[str, Trial] = {}
-    earlier = SharedWork()
-    for _ in progress(range(count), "tuning", unit="trial"):
-        asked = study.ask()
-        settings = {place: _suggest(asked, place, span) for place, span in space.items()}
-        if (key := digest(settings)[:12]) not in trials:
-            place = saved.at(f"trial {len(trials)} {key}")
-            if (state := place.read()) is None:
-                state = run_trial(checked, fold, settings, place, earlier)._asdict()
-                place.write(state)
-            trials[key] = Trial(**state)
-        loss = trials[key].loss
-        study.tell(asked, math.inf if loss is None else loss)
-    return list(trials.values())
+def _key(settings: Mapping[str, Any]) -> str:
+    return digest(settings)[:12]
 
 
 def _numbers(span: Span) -> range:

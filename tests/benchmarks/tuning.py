@@ -9,11 +9,14 @@ from scipy.special import expit
 
 import kmm
 from kmm.base.snapshots import Snapshots
+from kmm.base.terminal import Stopwatch
 from kmm.evaluation.metrics import measure
 from kmm.evaluation.observed import Observed
+from kmm.jobs.executor import carry_out
 from kmm.runs.checking import check
-from kmm.runs.fits import score_fold
+from kmm.runs.fits import fit_side
 from kmm.runs.training import Training
+from kmm.runs.tuning import tuned
 
 TRAINING, HELD_OUT, COHORTS = 500, 10_000, 5
 COLUMNS = [f"x{number}" for number in range(10)]
@@ -34,7 +37,8 @@ def cohort(strength: float, seed: int) -> pd.DataFrame:
 
 def results(table: pd.DataFrame, trials: int) -> dict[str, float]:
     checked = check(RECIPE.override({"tune": {"trials": trials} if trials else None}), table)
-    _, state = score_fold(Training(checked), 0, Snapshots())
+    ready, _ = carry_out(tuned(Training(checked).ready(), 0, Snapshots(), Stopwatch()))
+    state = fit_side(ready, 0, Snapshots(), {}).state
     risks = state["predictions"]["risk"]
     metrics = measure(Observed(checked.labels.take(state["rows"])), risks)
     return {name: metrics[name].value for name in ("auroc", "brier", "calibration_slope")} | {"sd": risks.std()}

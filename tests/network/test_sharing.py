@@ -120,7 +120,7 @@ def test_jax_keeps_compiled_steps_during_a_run_and_not_after_it(tmp_path):
     code = """
 import jax, numpy as np
 from kmm.base import cache
-from kmm.cli.process import quieten_tensorflow
+from kmm.base.process import quieten_tensorflow
 from kmm.network import devices
 quieten_tensorflow()
 def kept_after_compiling(size):

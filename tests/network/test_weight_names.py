@@ -81,7 +81,7 @@ def test_they_are_the_same_in_another_process_on_any_backend(backend, tmp_path, 
         pytest.skip(f"{backend} is not installed")
     code = """
 import json, sys
-from kmm.cli.process import quieten_tensorflow
+from kmm.base.process import quieten_tensorflow
 quieten_tensorflow()
 from invented_networks import Stranger, names_of
 from kmm_text.bert import Bert

@@ -178,13 +178,13 @@ def test_a_study_compares_its_variants_on_the_same_folds(tmp_path):
 def test_overwrite_repeats_a_study_and_goes_on_after_an_interruption(tmp_path, monkeypatch):
     recipe, ran, stop = small_recipe(variants={"a": {}, "b": {"train": {"seed": 1}}}, train__epochs=1), [], []
 
-    def run(self, original=Experiment.run):
+    def publish(self, *results, original=Experiment._publish):
         if self.workspace.folder.name in stop:
             raise KeyboardInterrupt
         ran.append(self.workspace.folder.name)
-        original(self)
+        original(self, *results)
 
-    monkeypatch.setattr(Experiment, "run", run)
+    monkeypatch.setattr(Experiment, "_publish", publish)
     kmm.run(recipe, visits(), tmp_path)
     stop.append("b")
     with pytest.raises(KeyboardInterrupt):
@@ -203,7 +203,7 @@ def test_a_run_that_lost_its_model_makes_it_again(run, tmp_path):
 
 def test_files_with_patients_rows_are_owner_only_and_aggregates_can_be_shared(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kmm.cli.process.quieten_tensorflow", lambda: None)
+    monkeypatch.setattr("kmm.base.process.quieten_tensorflow", lambda: None)
     visits().to_csv("visits.csv", index=False)
     changes = {"data__samples": "visits.csv", "data__exclude": {"patient": ["p00003"]}, "train__epochs": 1}
     small_recipe(**changes, variants={"a": {}}).save("study.yaml")

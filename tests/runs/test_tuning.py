@@ -6,12 +6,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import kmm
-from invented_cohorts import small_recipe, visits
+from invented_cohorts import small_recipe, tuned_side, visits
 from kmm.base.snapshots import Snapshots
 from kmm.runs import tuning
 from kmm.runs.checking import check
-from kmm.runs.fits import score_fold
-from kmm.runs.training import Training
+from kmm.runs.fits import fit_side
 from kmm_baselines import Logistic
 
 DATA = visits(400)
@@ -25,7 +24,7 @@ def tuned_recipe(space, trials=4, learners=("logistic",), **changes):
 
 
 def search(recipe, data, saved=None):
-    return tuning.tuned(Training(check(recipe, data)), 0, saved or Snapshots())[1]
+    return tuned_side(check(recipe, data), saved)[1]
 
 
 def test_the_saved_model_holds_the_best_choice_and_the_report_lists_it(tmp_path):
@@ -101,8 +100,9 @@ def test_fifty_trials_find_nothing_in_noise_and_leave_the_calibration_alone():
     data["side"] = np.where(data.index < 400, "train", "test")
     recipe = tuned_recipe({"learners.guess.way": list(range(50))}, 50, ["guess"], inputs__clinical__columns=["marker"])
     checked = check(recipe, data)
-    _, state = score_fold(Training(checked), 0, Snapshots())
-    assert len(state["trials"]) == 50
+    ready, trials = tuned_side(checked)
+    state = fit_side(ready, 0, Snapshots(), {}).state
+    assert len(trials) == 50
     risks = state["predictions"]["risk"]
     assert roc_auc_score(checked.labels.event[state["rows"]], risks) == pytest.approx(0.5, abs=0.04)
     assert risks.std() < 0.06

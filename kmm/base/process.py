@@ -1,4 +1,4 @@
-"""What a command does to its own process, and a library must not do to its caller's."""
+"""What a command or a worker does to its own process, and a library must not do to its caller's."""
 
 import logging
 import os

@@ -1,0 +1,1 @@
+"""Doing independent jobs in this process, in local workers or on a Dask cluster."""
