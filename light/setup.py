@@ -11,7 +11,7 @@ from pathlib import Path
 from setuptools import setup
 
 FOR_TRAINING = {
-    "huggingface-hub", "keras", "keras-hub", "miceforest", "ml-dtypes", "msgpack", "onnx", "optuna", "safetensors",
+    "huggingface-hub", "keras", "keras-hub", "miceforest", "ml-dtypes", "msgpack", "optuna", "safetensors",
     "scikit-learn", "spektral", "tensorflow", "tf2onnx",
 }  # fmt: skip
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from kmm.cohorts.row_matrix import RowMatrix, pairs_within
 from kmm.cohorts.stable_keys import Key, KeySearch, combined
@@ -55,8 +54,8 @@ def joined(*groupings: np.ndarray) -> np.ndarray:
     numbered = [np.unique(groups, return_index=True, return_inverse=True) for groups in groupings]
     leaders = np.concatenate([firsts[groups] for _, firsts, groups in numbered])
     rows = np.tile(np.arange(count), len(groupings))
-    links = coo_array((np.ones(len(rows)), (rows, leaders)), (count, count))
-    _, components = connected_components(links, directed=False)
+    links = sparse.coo_array((np.ones(len(rows)), (rows, leaders)), (count, count))
+    _, components = sparse.csgraph.connected_components(links, directed=False)
     return components
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from kmm.cohorts.cohort import Labels
 from kmm.roles.calibration import Calibration
@@ -99,5 +99,5 @@ def blend_weights(outcome: Outcome, labels: Labels, scores: np.ndarray, shares: 
         pull = strength * float(np.sum((weights - prior) ** 2))
         return (pull - outcome.log_likelihood(labels, scores @ weights)) / len(scores)
 
-    weights = minimize(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12).x
+    weights = scipy.optimize.minimize(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12).x
     return weights / weights.sum() if weights.any() else prior

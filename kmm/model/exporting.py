@@ -21,6 +21,7 @@ from kmm.recipe.component import plain
 from kmm.recipe.components import components
 from kmm.recipe.recipe import Recipe
 from kmm.roles.encoding import EncodingStep
+from kmm.roles.learner import Baseline, Learner
 
 
 def require_replaceable(path: Path) -> None:
@@ -37,11 +38,16 @@ def require_replaceable(path: Path) -> None:
 def exported_parts(recipe: Recipe, blend: Blend, preparation: Preparation, extraction: Extraction) -> dict[str, Any]:
     """Return the attributes in which the exported model differs from the one that has these."""
     document = recipe.to_dict() | {"fusion": None, "tune": None}
-    if blend.network is not None:
-        with _refusing(f"The network of {_layers_of(recipe)}"):
-            blend = _with_exported_network(recipe, blend, preparation)
-        pairs = zip(blend.members, document["learners"], strict=True)
-        document["learners"] = [plain(member.learner) if member is blend.network else own for member, own in pairs]
+    members = []
+    for position, member in enumerate(blend.members):
+        if member.learner.takes == "tokens":
+            with _refusing(f"The network of {_layers_of(recipe)}"):
+                learner = _exported_network(member.learner, recipe, preparation)
+            document["learners"][position] = plain(learner)
+        else:
+            with _refusing(f"The learner {member.learner.plugin_name}"):
+                learner = member.learner.for_export()
+        members.append(replace(member, learner=learner))
     states = {}
     for spec in document["inputs"].values():
         spec["encode"] = []
@@ -51,7 +57,7 @@ def exported_parts(recipe: Recipe, blend: Blend, preparation: Preparation, extra
         document["inputs"][name]["encode"] = [plain(stand_in)]
         if stand_in.exported:
             states[name] = vars(stand_in)["state"]
-    preparation = _self_contained(preparation)
+    blend, preparation = replace(blend, members=members), _self_contained(preparation)
     return {"recipe": Recipe.from_dict(document), "blend": blend, "preparation": preparation, "exported": states}
 
 
@@ -66,22 +72,17 @@ def export_on_tensorflow(save: Callable[[Path], None], path: Path) -> None:
         raise KmmError(*problems or [f"kmm export failed: {process.stderr[-1000:]}"])
 
 
-def _with_exported_network(recipe: Recipe, blend: Blend, preparation: Preparation) -> Blend:
+def _exported_network(learner: Learner | Baseline, recipe: Recipe, preparation: Preparation) -> Learner | Baseline:
     from kmm.network.exporting import exported_network
     from kmm.network.learner import NetworkLearner
 
-    members = list(blend.members)
-    for position, member in enumerate(members):
-        if member.learner.takes != "tokens":
-            continue
-        if not isinstance(member.learner, NetworkLearner):
-            raise KmmError(f"the learner {member.learner.plugin_name} is not kmm's own network.")
-        for _, component, role in components(recipe):
-            if role == "encoder" and lookup(component.name, EncodingStep).whole_graph:
-                raise KmmError(f"{component.name} runs the whole graph with every batch.")
-        ragged = [name for name, route in preparation.chains.items() if route.preparers[-1].ragged]
-        members[position] = replace(member, learner=exported_network(member.learner, recipe, ragged))
-    return replace(blend, members=members)
+    if not isinstance(learner, NetworkLearner):
+        raise KmmError(f"the learner {learner.plugin_name} is not kmm's own network.")
+    for _, component, role in components(recipe):
+        if role == "encoder" and lookup(component.name, EncodingStep).whole_graph:
+            raise KmmError(f"{component.name} runs the whole graph with every batch.")
+    ragged = [name for name, route in preparation.chains.items() if route.preparers[-1].ragged]
+    return exported_network(learner, recipe, ragged)
 
 
 def _self_contained(preparation: Preparation) -> Preparation:

@@ -108,7 +108,7 @@ class Pretrained(Encoder, Extractor):
         super().__init__(**{"trainable": False, **kwargs})
 
     def for_export(self) -> Extractor:
-        """Override this to return a `kmm.toolkit.pretrained.OnnxExtractor`."""
+        """Override this to return a `kmm.toolkit.exported.OnnxExtractor`."""
         raise KmmError("it runs on Keras, and has no for_export of its own.")
 
 

@@ -16,7 +16,18 @@ _FATAL_ONLY = 4  # its failures are raised as well as logged
 
 
 class OnnxModel:
-    """A network with one output, from the bytes of its ONNX file. Threads may share it."""
+    """A network with one output, from the bytes of its ONNX file. Threads may share it.
+
+    Args:
+        content: The bytes, as an array of `uint8`, which a plugin's `state` can hold.
+
+    Example:
+        >>> import numpy as np, onnx.parser
+        >>> text = '<ir_version: 8, opset_import: ["" : 18]> g (float[N] x) => (float[N] y) {y = Neg(x)}'
+        >>> content = np.frombuffer(onnx.parser.parse_model(text).SerializeToString(), np.uint8)
+        >>> OnnxModel(content)({"x": np.float32([2])}).tolist()
+        [-2.0]
+    """
 
     def __init__(self, content: np.ndarray) -> None:
         self._content = content

@@ -1,7 +1,7 @@
 """The roles that learn to score samples."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,10 @@ class Scorer(Plugin):
 
     def check_state(self) -> None:
         """Raise an error, as a model is loaded, if the saved `state` does not fit this version of the plugin."""
+
+    def for_export(self) -> Self:
+        """Return what takes its place in an exported model: itself, or a copy whose `state` needs fewer libraries."""
+        return self
 
     def curve_parameters(self, columns: Sequence[pd.Series]) -> int | None:
         """For a regression, how many parameters it has for the tables' `columns` beyond a straight line for each.

@@ -10,14 +10,13 @@ from kmm.features.vector_store import keep_newest
 from kmm.network.checkpoints import Checkpoint
 from kmm.network.conversion import convert, converted_once
 from kmm.network.devices import BUILDING, Devices, current, forward
-from kmm.network.exported import OnnxExtractor
 from kmm.network.fine_tuning import Trainable, train_only
 from kmm.network.on_transformers import library, transformers_config, transformers_model
 from kmm.network.tensors import Tensors
 
 __all__ = [
-    "Checkpoint", "FrozenModel", "OnnxExtractor", "Tensors", "Trainable", "convert", "converted_once", "forward",
-    "keep_newest", "library", "train_only", "transformers_config", "transformers_model",
+    "Checkpoint", "FrozenModel", "Tensors", "Trainable", "convert", "converted_once", "forward", "keep_newest",
+    "library", "train_only", "transformers_config", "transformers_model",
 ]  # fmt: skip
 
 _GPU_BATCHES = 8

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from kmm.toolkit.outcomes import Objective
 from kmm_baselines.moments import moments
@@ -53,4 +53,5 @@ class Ridge:
             return loss + (pull * current[:-1]).sum() / 2, (gradient * units).ravel()
 
         options = {"gtol": tolerance, "ftol": 1e-10, "maxiter": 300, "maxcor": 6}
-        return coefficients(minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x)
+        fitted = scipy.optimize.minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
+        return coefficients(fitted.x)

@@ -1,8 +1,10 @@
 """Gradient-boosted trees."""
 
 from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
 from itertools import combinations
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +13,7 @@ import kmm
 from kmm.toolkit.outcomes import Objective
 from kmm.toolkit.settings import FEW_PATIENTS, Split, State
 from kmm_baselines.boosting import CELLS_FOR_THREADS, Growth, Shape, fit_shapes, matrix_of, scores_of, shapes_for
+from kmm_baselines.onnx_trees import OnnxTrees, ensemble_of, invented_blocks
 from kmm_baselines.stages import Stage, objectives_by_split, without_departures
 
 _FEW_LEVELS = 8
@@ -76,8 +79,28 @@ class LightGBM(kmm.Learner):
         return [np.hstack(parts) for parts in zip(*(stage.scores for stage in stages), strict=True)]
 
     def score(self, features: kmm.Features) -> np.ndarray:
-        blocks, stages = _blocks(features), self.state.get("stages") or [self.state["fits"]]
-        return np.hstack([_mean_scores(blocks, fits, len(features)) for fits in stages])
+        return self._scores(_blocks(features), len(features))
+
+    def for_export(self) -> Self:
+        state, blocks = ensemble_of(self._stages), invented_blocks(self._stages, samples := 200)
+        if not np.allclose(OnnxTrees(state).scores(blocks, samples), self._scores(blocks, samples), 0, 1e-9):
+            raise kmm.KmmError("on ONNX Runtime its results differ from LightGBM's.")
+        exported = copy(self)
+        exported.state = {"onnx": state}
+        return exported
+
+    def _scores(self, blocks: Sequence[kmm.FeatureBlock], samples: int) -> np.ndarray:
+        if "onnx" in self.state:
+            return self._on_onnx.scores(blocks, samples)
+        return np.hstack([_mean_scores(blocks, fits, samples) for fits in self._stages])
+
+    @property
+    def _stages(self) -> Sequence[Sequence[State]]:
+        return self.state.get("stages") or [self.state["fits"]]
+
+    @cached_property
+    def _on_onnx(self) -> OnnxTrees:
+        return OnnxTrees(self.state["onnx"])
 
 
 def _blocks(features: kmm.Features) -> list[kmm.FeatureBlock]:

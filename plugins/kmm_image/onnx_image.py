@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import kmm
-from kmm.toolkit.pretrained import OnnxExtractor
+from kmm.toolkit.exported import OnnxExtractor
 from kmm_image.pixels import Pixels
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from kmm.toolkit.printing import Formula
 from kmm_outcomes.periods import Periods
@@ -37,7 +37,7 @@ def hazard_formula(
         for cause, words in kinds.items()
         for suffix, span in zip(suffixes, spans, strict=True)
     }
-    weights = block_diag(*[periods.patterns.T] * causes)
+    weights = scipy.linalg.block_diag(*[periods.patterns.T] * causes)
     hazards = np.array(baselines) * np.exp(weights @ reference).reshape(causes, -1, 1)
     predictors = dict(zip(effects, weights, strict=True))
     if causes > 1:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
+import scipy
 from scipy.special import logsumexp
 
 import kmm
@@ -181,4 +181,4 @@ def _growth(sizes: np.ndarray, scores: np.ndarray) -> float:
         level = logsumexp(-growth * scores, b=sizes + 1e-12)
         return float(len(sizes) * level + growth * scores.sum() + 2 * growth**2)
 
-    return float(minimize_scalar(loss, bounds=(-2, 2), method="bounded").x)
+    return float(scipy.optimize.minimize_scalar(loss, bounds=(-2, 2), method="bounded").x)

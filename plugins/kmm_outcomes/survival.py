@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 import kmm
 from kmm.toolkit.outcomes import LARGEST_SCORE, Calibration, Objective, calibrate_by
@@ -157,7 +157,7 @@ class Survival(ByObjectives):
         return np.column_stack([*events, *exposures, offset])
 
     def loss(self, targets: Any, scores: Any, ops: Any) -> Any:
-        patterns = block_diag(*[self._periods.patterns] * len(self._causes)).astype(np.float32)
+        patterns = scipy.linalg.block_diag(*[self._periods.patterns] * len(self._causes)).astype(np.float32)
         ratios, count = ops.matmul(scores, patterns), patterns.shape[1]
         events, exposures, offset = targets[:, :count], targets[:, count:-1], targets[:, -1:]
         losses = exposures * ops.exp(ops.minimum(ratios, LARGEST_SCORE)) - events * ratios

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 import kmm
-from kmm.toolkit.pretrained import OnnxExtractor
+from kmm.toolkit.exported import OnnxExtractor
 from kmm_text.language_files import CarriedFiles
 from kmm_text.note_vectors import note_vectors
 

@@ -22,7 +22,7 @@ STORED = Path(__file__).parents[1] / "stored"
 QUICK = {"train.epochs": 1, "train.bags": 1, "evaluate.holdout": 0.2, "evaluate.explain": False}
 WITHOUT_KERAS = """
 import sys
-sys.modules.update(dict.fromkeys(["keras", "tensorflow", "jax", "torch", "sklearn", "huggingface_hub", "onnx"]))
+sys.modules.update(dict.fromkeys(["keras", "tensorflow", "jax", "torch", "sklearn", "huggingface_hub", "lightgbm"]))
 from kmm.cli.main import main
 for folder in sys.argv[1:]:
     given = [f"{folder}/exported.kmm", f"--data={folder}/samples.csv"]
@@ -59,7 +59,7 @@ def default(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pretrained(tmp_path_factory):
-    """A BiLSTM, and a frozen DenseNet and BERT, whose folders are gone after the export."""
+    """A BiLSTM, a transformer, and a frozen DenseNet and BERT, whose folders are gone after the export."""
     folder, samples, rng = tmp_path_factory.mktemp("pretrained"), visits(60), np.random.default_rng(0)
     for number in range(4):
         Image.fromarray(rng.integers(256, size=(40, 36), dtype=np.uint8)).save(folder / f"{number}.png")
@@ -70,6 +70,7 @@ def pretrained(tmp_path_factory):
         train__epochs=1,
         inputs__note__encode=[{"embedding": {"width": 4}}, {"bilstm": {"units": 3, "output": "steps"}}, "pool"],
         inputs__pieces=kmm.Text(column="note", encode=[{"bert": {"weights": bert, "length": 16, "chunks": 2}}]),
+        fusion={"transformer": {"width": 8, "heads": 2}},
         inputs__film=kmm.Image(column="film", encode=[{"densenet": {"weights": densenet, "size": 32}}]),
         # This DenseNet's vectors hardly differ, so standardising them would leave little but their rounding.
         inputs__film__prepare=[{"stack": {"standardise": False}}],
@@ -117,13 +118,26 @@ def test_it_can_be_updated_and_stays_exported(pretrained, tmp_path):
 @pytest.mark.parametrize("name", ["competing", "multiclass", "ordinal", "multilabel", "symmetric"])
 def test_every_kind_of_outcome(name, tmp_path):
     table, recipe, _ = getattr(invented_outcomes, name)(200)
-    model = fitted(recipe.override(QUICK | {"learners": ["network"], "evaluate.baselines": False}), table)[0]
+    model = fitted(recipe.override(QUICK), table)[0]
     model.export(tmp_path / "exported.kmm")
     assert_alike(kmm.load(tmp_path / "exported.kmm").predict(table), model.predict(table))
 
 
+def test_trees_split_categories_and_terms_as_lightgbm_does(tmp_path):
+    samples, rng = visits(1500), np.random.default_rng(0)
+    wards = rng.integers(12, size=len(samples))
+    samples = samples.assign(ward=[f"w{ward}" for ward in wards], event=samples["event"] ^ (wards % 3 == 0))
+    changes = {"learners": ["lightgbm"], "train.blend": None, "train.bags": 2, "inputs.note.encode": None}
+    model = fitted(small_recipe().override(changes), samples)[0]
+    model.export(tmp_path / "exported.kmm")
+    exported, new = kmm.load(tmp_path / "exported.kmm"), visits(300, seed=1)
+    new["ward"] = [f"w{ward}" for ward in rng.integers(13, size=len(new))]  # the last is new to the model
+    assert len(exported.blend.members[0].learner.state["onnx"]["category_splits"]) > 3
+    assert exported.predict(new)["risk"].to_numpy() == pytest.approx(model.predict(new)["risk"], abs=1e-12)
+
+
 @pytest.mark.parametrize(
-    "name", [pytest.param("format-1", marks=pytest.mark.portable), "format-1-transformers", "format-2-cox"]
+    "name", [pytest.param("format-1", marks=pytest.mark.portable), "format-1-blend", "format-2-cox"]
 )
 def test_stored_models_on_any_backend(name, tmp_path):
     model, data = kmm.load(STORED / name), STORED / name / "held-out.csv"
