@@ -20,15 +20,21 @@ _INPUT_FACTOR, _INPUT_STEPS = 5.0, 4
 _WORTHWHILE = 0.5
 # Akaike's price for the one more strength that curves need, and so do departures.
 _WORTH_FREEING = 1.0
+# Strengths that lose this much on the first splits are not fitted on the rest, and no weaker ones are tried.
+_HOPELESS = 5.0
 
 
 class PenaltyTrial(NamedTuple):
     """Each split's fit and validation scores under these strengths: one for each input, and last the departures'."""
 
-    loss: float
     strengths: np.ndarray
     coefficients: list[np.ndarray]
     scores: list[np.ndarray]
+    losses: list[float]
+
+    @property
+    def loss(self) -> float:
+        return sum(self.losses)
 
 
 class Search:
@@ -81,23 +87,28 @@ class Search:
     def _weaken(self, moving: np.ndarray, start: PenaltyTrial | None) -> PenaltyTrial:
         """Lower the marked strengths while that helps. The others stay as in `start`, or off."""
         path: list[PenaltyTrial] = []
+        best = None
         for strength in _STRENGTHS:
             strengths = np.where(moving, strength, start.strengths if start else _OFF)
-            path.append(self._try(strengths, path[-1] if path else start))
+            if (trial := self._try(strengths, path[-1] if path else start, rival=best)) is None:
+                break
+            path.append(trial)
             best = min(path, key=lambda trial: trial.loss)
             if all(trial is not best for trial in path[-_PATIENCE:]):
                 break
+        assert best is not None
         return best
 
     def _follow(self, best: PenaltyTrial, factors: np.ndarray) -> PenaltyTrial:
         for _ in range(_INPUT_STEPS):
-            trial = self._try(best.strengths * factors, best)
-            if trial.loss > best.loss - _WORTHWHILE:
+            trial = self._try(best.strengths * factors, best, rival=best)
+            if trial is None or trial.loss > best.loss - _WORTHWHILE:
                 break
             best = trial
         return best
 
-    def _try(self, strengths: np.ndarray, near: PenaltyTrial | None) -> PenaltyTrial:
+    def _try(self, strengths: np.ndarray, near: PenaltyTrial | None, rival: PenaltyTrial | None) -> PenaltyTrial | None:
+        """Fit each split, starting from `near`. Return `None` as soon as that is far behind `rival`."""
         main = strengths[:-1, None]
         # An effect that turns may cancel out in the main score, so departures go by their own strength. Curves that
         # stay straight there stay so here.
@@ -105,10 +116,12 @@ class Search:
         by_weight = np.where(self.is_departure, departing, main)[self.inputs]
         penalties = by_weight * self.variances[self.inputs, None]
         starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
-        trial, total = PenaltyTrial(0.0, strengths, [], []), 0.0
+        trial = PenaltyTrial(strengths, [], [], [])
         for ridge, start, (matrices, objective, samples) in zip(self.ridges, starts, self.checks, strict=True):
             trial.coefficients.append(ridge.fit(penalties, start))
             trial.coefficients[-1][:-1][by_weight >= _OFF] = 0  # all but 0, and would clutter a printed equation
             trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))
-            total += objective.loss(trial.scores[-1])[0]
-        return trial._replace(loss=total)
+            trial.losses.append(objective.loss(trial.scores[-1])[0])
+            if rival and trial.loss > sum(rival.losses[: len(trial.losses)]) + _HOPELESS:
+                return None
+        return trial
