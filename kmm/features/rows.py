@@ -32,7 +32,9 @@ def blocks_of(name: str, form: str, prepared: Prepared, lengths: np.ndarray, his
         codes = _summarise(prepared, prepared.arrays["categories"], [_last]).astype(np.int32)
         content = FeatureBlock(name, "categories", codes, tuple(prepared.sizes["levels"]))
     elif form == "terms":
-        cells = prepared.arrays["weights"], prepared.arrays["terms"], prepared.offsets
+        # SciPy would widen the terms' numbers to match the offsets, which slows every product.
+        offsets = prepared.offsets.astype(np.int32 if prepared.offsets[-1] < 2**31 else np.int64)
+        cells = prepared.arrays["weights"], prepared.arrays["terms"], offsets
         content = FeatureBlock(name, "terms", sparse.csr_array(cells, (len(prepared), prepared.sizes["vocabulary"])))
     elif "summary_numbers" in prepared.sizes:  # one token sums the sample up, and starts with this many numbers
         [steps], few = prepared.arrays.values(), prepared.sizes["summary_numbers"]

@@ -29,15 +29,17 @@ _SAMPLES_AT_ONCE, _CELLS_AT_ONCE = 1 << 14, 1 << 23
 Question = tuple[str, str]
 
 
-def measure(model: Model, held: Cohort, predictions: Predictions, risks: np.ndarray, folds: int) -> State:
+def measure(
+    model: Model, held: Cohort, features: PreparedFeatures, predictions: Predictions, risks: np.ndarray, folds: int
+) -> State:
     """Return one fold's predictions under each exchange. `risks` are those of the first view."""
     rng = np.random.default_rng(model.recipe.evaluate.seed)
     chosen = np.sort(rng.permutation(len(held))[: MOST_SAMPLES // folds])
     donors, sample = rng.permutation(len(chosen)), held.take(chosen)
-    features, answers = PreparedFeatures(model.preparation, sample), list[State]()
+    answers: list[State] = []
 
     def predict(rows: np.ndarray, changed: dict[str, Records], lenders: dict[str, np.ndarray]) -> Predictions:
-        unchanged = {name: rows for name in model.recipe.inputs if name not in changed}
+        unchanged = {name: chosen[rows] for name in model.recipe.inputs if name not in changed}
         cohort = with_records(sample.take(rows), changed)
         return model.score(ReusedFeatures(features, cohort, unchanged | lenders)).predictions
 
@@ -45,7 +47,7 @@ def measure(model: Model, held: Cohort, predictions: Predictions, risks: np.ndar
         records = sample.inputs[name]
         variables, count = _variables(records, sample.patients, risks[chosen])
         given = {key: form.take(donors) for key, form in forms(sample, name).items()}
-        whole = predict(np.arange(len(sample)), given, {name: donors})
+        whole = predict(np.arange(len(sample)), given, {name: chosen[donors]})
         answers.append({"input": name, "variable": "", "predictions": whole, "variables": count})
         own = {variable: _take(predictions, chosen) for variable in variables}
         changing = {variable: changed_samples(records, variable, donors) for variable in variables}

@@ -12,6 +12,7 @@ from kmm.base.state import State
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.evaluation.held_out import BLENDED, FLAG_ALL, MAPPED, MODEL, PUBLISHED, HeldOut
 from kmm.evaluation.view import Predictions, View
+from kmm.features.preparation import PreparedFeatures
 from kmm.model.blend import Member
 from kmm.model.model import Model
 from kmm.runs import importance
@@ -35,7 +36,8 @@ def score(
     for member in (*model.blend.members, *baselines):
         titles[member] = _distinct(member.learner.title, [MODEL, FLAG_ALL, *titles.values()])
     compared = list(titles) if len(model.blend.members) > 1 else baselines
-    scored = model.score(held, compared)
+    features = PreparedFeatures(model.preparation, held)
+    scored = model.score(features, compared)
     counts, comparators = dict(scored.counts), {}
     by_title = {titles[member]: scored.members[member] for member in compared}
     for member in compared:
@@ -63,8 +65,8 @@ def score(
         "importance": [],
     }
     if model.recipe.evaluate.explain:
-        first_view = next(iter(model.outcome.views(labels).values()))
-        state |= importance.measure(model, held, scored.predictions, first_view.risks(scored.predictions), folds)
+        risks = next(iter(model.outcome.views(labels).values())).risks(scored.predictions)
+        state |= importance.measure(model, held, features, scored.predictions, risks, folds)
     return state
 
 

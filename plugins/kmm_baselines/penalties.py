@@ -22,6 +22,8 @@ _WORTHWHILE = 0.5
 _WORTH_FREEING = 1.0
 # Strengths that lose this much on the first splits are not fitted on the rest, and no weaker ones are tried.
 _HOPELESS = 5.0
+# The furthest of a text's many weights takes long to settle, and hardly moves a score.
+_TOLERANCE, _TOLERANCE_OF_MANY, _MANY = 0.02, 0.1, 5000
 
 
 class PenaltyTrial(NamedTuple):
@@ -116,9 +118,10 @@ class Search:
         by_weight = np.where(self.is_departure, departing, main)[self.inputs]
         penalties = by_weight * self.variances[self.inputs, None]
         starts = near.coefficients if near else [ridge.start for ridge in self.ridges]
+        tolerance = _TOLERANCE_OF_MANY if len(penalties) > _MANY else _TOLERANCE
         trial = PenaltyTrial(strengths, [], [], [])
         for ridge, start, (matrices, objective, samples) in zip(self.ridges, starts, self.checks, strict=True):
-            trial.coefficients.append(ridge.fit(penalties, start))
+            trial.coefficients.append(ridge.fit(penalties, start, tolerance))
             trial.coefficients[-1][:-1][by_weight >= _OFF] = 0  # all but 0, and would clutter a printed equation
             trial.scores.append(linear_scores(matrices, trial.coefficients[-1], samples))
             trial.losses.append(objective.loss(trial.scores[-1])[0])

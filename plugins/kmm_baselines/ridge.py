@@ -31,7 +31,7 @@ class Ridge:
         alike = np.tile(objective.start, (samples, 1))
         self.curvature = objective.curvatures(alike, objective.loss(alike)[1]).sum(axis=0).clip(min=0.5)
 
-    def fit(self, penalties: np.ndarray, start: np.ndarray, tolerance: float = 0.02) -> np.ndarray:
+    def fit(self, penalties: np.ndarray, start: np.ndarray, tolerance: float) -> np.ndarray:
         """Return the coefficients that minimise the loss plus `sum(penalties * weights**2) / 2`.
 
         The search runs on centred columns, in units of about one standard error, which is also `tolerance`'s unit.

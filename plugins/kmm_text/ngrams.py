@@ -1,6 +1,7 @@
 """Texts as TF-IDF weights of words and pairs of words."""
 
 import re
+from string import punctuation
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ class Ngrams(kmm.Preparer):
         self.vocabulary = vocabulary
 
     def fit(self, data: kmm.Records, patients: np.ndarray) -> None:
-        tokens = tokenise(data, _TOKEN.findall)
+        tokens = tokenise(data, _TOKEN.findall, punctuation)
         owners = data.owners[tokens.notes]
         known = common(tokens.distinct, tokens.codes, patients[owners], self.vocabulary)
         self.state = {"words": {word: code for code, word in enumerate(known)}}
@@ -49,7 +50,7 @@ class Ngrams(kmm.Preparer):
         self.state["idf"] = (1 + np.log((1 + texts) / (1 + np.bincount(terms)))).astype(np.float32)
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:
-        tokens = tokenise(data, _TOKEN.findall)
+        tokens = tokenise(data, _TOKEN.findall, punctuation)
         words, starts, pairs = self._words_and_pairs(tokens)
         samples, terms, repeats = self._count(data.owners[tokens.notes], words, starts, pairs)
         weights = (1 + np.log(repeats)) * self.state["idf"][terms]
@@ -78,10 +79,8 @@ class Ngrams(kmm.Preparer):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return a sample, a term and a count for each distinct term of each sample, in that order."""
         known, first = self.state["pairs"], len(self.state["words"])
-        places = np.searchsorted(known, pairs)
-        is_known = places < len(known)
-        is_known[is_known] = known[places[is_known]] == pairs[is_known]
+        places = pd.Index(known).get_indexer(pd.Index(pairs))
         size = max(first + len(known), 1)
-        cells = [(owners * size + words)[words != _UNKNOWN], (owners[starts] * size + first + places)[is_known]]
+        cells = [(owners * size + words)[words != _UNKNOWN], (owners[starts] * size + first + places)[places >= 0]]
         distinct, repeats = np.unique(np.concatenate(cells), return_counts=True)
         return distinct // size, distinct % size, repeats

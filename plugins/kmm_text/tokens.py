@@ -26,11 +26,15 @@ class Tokens(NamedTuple):
     notes: np.ndarray
 
 
-def tokenise(data: kmm.Records, cut: Callable[[str], list[str]]) -> Tokens:
-    """Split at white space, then let `cut` turn each distinct piece, in lower case, into any number of words."""
+def tokenise(data: kmm.Records, cut: Callable[[str], list[str]], breaks: str = "") -> Tokens:
+    """Split at white space, then let `cut` turn each distinct piece, in lower case, into any number of words.
+
+    Splitting at the ASCII characters in `breaks` too leaves far fewer distinct pieces.
+    """
     if not len(data.frame):
         return Tokens([], np.zeros(0, np.int64), np.zeros(0, np.int64))
-    texts = pa.table({"text": data.frame["text"].array})["text"].combine_chunks()
+    spaces = bytes.maketrans(breaks.encode(), b" " * len(breaks))
+    texts = pa.array([text.encode().translate(spaces) for text in data.frame["text"].tolist()], pa.large_string())
     split = pc.utf8_split_whitespace(texts)
     pieces = split.flatten().dictionary_encode()
     cuts = [cut(unicodedata.normalize("NFKC", piece).casefold()) for piece in pieces.dictionary.to_pylist()]

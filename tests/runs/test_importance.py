@@ -7,6 +7,7 @@ import pytest
 import kmm
 from invented_cohorts import fitted, small_recipe, visits
 from kmm.base.text import TEXT
+from kmm.features.preparation import PreparedFeatures
 from kmm.runs import importance
 from kmm.runs.exchanges import changed_samples, exchanged
 
@@ -45,14 +46,16 @@ def test_a_donor_lends_all_its_events_of_one_code():
 @pytest.mark.parametrize("at_once", [1, 10_000])
 def test_batches_predict_as_each_exchange_does_by_itself(at_once, monkeypatch):
     monkeypatch.setattr(importance, "_SAMPLES_AT_ONCE", at_once)
+    monkeypatch.setattr(importance, "MOST_SAMPLES", 40)
     inputs = {
         "clinical": kmm.Table(columns=["marker", "noise", "ward"], prepare=[{"mice": {"imputations": 2}}, "scale"]),
         "note": kmm.Text(column="note"),
     }
     model, held = fitted(small_recipe(learners=["logistic"], inputs=inputs, fusion=None), visits(200))
     own = model.score(held).predictions
-    state = importance.measure(model, held, own, own["risk"], folds=1)
+    state = importance.measure(model, held, PreparedFeatures(model.preparation, held), own, own["risk"], folds=1)
     assert len(state["importance"]) == 5
+    held = held.take(state["explained"])
     for answer in state["importance"]:
         name, variable = answer["input"], answer["variable"]
         records = held.inputs[name].take(state["donors"])

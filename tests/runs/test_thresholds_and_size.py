@@ -94,7 +94,7 @@ def test_parameters_are_counted_and_what_no_formula_covers_is_named():
     )
     changes = {"inputs.clinical.columns": ["x0", "ward"], "inputs.note": {"kind": "text", "column": "note"}}
     text = size(changes | {"learners": ["logistic", "lightgbm"]}, table)
-    assert re.search("with 4 parameters .* curved \(6 parameters", text)
+    assert re.search(r"with 4 parameters .* curved \(6 parameters", text)
     assert "do not cover LightGBM and the text input note," in text
 
 
