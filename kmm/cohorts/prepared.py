@@ -117,11 +117,15 @@ class Prepared(Ragged):
 
     def batch(self, samples: np.ndarray, length: int) -> dict[str, np.ndarray]:
         """Return these samples' arrays padded to `length`, which none of them may exceed, and their `mask`."""
-        positions, offsets = self.positions(samples)
-        mask = np.arange(length) < np.diff(offsets)[:, None]
-        batch = {"mask": mask}
+        steps = self.offsets[samples][:, None] + np.arange(length)
+        mask = steps < self.offsets[samples + 1][:, None]
+        batch, positions = {"mask": mask}, steps[mask]
         for name, array in {**self.arrays, **self.extras}.items():
-            batch[name] = np.zeros((*mask.shape, *array.shape[1:]), array.dtype)
-            if len(positions):
-                batch[name][mask] = gather(array, positions)
+            shape = (*mask.shape, *array.shape[1:])
+            if len(positions) == mask.size:  # as with a table, nothing needs padding
+                batch[name] = gather(array, positions).astype(array.dtype, copy=False).reshape(shape)
+            else:
+                batch[name] = np.zeros(shape, array.dtype)
+                if len(positions):
+                    batch[name][mask] = gather(array, positions)
         return batch | {name: array[None] for name, array in self.shared.items()}

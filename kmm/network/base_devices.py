@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,9 +24,13 @@ class TrainingBatch(NamedTuple):
     sample_weights: np.ndarray
 
 
+# How large the arrays of a step are, which decides how many threads are worth waking for it.
+StepSize = Literal["tiny", "small", "large"]
+
+
 class EpochRunner(Protocol):
-    def __call__(self, batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
-        """Take a step on each batch, and return the mean loss. `small` says that all of a step's arrays are."""
+    def __call__(self, batches: Iterable[TrainingBatch], seed: int, size: StepSize) -> float:
+        """Take a step on each batch, and return the mean loss."""
 
 
 # A value for each of a model's weights, as tensors on the devices. With none, a model uses its own variables.

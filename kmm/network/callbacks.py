@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kmm.base.writing import writing
-from kmm.network.base_devices import EpochRunner, TrainingBatch
+from kmm.network.base_devices import EpochRunner, StepSize, TrainingBatch
 from kmm.network.encoder import keras
 from kmm.network.network import Network
 from kmm.network.watching import watchers
@@ -53,11 +53,11 @@ def callbacks_of_fit(network: Network, place: tuple[str, ...], steps: int) -> It
 def batch_by_batch(run_epoch: EpochRunner, callbacks: Any) -> EpochRunner:
     """Return a runner that takes the same steps, but stops after each for the callbacks to see the model."""
 
-    def run(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
+    def run(batches: Iterable[TrainingBatch], seed: int, size: StepSize) -> float:
         total, samples = 0.0, 0
         for number, batch in enumerate(batches):
             callbacks.on_train_batch_begin(number)
-            total += run_epoch([batch], seed + number, small) * len(batch.targets)
+            total += run_epoch([batch], seed + number, size) * len(batch.targets)
             samples += len(batch.targets)
             callbacks.on_train_batch_end(number, {"loss": total / samples})
             if callbacks.model.stop_training:

@@ -60,7 +60,7 @@ class NetworkLearner(Learner):
     def fit(self, features: Features, labels: Labels, outcome: Outcome, splits: Sequence[Split]) -> list[np.ndarray]:
         imputations = [imputed.tokens() for imputed in features.imputations]
         layout = layout_of(imputations[0])
-        trainer = self._trainer(self._networks.get(layout, devices.current().mixed), outcome, len(splits[0].train))
+        trainer = self._trainer(self._networks.get(layout, devices.current().mixed), outcome)
         bags = [
             trainer.fit(imputations, labels, split, bag, self.snapshots.at(f"bag {bag}"))
             for bag, split in enumerate(splits)
@@ -114,15 +114,9 @@ class NetworkLearner(Learner):
         vars(copy).update(vars(self))
         return copy
 
-    def _trainer(self, network: Network, outcome: Outcome, samples: int) -> Trainer:
-        """A network has one optimiser at a time."""
-        train, steps = self._recipe.train, 1
-        if train.average and not network.whole_graph:
-            # Only weight averaging depends on the steps in an epoch; rounding them lets folds share a compiled step.
-            steps = 2 ** round(np.log2(max(samples / train.batch_size, 1)))
-        if network not in self._trainers or self._trainers[network].steps != steps:
-            self._trainers.pop(network, None)
-            self._trainers[network] = Trainer(network, outcome, steps)
+    def _trainer(self, network: Network, outcome: Outcome) -> Trainer:
+        if network not in self._trainers:
+            self._trainers[network] = Trainer(network, outcome)
         self._trainers[network].outcome = outcome  # what it learned belongs to this training side
         return self._trainers[network]
 

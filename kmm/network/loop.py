@@ -16,12 +16,14 @@ from kmm.cohorts.splits import Split
 from kmm.network.base_devices import TrainingBatch
 from kmm.network.batching import Batcher, input_key
 from kmm.network.callbacks import batch_by_batch, callbacks_of_fit
-from kmm.network.encoder import keras
+from kmm.network.compiling import compile_for_loop, momentum
 from kmm.network.network import Inputs, Network, Weights, read
-from kmm.network.optimiser import PacedAdam
 from kmm.network.watching import watchers
 from kmm.roles.learner import Epoch
 from kmm.roles.outcome import Outcome
+
+# Writing a snapshot takes longer than a small epoch, so one is written only after this much unsaved work.
+_UNSAVED_SECONDS = 1.0
 
 
 class Trained(NamedTuple):
@@ -31,45 +33,14 @@ class Trained(NamedTuple):
     epochs: list[Epoch]
 
 
-def compile_model(network: Network, outcome: Outcome, steps: int, adam: Any = None) -> None:
-    """Give the network the recipe's loss and optimiser, by default Keras's Adam. An epoch has `steps` batches."""
-    model, settings = network.model, network.recipe.train
-    pretrained = {id(weight): weight for layer in network.pretrained for weight in layer.trainable_weights}
-    pace = {}
-    if pretrained or settings.warmup or settings.clip:
-        share = (settings.pretrained_rate or settings.learning_rate) / settings.learning_rate
-        shares = [share if id(variable) in pretrained else 1.0 for variable in model.trainable_variables]
-        adam, pace = (
-            network.devices.adam or PacedAdam,
-            {"shares": shares, "warmup": settings.warmup, "clip": settings.clip},
-        )
-    optimizer = (adam or keras.optimizers.Adam)(
-        settings.learning_rate,
-        weight_decay=settings.weight_decay or None,
-        use_ema=settings.average is not None,
-        ema_momentum=float(np.exp(-1 / (steps * min(settings.average or 1, settings.epochs / 4)))),
-        **pace,
-    )
-    # Decay would wear away what pretraining had learned.
-    optimizer.exclude_from_weight_decay(list(pretrained.values()))
-    for variable in model.trainable_weights:
-        if settings.l2 and id(variable) not in pretrained:
-            variable.regularizer = keras.regularizers.L2(settings.l2 / 2)
-
-    def loss(targets: Any, scores: Any) -> Any:
-        return keras.ops.reshape(outcome.loss(targets, scores, keras.ops), (-1,))
-
-    model.compile(optimizer, loss, jit_compile=False)
-
-
 class Trainer:
     """Holds a network's optimiser and compiled step, and resets both for each fit."""
 
-    def __init__(self, network: Network, outcome: Outcome, steps: int) -> None:
+    def __init__(self, network: Network, outcome: Outcome) -> None:
         self._network, self.outcome, self._settings = network, outcome, network.recipe.train
-        self.steps, model = steps, network.model
+        model = network.model
         with network.devices.scope():
-            compile_model(network, outcome, steps, network.devices.adam)
+            compile_for_loop(network, outcome)
             model.optimizer.build(model.trainable_variables)
         self._run_epoch = network.devices.trainer(model)
         self._variables = [*model.variables, *model.optimizer.variables]
@@ -80,7 +51,10 @@ class Trainer:
             value if value.any() else np.broadcast_to(value.dtype.type(0), value.shape)
             for value in read(model.optimizer.variables)
         ]
+        averages = {id(pair.latest): pair.average for pair in model.optimizer.averaged}
+        self._candidate = [averages.get(id(weight), weight) for weight in model.weights]
         self._starts: dict[int, Weights] = {}
+        self._unsaved = Stopwatch()
 
     def fit(self, draws: Sequence[Inputs], labels: Labels, split: Split, bag: int, saved: Snapshots) -> Trained:
         """Train from the bag's own start, or from the last epoch in `saved`. Epochs take the imputations in turn."""
@@ -99,12 +73,14 @@ class Trainer:
         weights = np.where(targets[:, 0] > 0, settings.positive_weight, 1).astype(np.float32)
         size = len(split.train) if network.whole_graph else settings.batch_size
         batchers = [Batcher(draw, split.train, size, network.devices.static, network.devices.total) for draw in draws]
-        small = network.is_small(size * sum(prepared.lengths[split.train].mean() for prepared in draws[0].values()))
+        steps, step_size = len(batchers[0].plan()), network.step_size(draws[0], split.train, size)
         run_epoch, model = self._run_epoch, network.model
+        if settings.average:
+            self._write([model.optimizer.momentum], [np.float32(momentum(settings, steps))])
 
         with (
             progress(None, ", ".join(saved.place) or "training", settings.epochs, "epoch") as bar,
-            callbacks_of_fit(network, saved.place, len(batchers[0].plan())) as callbacks,
+            callbacks_of_fit(network, saved.place, steps) as callbacks,
         ):
             if watchers().callbacks:
                 run_epoch = batch_by_batch(run_epoch, callbacks)
@@ -119,7 +95,7 @@ class Trainer:
                     scores = self._scores(read(model.weights), draws[0], split.train)
                     targets = self.outcome.targets_given(labels, trained_on, scores).astype(np.float32)
                 batches = _batches(batchers[epoch % len(draws)], targets, weights, settings.input_dropout, rng)
-                loss = run_epoch(batches, int(rng.integers(2**31)), small)
+                loss = run_epoch(batches, int(rng.integers(2**31)), step_size)
                 if not np.isfinite(loss):
                     raise KmmError(f"The loss is not finite in epoch {epoch + 1}. Lower train.learning_rate.")
                 validation_loss, candidate = self._validate(draws[0], targets, weights, split.validation)
@@ -133,14 +109,22 @@ class Trainer:
                 bar.update()
                 if model.stop_training or self._finished(epochs):
                     break
-                latest = {"latest": network.named(read(model.weights)), "beside_weights": read(self._beside_weights)}
-                saved.write(_snapshot(best, epochs) | latest)
+                if self._is_time_to_save():
+                    latest, beside = network.named(read(model.weights)), read(self._beside_weights)
+                    saved.write(_snapshot(best, epochs) | {"latest": latest, "beside_weights": beside})
             if watchers().callbacks:  # they see the weights that are kept, and may put others in their place
                 self._write(model.weights, network.in_order(best))
                 callbacks.on_train_end(logs)
                 best = network.named(read(model.weights))
-        saved.write(_snapshot(best, epochs))
+        if self._is_time_to_save():
+            saved.write(_snapshot(best, epochs))
         return Trained(best, epochs)
+
+    def _is_time_to_save(self) -> bool:
+        if self._unsaved.seconds < _UNSAVED_SECONDS:
+            return False
+        self._unsaved = Stopwatch()
+        return True
 
     def _finished(self, epochs: list[Epoch]) -> bool:
         since_best = len(epochs) - 1 - int(np.argmin([epoch.validation for epoch in epochs]))
@@ -155,15 +139,8 @@ class Trainer:
         self, inputs: Inputs, targets: np.ndarray, weights: np.ndarray, rows: np.ndarray
     ) -> tuple[float, Weights]:
         """Return the validation loss and the weights that gave it: the averaged ones, if the recipe averages."""
-        model = self._network.model
-        if self._settings.average:
-            latest = read(model.variables)
-            with self._network.devices.scope():
-                model.optimizer.finalize_variable_values(model.trainable_variables)
-        candidate = read(model.weights)
+        candidate = read(self._candidate)
         losses = self.outcome.loss(targets[rows], self._scores(candidate, inputs, rows), np).ravel()
-        if self._settings.average:
-            self._write(model.variables, latest)
         return float(np.mean(losses * weights[rows])), candidate
 
     def _scores(self, weights: Weights, inputs: Inputs, rows: np.ndarray) -> np.ndarray:

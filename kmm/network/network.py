@@ -16,7 +16,7 @@ from kmm.base.registry import lookup
 from kmm.cohorts.prepared import Prepared
 from kmm.features.chain import chains_of
 from kmm.network import devices
-from kmm.network.base_devices import Devices, PlacedWeights
+from kmm.network.base_devices import Devices, PlacedWeights, StepSize
 from kmm.network.batching import Batcher, ahead, input_key
 from kmm.network.encoder import Encoder, Fusion, Pretrained, keras
 from kmm.network.weight_names import weight_names
@@ -30,8 +30,8 @@ from kmm.roles.preparer import Preparer
 Inputs = dict[str, Prepared]
 Layout = dict[str, dict[str, Any]]
 Weights = list[np.ndarray]
-_WHOLE_GRAPH_BATCH = 8192
-# Up to about here, an array is not worth sharing among all cores.
+_LARGEST_BATCH = 8192
+# Up to about so many values, an array is not worth sharing among all cores; up to a quarter, among any.
 _FEW_VALUES = 1 << 19
 
 
@@ -53,7 +53,7 @@ def layout_of(inputs: Mapping[str, Prepared]) -> Layout:
 
 def read(variables: Sequence[Any]) -> Weights:
     """Return copies of the variables' values."""
-    return [np.array(keras.ops.convert_to_numpy(variable)) for variable in variables]
+    return [np.array(variable.numpy()) for variable in variables]
 
 
 def assemble(recipe: Recipe, layout: Layout) -> keras.Model:
@@ -95,6 +95,8 @@ class Network:
         pairs = zip(self.weight_names, self.model.weights, strict=True)
         self._published = {name: read([weight])[0] for name, weight in pairs if id(weight) in frozen}
         self.untrained = True
+        outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
+        self._widest = max(math.prod(filter(None, output.shape[2:])) for output in outputs)
         self._predict = self.devices.predictor(self.model)
 
     def fresh(self, seed: int) -> keras.Model:
@@ -136,12 +138,12 @@ class Network:
             )
         return [stored[name] for name in self.weight_names]
 
-    def is_small(self, tokens: float) -> bool:
-        """Whether a batch of this many tokens makes only small arrays. Those inside a pretrained network never are."""
-        if self.pretrained:
-            return False
-        outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
-        return tokens * max(math.prod(filter(None, output.shape[2:])) for output in outputs) <= _FEW_VALUES
+    def step_size(self, inputs: Inputs, rows: np.ndarray, batch_size: int) -> StepSize:
+        """Judge the arrays of a step on `batch_size` of these rows. Those inside a pretrained network are large."""
+        tokens = batch_size * sum(prepared.lengths[rows].mean() for prepared in inputs.values())
+        if self.pretrained or tokens * self._widest > _FEW_VALUES:
+            return "large"
+        return "small" if tokens * self._widest > _FEW_VALUES / 4 else "tiny"
 
     def scores(self, weights: Sequence[PlacedWeights], inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
         """Return these rows' `(samples, width)` scores, as a mean over the sets of `weights`. Nothing is changed."""
@@ -153,7 +155,10 @@ class Network:
 
     def batches(self, inputs: Mapping[str, Prepared], rows: np.ndarray) -> Iterable[tuple[np.ndarray, Any]]:
         """Return, for prediction, each batch's rows and its arrays, which may go on with rows that only fill it."""
-        size = _WHOLE_GRAPH_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
+        size = _LARGEST_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
+        if not self.pretrained and all(prepared.widths is None for prepared in inputs.values()):
+            longest = sum(max(prepared.lengths[rows].max(), 1) for prepared in inputs.values())
+            size = max(size, min(_LARGEST_BATCH, 2 ** int(math.log2(1 + _FEW_VALUES / (longest * self._widest)))))
         batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
         return ahead(batches) if len(rows) > size else batches
 

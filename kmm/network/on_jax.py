@@ -14,7 +14,16 @@ from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from kmm.base import cache
 from kmm.base.errors import KmmError
-from kmm.network.base_devices import Devices, EpochRunner, Hosts, PlacedWeights, Predictor, TrainingBatch, Wanted
+from kmm.network.base_devices import (
+    Devices,
+    EpochRunner,
+    Hosts,
+    PlacedWeights,
+    Predictor,
+    StepSize,
+    TrainingBatch,
+    Wanted,
+)
 from kmm.network.batching import ahead
 from kmm.network.stateless import call_with
 
@@ -81,7 +90,7 @@ class JaxDevices(Devices):
     def trainer(self, model: Any) -> EpochRunner:
         step = jax.jit(model.train_step, donate_argnums=0)
 
-        def run_epoch(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
+        def run_epoch(batches: Iterable[TrainingBatch], seed: int, size: StepSize) -> float:
             groups = (
                 model.trainable_variables,
                 model.non_trainable_variables,

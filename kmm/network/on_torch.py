@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from kmm.base.errors import KmmError
-from kmm.network.base_devices import Devices, EpochRunner, PlacedWeights, Predictor, TrainingBatch, Wanted
+from kmm.network.base_devices import Devices, EpochRunner, PlacedWeights, Predictor, StepSize, TrainingBatch, Wanted
 from kmm.network.batching import ahead
 from kmm.network.encoder import keras
 from kmm.network.stateless import call_with
@@ -27,7 +27,7 @@ class TorchDevices(Devices):
         wanted.check(self.kind)
 
     def trainer(self, model: Any) -> EpochRunner:
-        def run_epoch(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
+        def run_epoch(batches: Iterable[TrainingBatch], seed: int, size: StepSize) -> float:
             # Dropout draws on PyTorch's own generator, which no snapshot holds. The caller's is put back afterwards.
             losses = []
             with torch.random.fork_rng(range(torch.cuda.device_count())):

@@ -11,8 +11,8 @@ from kmm.base.errors import KmmError
 from kmm.features.needs import has_network
 from kmm.features.preparation import PreparedFeatures
 from kmm.model.sourcing import Data
+from kmm.network.compiling import compile_for_fit
 from kmm.network.dataset import PaddedBatches
-from kmm.network.loop import compile_model
 from kmm.network.network import Network, layout_of
 from kmm.recipe.recipe import RecipeLike, as_recipe
 from kmm.runs.checking import check, check_recipes, each_variant
@@ -66,5 +66,5 @@ def assemble(recipe: RecipeLike, data: Data = None) -> Assembly:
     size = len(cohort) if network.whole_graph else resolved.train.batch_size
     targets, ids = outcome.targets(checked.labels), np.asarray(cohort.shown_ids)
     train, validation, test = (PaddedBatches(inputs, targets, ids, side, size) for side in sides)
-    compile_model(network, outcome, len(train))
+    compile_for_fit(network, outcome, len(train))
     return Assembly(network.model, train, validation, test)

@@ -149,8 +149,9 @@ def test_only_narrow_short_batches_count_as_small():
     layout = {"x": {"arrays": [["tokens", [16], "float32"]], "named": [], "sizes": {}}}
     inputs = {"x": kmm.Vectors(file="x.csv", encode=[{"temporal_transformer": {"width": 128}}])}
     network = Network(kmm.Recipe(outcome={"column": "event"}, inputs=inputs, fusion="concat"), layout)
-    assert network.is_small(64 * 20)
-    assert not network.is_small(64 * 200)
+    for length, size in {2: "tiny", 20: "small", 200: "large"}.items():
+        prepared = kmm.Prepared(np.array([0, length]), {"tokens": np.zeros((length, 16), np.float32)})
+        assert network.step_size({"x": prepared}, np.array([0]), 64) == size
 
 
 def test_a_start_depends_on_the_seed_alone_and_never_on_the_weights_that_were_scored():

@@ -36,26 +36,31 @@ class HalfFrozen(kmm.Pretrained):
 
 
 @pytest.mark.portable
-def test_the_steps_are_adams_with_each_weights_rate_a_warm_up_and_a_clipped_gradient():
+def test_the_steps_are_adams_with_each_weights_rate_a_warm_up_a_clipped_gradient_a_penalty_and_an_average():
     given = keras.Input((2,), name="x")
     model = keras.Model({"x": given}, keras.layers.Dense(1, kernel_initializer="ones")(given))
     adam = devices.current().adam or PacedAdam
-    model.compile(adam(0.1, shares=[0.2, 1.0], warmup=3, clip=2.0), "mse", jit_compile=False)
-    model.optimizer.build(model.trainable_variables)
+    optimizer = adam(0.1, shares=[0.2, 1.0], warmup=3, clip=2.0, penalties=[0.5, 0], averages=True)
+    model.compile(optimizer, "mse", jit_compile=False)
+    optimizer.build(model.trainable_variables)
+    optimizer.momentum.assign(0.6)
     random = np.random.default_rng(0)
     rows = [np.float32(random.normal(size=(4, 2)) * scale) for scale in (5, 0.1, 2, 0.3, 9)]
     batches = [TrainingBatch({"x": x}, np.zeros((4, 1), np.float32), np.ones(4, np.float32)) for x in rows]
-    devices.current().trainer(model)(batches, 0, False)
+    devices.current().trainer(model)(batches, 0, "large")
 
-    weights, mean, square = np.array([1.0, 1.0, 0.0]), 0, 0
+    weights, mean, square, average = np.array([1.0, 1.0, 0.0]), 0, 0, 0
     for step, x in enumerate(rows, 1):
         design = np.c_[x, np.ones(4)]
         gradient = design.T @ (design @ weights) / 2
         gradient *= min(1, 2 / np.linalg.norm(gradient))
+        gradient += [0.5, 0.5, 0] * weights
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         rates = np.array([0.02, 0.02, 0.1]) * min(step / 3, 1)
         weights -= rates * (mean / (1 - 0.9**step)) / np.sqrt(square / (1 - 0.999**step))
-    np.testing.assert_allclose(np.hstack([part.ravel() for part in read(model.weights)]), weights, atol=1e-4)
+        average = weights.copy() if step == 1 else 0.6 * average + 0.4 * weights
+    for variables, expected in (model.weights, weights), ([pair.average for pair in optimizer.averaged], average):
+        np.testing.assert_allclose(np.hstack([part.ravel() for part in read(variables)]), expected, atol=1e-4)
 
 
 @pytest.mark.portable

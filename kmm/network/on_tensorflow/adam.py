@@ -45,5 +45,5 @@ class FusedAdam(Paced):
             beta1=_BETA_1,
             beta2=_BETA_2,
             epsilon=_EPSILON,
-            grad=tf.convert_to_tensor(gradient),
+            grad=self.penalised(tf.convert_to_tensor(gradient), variable),
         )

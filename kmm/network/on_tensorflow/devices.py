@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from itertools import chain
 from typing import Any
@@ -13,13 +13,14 @@ import numpy as np
 import tensorflow as tf
 
 from kmm.base.errors import KmmError
-from kmm.network.base_devices import Devices, EpochRunner, PlacedWeights, Predictor, TrainingBatch, Wanted
-from kmm.network.batching import ahead
+from kmm.network.base_devices import Devices, EpochRunner, PlacedWeights, Predictor, StepSize, TrainingBatch, Wanted
 from kmm.network.on_tensorflow.adam import FusedAdam
 from kmm.network.on_tensorflow.packed import PackedRows
-from kmm.network.on_tensorflow.traced import Staged, Step, traced, traced_small
+from kmm.network.on_tensorflow.traced import Step, Steps, one_by_one, traced, traced_small, traced_tiny
 from kmm.network.stateless import call_with
 from kmm.network.token_rows import Rows, laid_out
+
+_ON_ONE_CPU = {"tiny": traced_tiny, "small": traced_small, "large": traced}
 
 
 class TensorFlowDevices(Devices):
@@ -87,17 +88,17 @@ class TensorFlowDevices(Devices):
         def step(batch: Any) -> None:
             model.train_step(batch)
 
-        sound: dict[Any, Staged] = {}  # one that failed may still hold a batch, and is not used again
+        sound: dict[Any, Steps] = {}  # one that failed may still hold a batch, and is not used again
 
-        def run_epoch(batches: Iterable[TrainingBatch], seed: int, small: bool) -> float:
+        def run_epoch(batches: Iterable[TrainingBatch], seed: int, size: StepSize) -> float:
             first = next(batches := iter(batches))
-            trace = traced_small if small and self.kind == "cpu" and self.total == 1 else traced
-            specs = (_input_specs(model, first.inputs), _any_rows(first.targets), _any_rows(first.sample_weights))
-            stage = sound.pop(trace, None) or trace(lambda batch: self._spread(step, batch, self.total), specs)
+            trace = _ON_ONE_CPU[size] if self.kind == "cpu" and self.total == 1 else traced
+            if (steps := sound.pop(trace, None)) is None:
+                specs = (_input_specs(model, first.inputs), _any_rows(first.targets), _any_rows(first.sample_weights))
+                steps = trace(lambda batch: self._spread(step, batch, self.total), specs)
             model.reset_metrics()
-            for take in ahead(stage(tuple(batch)) for batch in chain([first], batches)):
-                take()
-            sound[trace] = stage
+            steps(map(tuple, chain([first], batches)))
+            sound[trace] = steps
             return float(model.get_metrics_result()["loss"])
 
         return run_epoch
@@ -114,10 +115,11 @@ class TensorFlowDevices(Devices):
         tracing = threading.Lock()
 
         def predict(inputs: Any, weights: PlacedWeights) -> np.ndarray:
-            with tracing:
-                if len(weights) not in graphs:
-                    graphs[len(weights)] = call.get_concrete_function(_input_specs(model, inputs), list(weights))
-            parts = graphs[len(weights)](tf.nest.map_structure(tf.constant, inputs), list(weights))
+            with one_by_one() if self.kind == "cpu" and self.total == 1 else nullcontext():
+                with tracing:
+                    if len(weights) not in graphs:
+                        graphs[len(weights)] = call.get_concrete_function(_input_specs(model, inputs), list(weights))
+                parts = graphs[len(weights)](tf.nest.map_structure(tf.constant, inputs), list(weights))
             return np.concatenate([part.numpy() for part in parts])
 
         return predict

@@ -45,29 +45,31 @@ def assert_same_state(ours, theirs):
         np.testing.assert_allclose(actual.numpy(), expected.numpy(), rtol=1e-4, atol=1e-6, err_msg=actual.path)
 
 
-@pytest.mark.parametrize("small", [True, False])
-def test_each_batch_is_taken_once_and_in_order_with_adams_update(small):
+@pytest.mark.parametrize("size", ["tiny", "small", "large"])
+def test_each_batch_is_taken_once_and_in_order_with_adams_update(size, monkeypatch):
+    monkeypatch.setattr("kmm.network.on_tensorflow.traced._BYTES_AT_ONCE", 300)  # so that an epoch takes several calls
     ours, theirs = network(FusedAdam), network(DenseAdam)
     train = devices.current().trainer(ours)
     for epoch, count in enumerate((7, 1, 4)):
         for model in (ours, theirs):  # what is set between epochs must reach the very next step
             model.optimizer.learning_rate.assign(0.02 / (1 + epoch))
-        loss = train(batches(count, epoch), 0, small)
+        loss = train(batches(count, epoch), 0, size)
         theirs.reset_metrics()
         expected = [theirs.train_step(tf.nest.map_structure(tf.constant, (*batch,))) for batch in batches(count, epoch)]
         assert loss == pytest.approx(float(expected[-1]["loss"]), rel=1e-4)
         assert_same_state(ours, theirs)
 
 
-def test_a_failed_epoch_leaves_no_batch_for_the_next():
+@pytest.mark.parametrize("size", ["tiny", "small"])
+def test_a_failed_epoch_leaves_no_batch_for_the_next(size):
     ours, theirs = network(FusedAdam), network(DenseAdam)
     train, spoiled = devices.current().trainer(ours), list(batches(4))
     spoiled[1].inputs["words"][0, 0] = 99
     with pytest.raises(tf.errors.InvalidArgumentError):
-        train(spoiled, 0, True)
+        train(spoiled, 0, size)
     for own, other in zip(state(ours), state(theirs), strict=True):
         own.assign(other)
-    train(batches(3, 1), 0, True)
+    train(batches(3, 1), 0, size)
     for batch in batches(3, 1):
         theirs.train_on_batch(*batch)
     assert_same_state(ours, theirs)
