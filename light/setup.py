@@ -1,7 +1,7 @@
 """kmm for those who only use exported models: `pip install ./light`.
 
-It has the same code as `pip install .`, and takes everything from the project's pyproject.toml. It leaves out the
-libraries that train and export, and adds those of `kmm serve`.
+It has the same code as `pip install .`, and takes everything from the project's pyproject.toml. It leaves out
+Keras and what needs it, and adds the libraries of `kmm serve`.
 """
 
 import re
@@ -10,14 +10,11 @@ from pathlib import Path
 
 from setuptools import setup
 
-FOR_TRAINING = {
-    "huggingface-hub", "keras", "keras-hub", "miceforest", "ml-dtypes", "msgpack", "optuna", "safetensors",
-    "scikit-learn", "spektral", "tensorflow", "tf2onnx",
-}  # fmt: skip
+LEFT_OUT = {"keras", "keras-hub", "spektral", "tensorflow", "tf2onnx"}
 
 whole = tomllib.loads(Path("../pyproject.toml").read_text(encoding="utf-8"))
 project, layout = whole["project"], whole["tool"]["setuptools"]
-kept = [line for line in project["dependencies"] if re.split(r"[^\w-]", line)[0] not in FOR_TRAINING]
+kept = [line for line in project["dependencies"] if re.split(r"[^\w-]", line)[0] not in LEFT_OUT]
 groups = project["entry-points"] | {"console_scripts": project["scripts"]}
 
 setup(

@@ -14,9 +14,11 @@ from typing import Any
 from kmm.base.errors import KmmError
 from kmm.base.registry import lookup
 from kmm.features.extraction import Extraction
+from kmm.features.needs import needs_keras
 from kmm.features.preparation import Preparation, Route
 from kmm.model.blend import Blend
 from kmm.model.storing import read_model
+from kmm.network import backend
 from kmm.recipe.component import plain
 from kmm.recipe.components import components
 from kmm.recipe.recipe import Recipe
@@ -61,8 +63,13 @@ def exported_parts(recipe: Recipe, blend: Blend, preparation: Preparation, extra
     return {"recipe": Recipe.from_dict(document), "blend": blend, "preparation": preparation, "exported": states}
 
 
+def is_on_another_backend(recipe: Recipe) -> bool:
+    """Whether the model runs on JAX or PyTorch here. The converter reads only TensorFlow's graphs."""
+    return needs_keras(recipe) and backend.name() != "tensorflow"
+
+
 def export_on_tensorflow(save: Callable[[Path], None], path: Path) -> None:
-    """Export through the command, since a process cannot change its backend and the converter needs TensorFlow's."""
+    """Export through the command, since a process cannot change its backend."""
     with TemporaryDirectory(prefix="kmm-") as folder:
         save(saved := Path(folder, "model.kmm"))
         command = [sys.executable, "-P", "-m", "kmm", "export", saved, f"--out={path}"]

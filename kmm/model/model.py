@@ -20,13 +20,11 @@ from kmm.cohorts.profile import Profile
 from kmm.cohorts.screening import screen
 from kmm.evaluation.view import Predictions
 from kmm.features.extraction import Checkpoints, Extraction
-from kmm.features.needs import needs_keras
 from kmm.features.preparation import Preparation, PreparedFeatures
 from kmm.model.blend import Blend, Member
-from kmm.model.exporting import export_on_tensorflow, exported_parts, require_replaceable
+from kmm.model.exporting import export_on_tensorflow, exported_parts, is_on_another_backend, require_replaceable
 from kmm.model.sourcing import Data, read_new
 from kmm.model.storing import write_model
-from kmm.network import backend
 from kmm.recipe.recipe import Recipe
 from kmm.roles.outcome import Outcome
 
@@ -221,7 +219,7 @@ class Model:
         require_replaceable(path := Path(path).expanduser())
         if self.exported is not None:
             self.save(path)
-        elif needs_keras(self.recipe) and backend.name() != "tensorflow":
+        elif is_on_another_backend(self.recipe):
             export_on_tensorflow(self.save, path)
         else:
             replace(self, **exported_parts(self.recipe, self.blend, self.preparation, self.extraction)).save(path)

@@ -72,12 +72,17 @@ def pretrained(tmp_path_factory):
         inputs__pieces=kmm.Text(column="note", encode=[{"bert": {"weights": bert, "length": 16, "chunks": 2}}]),
         fusion={"transformer": {"width": 8, "heads": 2}},
         inputs__film=kmm.Image(column="film", encode=[{"densenet": {"weights": densenet, "size": 32}}]),
-        # This DenseNet's vectors hardly differ, so standardising them would leave little but their rounding.
+        # These random encoders' vectors hardly differ, so standardising them would leave little but their rounding.
+        inputs__pieces__prepare=[{"stack": {"standardise": False}}],
         inputs__film__prepare=[{"stack": {"standardise": False}}],
     )
     model = fitted(recipe, folder)[0]
     model.export(folder / "exported.kmm")
     wanted = model.predict(folder / "samples.csv")
+    cohorts = [each.read(folder, "predict") for each in (model, kmm.load(folder / "exported.kmm"))]
+    for key in ("pieces:vectors", "film:vectors"):
+        vectors, exported = (cohort.inputs[key].matrix for cohort in cohorts)
+        assert np.abs(exported - vectors).max() < 1e-6 * np.abs(vectors).max()
     for weights in (bert, densenet):
         shutil.rmtree(weights)
     return folder, model, wanted
