@@ -201,8 +201,13 @@ class Model:
     def export(self, path: str | Path) -> None:
         """Write a model that predicts without Keras or a backend: its network and frozen encoders run on ONNX Runtime.
 
-        `kmm.load` opens it like any other. Each converted network is first compared with Keras on invented samples.
-        As with `save`, a graph model has a second file beside it, which is patient data.
+        `kmm.load` opens it like any other. As with `save`, a graph model has a second file, which is patient data.
+        Exporting needs TensorFlow, whichever backend trained the model. Each converted part is first compared with
+        its original on invented samples. Only rounding then differs, but that can carry a frozen encoder's vector
+        across a split of LightGBM's, as it can between two machines.
+
+        It refuses `graph_gru`, `spektral_graphsage`, published encoders that run on PyTorch, a network of more than
+        2 GB, and an encoder of your own whose operations ONNX lacks.
 
         Args:
             path: The file. Only an earlier export is replaced.
