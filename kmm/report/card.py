@@ -84,9 +84,9 @@ def _paragraph(text: str, most_lines: int = 2, lead: str = "") -> _Paragraph:
 
 
 def _purpose(evidence: Background) -> Iterator[_Paragraph]:
-    gives = "It predicts" if evidence.labels.amount is not None else "It gives the probability of"
+    gives = "It predicts:" if evidence.labels.amount is not None else "It gives the probability of:"
     horizon = "" if evidence.labels.horizon is None else " That time is called the horizon."
-    yield _paragraph(evidence.outcome + horizon, 3, f"{gives} this outcome:")
+    yield _paragraph(evidence.outcome + horizon, 3, gives)
     saved = evidence.saved
     weights = {own["learner"]: own["weight"] for own in saved.weights} if saved else evidence.learners
     yield _paragraph(made_of(weights))
@@ -97,7 +97,7 @@ def _population(evidence: Background, updated: bool) -> Iterator[_Paragraph]:
     everyone = samples_in_words(cohort.patients, evidence.labels if isinstance(evidence, Evidence) else None)
     if not _was_trained_here(evidence):
         done = "recalibrated and tested" if updated else "tested"
-        yield _paragraph(f"It was developed on other data, which its first card describes, and {done} on {everyone}.")
+        yield _paragraph(f"It was developed earlier, on patients not described here, and now {done} on {everyone}.")
     else:
         sites = f", at {counted(len(evidence.held_out.sites), 'site')}" if evidence.held_out.sites else ""
         yield _paragraph(f"It was developed and tested on {everyone}{sites}.")

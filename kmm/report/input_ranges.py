@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from kmm.model.model import Model
 
 _MOST_LEVELS = 12
-_KINDS = {"text": "free text", "image": "images", "events": "coded events", "vectors": "numbers computed elsewhere"}
+_KINDS = {"text": "free text", "image": "images", "events": "coded events", "vectors": "rows of numbers made elsewhere"}
 
 
 def input_ranges(model: Model, cohort: Cohort) -> pd.DataFrame:
@@ -46,9 +46,9 @@ def _whole_input(spec: Input, expected: Mapping[str, Expected], profile: Mapping
     words = _KINDS[spec.kind]
     if codes := expected.get("code", Expected()).get("levels"):
         words += f" of {counted(len(codes), 'kind')}"
-    measure, noun = (CHARACTERS, "character") if spec.kind == "text" else (RECORDS, "record")
+    measure, unit = (CHARACTERS, " characters") if spec.kind == "text" else (RECORDS, "")
     if mean := profile.get(measure, {}).get("mean"):
-        words += f", about {counted(round(float(f'{mean:.2g}')), noun)} a sample"
+        words += f", about {float(f'{mean:.2g}'):,.0f}{unit} a sample"
     return words
 
 

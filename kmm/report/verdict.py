@@ -111,9 +111,10 @@ def subgroups_answer(performance: Assessment) -> Answer:
         f"{'Clearly worse for' if clear else f'No group is clearly worse. {end.capitalize()} is'} {worst['column']}: "
         f"{worst['group']}, with {inline(performance.titles[ranking])} {phrase(estimate, ranking)}."
     )
+    alike = "" if np.isclose(overall, performance.pooled[ranking].value) else ", in the classes or labels that it has"
     details = [
         f"Its interval {f'lies {side}' if clear else 'reaches'} "
-        f"the {phrase(Estimate(overall), ranking)} of all patients together. "
+        f"the {phrase(Estimate(overall), ranking)} of all patients together{alike}. "
         f"This is the {end} of {counted(len(shown), 'group')}, so chance plays a part."
     ]
     if clear and not is_error:

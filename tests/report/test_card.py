@@ -66,7 +66,7 @@ def test_says_what_the_model_is_and_is_named_by_the_run(run, patients):
     card = words(run.card)
     said = [
         "This is a research tool.",
-        "probability of this outcome: died.",
+        "probability of: died.",
         f"400 patients, with {patients['died'][:400].sum()} events",
         "Age at entry 60 (42 to 78)",
         "stage 1 or 2",
