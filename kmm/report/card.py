@@ -102,7 +102,11 @@ def _population(evidence: Background, updated: bool) -> Iterator[_Paragraph]:
         sites = f", at {counted(len(evidence.held_out.sites), 'site')}" if evidence.held_out.sites else ""
         yield _paragraph(f"It was developed and tested on {everyone}{sites}.")
     if cohort.flow:
-        reasons = (f"{step.reason} ({_unless_few(step.samples)})" for step in cohort.flow)
+        # A rule that caught only a few may quote their value.
+        named = [step for step in cohort.flow if not 0 < step.samples < FEW_PATIENTS]
+        reasons = [f"{step.reason} ({step.samples:,})" for step in sorted(named, key=lambda step: -step.samples)]
+        if unnamed := len(cohort.flow) - len(named):
+            reasons.append(f"a few by {counted(unnamed, 'rule')} that only the report names")
         yield _paragraph(f"{'; '.join(reasons)}.", lead="Left out:")
     if cohort.statements:
         yield _paragraph(" ".join(cohort.statements), 3)
@@ -110,10 +114,6 @@ def _population(evidence: Background, updated: bool) -> Iterator[_Paragraph]:
 
 def _was_trained_here(evidence: Background) -> bool:
     return not evidence.sides.empty
-
-
-def _unless_few(count: int) -> str:
-    return f"fewer than {FEW_PATIENTS}" if 0 < count < FEW_PATIENTS else f"{count:,}"
 
 
 def _inputs(ranges: pd.DataFrame, missingness: pd.DataFrame, importance: pd.DataFrame) -> pd.DataFrame:

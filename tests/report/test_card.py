@@ -92,7 +92,8 @@ def test_holds_nothing_that_few_patients_share(run):
     assert not re.search("(?<![.0-9])777|zzyzx|seen in", card, re.IGNORECASE)
     assert "<b>town bath; york; rare others" in card
     assert re.search(r"weight [^a-z]+to[^a-z]+ missing: fewer than 5 patients", card)
-    assert "(fewer than 5)." in card
+    assert "below 18" not in card
+    assert "a few by 1 rule that only the report names." in card
 
 
 def test_an_updated_model_keeps_the_ranges_of_its_training(run, patients, tmp_path):
@@ -138,7 +139,7 @@ def test_says_what_was_left_off_and_keeps_what_the_model_relies_on(tmp_path):
     assert f"Left off: {2001 - page.count('<li'):,} more, which are in tables/inputs.csv." in card
     assert f"Left off: {122 - page.count('<tr')} more groups, in tables/subgroups.csv." in card
     assert "x1999" in card
-    assert "Simulated data: these patients are invented" in card
+    assert "Simulated data: it was trained or tested on invented" in card
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
