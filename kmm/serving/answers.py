@@ -8,12 +8,16 @@ import pandas as pd
 
 from kmm.base.errors import KmmError
 from kmm.cohorts.cohort import Cohort
+from kmm.cohorts.records import Records
 from kmm.model.model import Scored, all_counts
 from kmm.runs.explanation import effects_with_words
 from kmm.serving.description import Served
 from kmm.serving.samples import Row, as_frames
 
 Answer = dict[str, Any]
+
+# Explaining copies a sample's records some hundreds of times.
+_MOST_RECORDS, _MOST_CHARACTERS = 20_000, 200_000
 
 
 def predicted(served: Served, samples: Sequence[Row]) -> Answer:
@@ -28,7 +32,13 @@ def explained(served: Served, samples: Sequence[Row]) -> Answer:
         raise KmmError("One sample is explained at a time. Send each by itself.")
     cohort = _read(served, samples)
     scored = served.model.score(cohort)
-    effects = effects_with_words(served.model, cohort.take(np.array([len(cohort) - 1])))
+    last = cohort.take(np.array([len(cohort) - 1]))
+    if any(map(_is_too_long, last.inputs.values())):
+        raise KmmError(
+            f"An input has over {_MOST_RECORDS:,} records or {_MOST_CHARACTERS:,} characters, too many to explain "
+            "here. Ask /predict, or use `kmm explain`."
+        )
+    effects = effects_with_words(served.model, last)
     rows = effects[["column", "input", "level", "part", "effect"]].to_dict("records")
     return answer(served, predictions(served, samples, cohort, scored), all_counts(cohort, scored)) | {"effects": rows}
 
@@ -65,6 +75,11 @@ def _read(served: Served, samples: Sequence[Row]) -> Cohort:
         reasons = "; ".join(reason for reason, count in cohort.flow if count)
         raise KmmError(f"Sample {left_out[0]} gets no prediction. The model's task excludes samples for: {reasons}.")
     return cohort
+
+
+def _is_too_long(records: Records) -> bool:
+    characters = records.frame["text"].str.len().sum() if records.kind == "text" else 0
+    return len(records.frame) > _MOST_RECORDS or characters > _MOST_CHARACTERS
 
 
 def _missing(cohort: Cohort) -> list[list[str]]:

@@ -13,6 +13,7 @@ import jinja2
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from kmm.base.errors import KmmError
@@ -29,7 +30,7 @@ MOST_BYTES, MOST_BYTES_WITH_IMAGES = 8 << 20, 32 << 20
 def application(served: Served, hosts: Collection[str], token: str | None) -> ASGIApp:
     app = FastAPI(
         title=served.model.recipe.name,
-        description=f"Predicts {served.outcome}. It is a research tool, and no medical device.",
+        description=f"Predicts {served.model.outcome.title}. It is a research tool, and no medical device.",
         version=version("kmm"),
         docs_url=None,  # both pages load scripts from elsewhere
         redoc_url=None,
@@ -80,7 +81,10 @@ def _rendered(name: str, served: Served) -> str:
 
 async def _document(request: Request) -> Any:
     """Another site's page cannot send this type of content without first asking, which is never granted."""
-    body = await request.body()
+    try:
+        body = await request.body()
+    except ClientDisconnect:
+        raise HTTPException(400, "The request ended before its body did.") from None
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise HTTPException(415, "Send JSON, with the header `Content-Type: application/json`.")
     try:

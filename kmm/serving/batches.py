@@ -71,13 +71,14 @@ class Batches:
 
     def plain_cells(self, sample: Row) -> Row | None:
         """Return the sample's values if each is a usual number, a category or missing."""
+        if any(isinstance(cell, list | dict) for cell in sample.values()):
+            return None
         cells: Row = {}
         for name in (*self._bounds, *self._categories):
-            cell = sample.get(name, ())
-            if cell in _NO_VALUE or cell != cell:
-                cells[name] = None
-            elif not isinstance(cell, str | int | float):
+            if name not in sample:
                 return None
+            if (cell := sample[name]) in _NO_VALUE or cell != cell:
+                cells[name] = None
             elif name not in self._bounds and len(level := spell(cell)) <= _LONGEST_LEVEL:
                 cells[name] = level
             elif name in self._bounds and (number := _within(cell, *self._bounds[name])) is not None:

@@ -12,6 +12,7 @@ import numpy as np
 from kmm.base.errors import KmmError
 from kmm.cohorts.expectations import GRAPH, Expected
 from kmm.cohorts.scales import UsualRange
+from kmm.evaluation.amounts import COVERAGE
 from kmm.files.header import header_key
 from kmm.model.model import Model
 from kmm.model.sourcing import sample_form
@@ -23,6 +24,12 @@ _HINTS = {
     "date": "such as 2024-01-31 14:30",
     "image": "a JPEG, PNG or DICOM file",
     "vector": "a number or, where the column held lists, a list of numbers",
+}
+_TITLES = {
+    "risk": "Risk",
+    "value": "Predicted value",
+    "low": f"Low end of the {COVERAGE:.0%} prediction interval",
+    "high": f"High end of the {COVERAGE:.0%} prediction interval",
 }
 _GREY_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
 _EXAMPLES = {"number": 0, "date": "2024-01-31 14:30", "text": "A few words.", "image": _GREY_PIXEL}
@@ -62,13 +69,16 @@ class Served:
         return any(spec.kind == "image" for spec in self.model.recipe.inputs.values())
 
     @property
-    def outcome(self) -> str:
-        """What is predicted, in words."""
-        recipe, title = self.model.recipe, self.model.outcome.title
-        if (horizons := recipe.outcome.get("horizon")) is None:
-            return title
-        unit = recipe.data.get("time_unit")
-        return f"{title}, within {span(np.ravel(horizons)[0], unit)}{'' if unit else ', in the unit of the follow-up'}"
+    def titles(self) -> dict[str, str]:
+        """What the form calls each column of a prediction."""
+        outcome, settings = self.model.outcome, self.model.recipe.outcome
+        titles = {column: f"Probability of {name}" for name, column in outcome.class_columns.items()}
+        titles |= {f"risk_{label}": f"Risk of {label}" for label in outcome.columns}
+        unit = self.model.recipe.data.get("time_unit")
+        for horizon in np.ravel(settings.get("horizon") or [])[::-1]:  # `risk` is that of the first
+            within = f"Risk within {span(horizon, unit)}{'' if unit else ', in the unit of the follow-up'}"
+            titles |= {"risk": within, f"risk_{horizon:.10g}": within}
+        return {column: (_TITLES | titles).get(column, column) for column in outcome.prediction_columns}
 
     def expected(self, field: SampleField) -> Expected:
         spec, columns = self.model.recipe.inputs.get(field.input), self.model.expectations.get(field.input or GRAPH, {})

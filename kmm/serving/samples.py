@@ -15,6 +15,7 @@ from kmm.serving.description import Served
 Row = dict[str, Any]
 
 MOST_SAMPLES = 10_000
+_MOST_CELLS = 5_000_000
 _MOST_OTHER_COLUMNS, _LONGEST_NAME = 200, 100
 
 
@@ -57,6 +58,8 @@ def _rows(given: Any, place: str) -> list[Row]:
 
 def _frame(rows: Sequence[Row], fields: Sequence[SampleField], table: str, lists: Sequence[str] = ()) -> pd.DataFrame:
     """As in a DataFrame of these rows, a column is there if any row has it. Names match as a file's do."""
+    if len(rows) * len(fields) > _MOST_CELLS:
+        raise KmmError(f"The table {table} would have over {_MOST_CELLS:,} cells. Send fewer samples at a time.")
     by_name = {field.name: field for field in fields}
     by_key = {header_key(name): field for name, field in by_name.items()}
     columns: dict[str, list[Any]] = {} if rows else {name: [] for name in by_name}
@@ -73,7 +76,7 @@ def _frame(rows: Sequence[Row], fields: Sequence[SampleField], table: str, lists
                 raise KmmError(f"The model reads no list {name!r:.40} in {table}. {suggest(name[:40], lists)}")
     if len(columns) < len(by_name):  # so that a misspelt name can be pointed out
         others = (name for name in rows[0] if len(name) < _LONGEST_NAME and header_key(name) not in by_key)
-        columns |= dict.fromkeys(islice(others, _MOST_OTHER_COLUMNS), [None] * len(rows))
+        columns |= dict.fromkeys(islice(others, min(_MOST_OTHER_COLUMNS, _MOST_CELLS // len(rows))), [None] * len(rows))
     return pd.DataFrame(columns, index=range(len(rows)), dtype=object)
 
 

@@ -65,7 +65,7 @@ def _cell(served: Served, field: SampleField) -> Schema:
 
 
 def _answer(served: Served, explains: bool) -> Schema:
-    columns = {column: {"type": "number"} for column in served.model.outcome.prediction_columns}
+    columns = {column: _described("number", title) for column, title in served.titles.items()}
     prediction = columns | {
         "flags": _described("string", "The columns in which the sample lies outside the training data."),
         "missing": _array({"type": "string"}) | {"description": "The columns of tables that had no value."},
@@ -75,7 +75,8 @@ def _answer(served: Served, explains: bool) -> Schema:
     if served.form.picks:
         prediction["sample"] = _described("integer", "The sample's place in the request, from 0.")
         prediction["time"] = _described(["string", "number"], "The prediction time that the model's task chose.")
-    counts = _described("object", "What was converted, withheld or cut short.")
+    omitted = "" if explains else " What was filled or capped in preparing a table is counted only by /explain."
+    counts = _described("object", f"What was converted, withheld or cut short.{omitted}")
     answer = {
         "predictions": _array(_object(prediction, optional=["id", "spread"])),
         "counts": counts | {"additionalProperties": {"type": "integer"}},

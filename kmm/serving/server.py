@@ -30,6 +30,10 @@ _MAKE_A_TOKEN = 'Make one with: python -c "import secrets; print(secrets.token_u
 def serve(model: Model | str | Path, port: int = 8000, host: str = "127.0.0.1") -> None:
     """Serve a model until Ctrl+C: a form at `/`, JSON at `/predict` and `/explain`, and `/openapi.json`.
 
+    A request is `{"samples": [{column: value}]}`, with `null` for a gap, a long file's rows as a list inside their
+    sample, and an image's content in base64. It may have 10,000 samples and 8 MB, or 32 MB if the model reads images.
+    Each prediction has the columns of `Model.predict`, and names its tables' gaps in `missing`.
+
     If the environment variable `KMM_TOKEN` is set, every request must bring that token. Nothing of a request is stored
     or logged: while it serves, the whole process's logging and warnings are off. It needs the extra `serve`.
 

@@ -31,7 +31,8 @@ def tables_form(
     task: TableTask | None,
 ) -> SampleForm:
     """Describe a sample whose `own` inputs are among its columns, and whose `filed` ones are in long files."""
-    clock, fields = _KINDS[types.get(str(time))], []
+    clock = _KINDS[types.get(str(time))]
+    fields: list[SampleField] = []
     if task:
         fields += _stay_fields(task, clock)
     elif time and any(map(_needs_time, [*own.values(), *filed.values()])):

@@ -47,6 +47,9 @@ Place = Literal["samples", "join", "readmission", "events"]
 class Tables(kmm.Source):
     """One row per sample in CSV, TSV, Parquet, Excel or a DataFrame, with long files of events, notes and films.
 
+    In a mapping of DataFrames, a table goes by its file's name, or as `samples`, `join`, its input's name, or `stays`
+    and `outcome_events` for the two files of `stays`. For `predict`, its cells may hold images themselves, as bytes.
+
     Args:
         samples: The table of samples.
         id: Its column of unique identifiers. Without one, samples are numbered from 0.

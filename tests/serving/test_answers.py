@@ -87,6 +87,14 @@ def test_no_request_changes_anothers_answer(table, monkeypatch):
     assert max(sizes) > 1
 
 
+def test_a_rare_level_keeps_its_flag_and_count_in_a_batch(table):
+    served, samples = Served.of(table.model), rows(table.samples[:3].assign(ward=["east", "cellar", "attic"]))
+    together = batches.Batches(served)
+    answers = together._answers([batches._Waiting(own, together.plain_cells(own), None) for own in samples])
+    assert [own["predictions"][0]["flags"] for own in answers] == ["", "ward", "ward"]
+    assert [own["counts"] for own in answers] == [predicted(served, [own])["counts"] for own in samples]
+
+
 def test_a_batch_that_looks_like_another_unit_is_answered_row_by_row():
     rng = np.random.default_rng(0)
     samples = pd.DataFrame({"crp": rng.lognormal(2, 1, 400).round(1), "event": rng.integers(2, size=400)})
@@ -151,6 +159,13 @@ def test_the_explanation_is_explains(multimodal):
     assert set(effects.loc[effects["level"] == "word", "part"]) == set(multimodal.notes["text"][0].split())
 
 
+def test_a_long_record_is_scored_but_not_explained(multimodal):
+    [sample] = with_photos(multimodal, 1)
+    sample["notes"][0]["text"] *= 20_000
+    assert multimodal.client.post([sample]).status == 200
+    assert "too many to explain" in multimodal.client.post([sample], "/explain").text
+
+
 def test_the_schema_has_the_models_columns_and_an_example_that_works(multimodal):
     operation = multimodal.client.ask("GET", "/openapi.json").json["paths"]["/predict"]["post"]
     content = operation["requestBody"]["content"]["application/json"]
@@ -171,6 +186,7 @@ def test_every_kind_of_outcome(kind):
         assert_same(client.predictions(rows(new)), model.predict(new))
         assert_same(client.predictions(rows(new[:1])), model.predict(new[:1]))
         effects = client.post(rows(new[:1]), "/explain").json["effects"]
+    assert all(title != column for column, title in Served.of(model).titles.items())
     assert list(dict.fromkeys(row["column"] for row in effects)) == model.outcome.prediction_columns
 
 

@@ -2,8 +2,10 @@
 "use strict";
 
 const MOST_BARS = 12;
+const WHOLE = "Each input as a whole";
 const form = document.querySelector("form");
 const result = document.querySelector("#result");
+const titles = JSON.parse(result.dataset.titles);
 const lists = [...form.querySelectorAll("[data-list]")];
 let version = 0; // of the form's content, so that no answer is shown beside other values than its own
 
@@ -88,12 +90,14 @@ function signed(column, effect) {
 }
 
 function shown({ predictions, counts, effects }, sample) {
-  const columns = [...new Set(effects.map((row) => row.column))];
+  // With several horizons, `risk` repeats the first of them.
+  const repeats = (name) => name !== "risk" && titles[name] === titles.risk;
+  const columns = [...new Set(effects.map((row) => row.column))].filter((name) => !repeats(name));
   const last = predictions.at(-1);
   const parts = [element("h2", {}, "Prediction")];
   for (const prediction of predictions) {
     if ("time" in prediction) parts.push(element("h3", {}, `At ${prediction.time}`));
-    const boxes = columns.map((name) => element("div", {}, name, element("b", {}, written(name, prediction[name]))));
+    const boxes = columns.map((name) => element("div", {}, titles[name], element("b", {}, written(name, prediction[name]))));
     parts.push(element("div", { className: "headline" }, ...boxes));
     const flags = `Unlike the training data in: ${prediction.flags}. The prediction may not be reliable.`;
     if (prediction.flags) parts.push(element("p", { className: "simulated flags" }, flags));
@@ -103,7 +107,7 @@ function shown({ predictions, counts, effects }, sample) {
   const likeliest = columns.reduce((best, name) => (last[name] > last[best] ? name : best));
   const leading = columns[0].startsWith("p_") ? likeliest : columns[0];
   for (const column of columns) {
-    const title = element("summary", {}, element("b", {}, `What moved ${column} to ${written(column, last[column])}`));
+    const title = element("summary", {}, element("b", {}, `What moved it: ${titles[column]}`));
     const own = effects.filter((row) => row.column === column);
     parts.push(element("details", { className: "effects", open: column === leading }, title, ...bars(own, sample)));
   }
@@ -118,13 +122,13 @@ function shown({ predictions, counts, effects }, sample) {
 // One table for the whole inputs, and one for each input's variables, words, days and so on.
 function bars(effects, sample) {
   const largest = effects.reduce((most, row) => Math.max(most, Math.abs(row.effect)), 1e-5);
-  const groups = new Map();
+  const groups = new Map([[WHOLE, []]]);
   for (const row of effects.toSorted((one, other) => Math.abs(other.effect) - Math.abs(one.effect))) {
-    const title = row.level === "input" ? "Each input as a whole" : `${row.input}, by ${row.level}`;
+    const title = row.level === "input" ? WHOLE : `${row.input}, by ${row.level}`;
     if (!groups.has(title)) groups.set(title, []);
     groups.get(title).push(row);
   }
-  const telling = [...groups].filter(([, rows]) => rows.length > 1 || ["variable", "word"].includes(rows[0].level));
+  const telling = [...groups].filter(([, rows]) => rows.length > 1 || ["variable", "word"].includes(rows[0]?.level));
   return (telling.length ? telling : [...groups]).map(([title, rows]) => {
     const lines = rows.slice(0, MOST_BARS).map(({ column, level, part, effect }) => {
       const bar = element("i", {});
