@@ -32,10 +32,10 @@ def execute(goals: Sequence[Goal], crew: Crew | None = None) -> None:
     _Executor(goals, crew or Crew()).run()
 
 
-def carry_out(plan: Plan[Result]) -> Result:
-    """Do a plan's jobs in this process, and return what it returns."""
+def carry_out(plan: Plan[Result], jobs: int = 1) -> Result:
+    """Do a plan's jobs, at most so many, in this process, and return what it returns."""
     results: list[Result] = []
-    execute([Goal([plan], 1, results.extend)])
+    execute([Goal([plan], jobs, results.extend)])
     return results[0]
 
 

@@ -55,7 +55,8 @@ class RecipeEstimator(BaseEstimator):
                 "An estimator takes every row of X with its y. Remove the settings under data that select rows or "
                 "compute the outcome, such as include and exclude, and leave out rows whose outcome is unknown."
             )
-        ready, _ = carry_out(tuned(Training(checked).ready(), None, Snapshots(), Stopwatch()))
+        search = tuned(Training(checked).ready(), None, Snapshots(), Stopwatch())
+        ready, _ = carry_out(search, recipe.tune.trials if recipe.tune else 0)
         self.model_ = Training(ready).fit(None).model
         self._view_columns = [view.columns for view in self.model_.outcome.views(checked.labels).values()]
         return checked.labels.take(places)

@@ -105,7 +105,7 @@ class _Search:
                 self._trials[key] = Trial.failed(settings, error)
                 continue
             jobs[key] = Job(
-                title=f"{self._recipe.name}: {', '.join(self._saved.place)}, trial {number}",
+                title=f"{self._recipe.name}: {', '.join(self._saved.at(f'trial {number}').place)}",
                 work=partial(run_trial, ready, self._rows, settings, self._name),
                 saved=self._saved.at(f"trial {number} {key}"),
                 kin=self._saved.place,
