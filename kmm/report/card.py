@@ -158,7 +158,7 @@ def _limits(evidence: Background, verdict: Sequence[Answer], updated: bool) -> I
         yield _paragraph("It was tested only within the data that it was developed on. Test it on your own patients.")
     if evidence.checkpoints:
         names = listed(dict.fromkeys(checkpoint["name"] for checkpoint in evidence.checkpoints))
-        yield _paragraph(f"It builds on the published weights of {names}, which may have seen these patients.", 1)
+        yield _paragraph(f"It builds on the published weights of {names}, and shares their limits.", 1)
     if evidence.saved and evidence.saved.has_graph:
         yield _paragraph("It needs the file model.patient-data.kmm, which holds its training patients' data.")
     yield _paragraph("It shows association, not cause, and cannot say what a treatment would change.")
