@@ -47,7 +47,7 @@ def _commands() -> Iterator[str]:
 def _usage(command: Command) -> str:
     required = [option if option.startswith("-") else option.upper() for option in command.required]
     optional = [f"[{option if option.startswith('-') else option.upper()}]" for option in command.optional]
-    return " ".join([*required, *optional])
+    return " ".join([*required, *(f"[{option}]" for option in command.own), *optional])
 
 
 def _blocks() -> Iterator[str]:

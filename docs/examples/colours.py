@@ -2,6 +2,7 @@ import numpy as np
 from PIL import Image
 
 import kmm
+from kmm.toolkit.files import open_image
 
 
 @kmm.register("colours")
@@ -18,6 +19,7 @@ class Colours(kmm.Extractor):
 
     def extract(self, paths):
         for path in paths:
-            bands = np.asarray(Image.open(path).convert("RGB")).reshape(-1, 3).T
+            with open_image(path) as file:  # which also opens the images that are sent to `kmm serve`
+                bands = np.asarray(Image.open(file).convert("RGB")).reshape(-1, 3).T
             counts = [np.histogram(band, self.width // 3, (0, 256))[0] for band in bands]
             yield np.float32([np.concatenate(counts) / bands.shape[1]])

@@ -170,12 +170,12 @@ class Tables(kmm.Source):
     def table_files(self, inputs: Mapping[str, Input]) -> dict[str, str]:
         """A long input's table has the input's name. If the recipe names no file for it, `NAME.csv` stands in."""
         stays = self.task.stays if self.task else {}
-        files = {
+        others = {
             "join": self.join,
             "stays": stays.get("file"),
             "outcome_events": (stays.get("events") or {}).get("file"),
         }
-        files = {name: file for name, file in files.items() if file}
+        files = {name: file for name, file in others.items() if file}
         files |= {name: spec.file or f"{name}.csv" for name, spec in inputs.items() if isinstance(spec, Long)}
         return files | {"samples": self.samples or "samples"}
 
