@@ -26,12 +26,12 @@ _SHARED = {
 # Where a class is nearly ruled out, little curvature is left to outweigh the penalty, so the larger shapes get less.
 _L2, _L2_OF_CLASSES = 10.0, 1.0
 _STUMPS = {"num_leaves": 4, "learning_rate": 0.12, "lambda_l2": _L2}
-# Small trees on random cuts suit most clinical tables, and the best cuts those with sharp rules.
+# Small trees on random cuts suit most clinical tables, and large trees on the best cuts those with interactions.
 _CANDIDATES = (
     {"num_leaves": 8, "learning_rate": 0.14, "extra_trees": True, "patience": 20},
-    {"num_leaves": 12, "learning_rate": 0.15, "patience": 12},
+    {"num_leaves": 24, "learning_rate": 0.1, "patience": 25},
 )
-# Only from so many training samples do larger trees and smaller steps repay their time.
+# Only from so many training samples do more shapes and smaller steps repay their time.
 _LONG = 50_000
 _LONG_CANDIDATES = (_STUMPS, {"num_leaves": 24, "extra_trees": True}, {"num_leaves": 16})
 # Hundreds of weak features need many more splits, each of which costs more.
@@ -68,7 +68,7 @@ class Growth(NamedTuple):
 
 def shapes_for(blocks: Sequence[kmm.FeatureBlock], samples: int, growth: Growth, simplest: bool = False) -> list[Shape]:
     """Return the shapes of tree to try for so many training samples, or the `simplest` alone."""
-    width = sum(map(_width, blocks))
+    width = sum(_width(block, samples) for block in blocks)
     derived = {block.input for block in blocks if block.kind == "many"}
     # Only the summaries of events are both numbers and derived in bulk.
     summaries = sum(block.matrix.shape[1] for block in blocks if block.kind == "numbers" and block.input in derived)
@@ -183,15 +183,17 @@ def matrix_of(blocks: Sequence[kmm.FeatureBlock], columns: Sequence[np.ndarray],
     return np.hstack([np.zeros((samples, 0)), *parts], dtype=np.float32)
 
 
-def _width(block: kmm.FeatureBlock) -> int:
+def _width(block: kmm.FeatureBlock, samples: int) -> int:
     """How many of a block's columns the trees see."""
+    if block.kind == "categories":
+        return block.matrix.shape[1]
     most = _MOST_SPARSE if sparse.issparse(block.matrix) else _MOST_DENSE
-    return min(block.matrix.shape[1], most) if block.kind in ("many", "terms") else block.matrix.shape[1]
+    return min(block.matrix.shape[1], max(most, samples) if block.kind == "numbers" else most)
 
 
 def _screen(block: kmm.FeatureBlock, train: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Return the block's columns or, if it has many, those with the largest score test against the outcome."""
-    if (most := _width(block)) == block.matrix.shape[1]:
+    if (most := _width(block, len(train))) == block.matrix.shape[1]:
         return np.arange(most)
     matrix = block.matrix[train]
     _, variance = moments(matrix)

@@ -34,8 +34,8 @@ class LightGBM(kmm.Learner):
 
     Categories are split natively and, if they have many levels, also by their sorted order, in which related codes
     such as ICD's lie together. Of each text, events or vectors input, it sees the features that are most related to
-    the outcome in the training rows: 1,500 sparse or 500 dense ones. It minimises the outcome's own likelihood, such as
-    Cox's for time to event.
+    the outcome in the training rows: 1,500 sparse or 500 dense ones. Of a table with more numbers than samples, it sees
+    as many as there are samples, and at least 500. It minimises the outcome's own likelihood, such as Cox's.
 
     Args:
         leaves: The most leaves in a tree. By default the shapes have from 4 to 24.
