@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,19 +11,23 @@ import pandas as pd
 from kmm.cohorts.records import Records
 
 
-def changed_samples(records: Records, variable: str, donors: np.ndarray) -> np.ndarray:
-    """Return the samples that an exchange changes. Most keep a rare code's absence, or a flag's 0."""
-    if records.kind == "table":
-        codes = records.frame[variable].array.factorize()[0]
-        return np.unique(records.owners[codes != np.append(codes, -1)[_lent_rows(records, donors)]])
-    hashes = records.where((records.frame["code"] == variable).to_numpy()).hashes()
-    return np.flatnonzero(hashes != hashes[donors])
+def changed(records: Records, variables: Sequence[str], donors: np.ndarray) -> np.ndarray:
+    """Mark the `(samples, variables)` that an exchange changes. Most keep a rare code's absence, or a flag's 0."""
+    marks = np.zeros((len(records), len(variables)), bool)
+    for own, variable in zip(marks.T, variables, strict=True):
+        if records.kind == "table":
+            codes = records.frame[variable].array.factorize()[0]
+            own[records.owners[codes != np.append(codes, -1)[_lent_rows(records, donors)]]] = True
+        else:
+            hashes = records.where((records.frame["code"] == variable).to_numpy()).hashes()
+            own[hashes != hashes[donors]] = True
+    return marks
 
 
-def exchanged(records: Records, samples: Mapping[str, np.ndarray], donors: np.ndarray) -> Records:
-    """Return each variable's `samples` one after another, with their donors' values of that variable alone."""
-    rows = np.concatenate(list(samples.values()))
-    places = np.repeat(np.arange(len(samples)), list(map(len, samples.values())))
+def exchanged(
+    records: Records, variables: Sequence[str], donors: np.ndarray, rows: np.ndarray, places: np.ndarray
+) -> Records:
+    """Return the samples in `rows`, each with its donor's values of the one variable that its place names."""
 
     def records_of(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         positions, offsets = records.positions(some)
@@ -34,11 +38,11 @@ def exchanged(records: Records, samples: Mapping[str, np.ndarray], donors: np.nd
         stacked, lent = records.take(rows), _lent_rows(records, donors)[own]
         columns = {
             variable: records.frame[variable].array.take(np.where(places[owners] == place, lent, own), allow_fill=True)
-            for place, variable in enumerate(samples)
+            for place, variable in enumerate(variables)
         }
         frame = pd.concat([stacked.frame.drop(columns=list(columns)), pd.DataFrame(columns)], axis=1)
         return replace(stacked, frame=frame[records.frame.columns])
-    codes = pd.Index(list(samples)).get_indexer(records.frame["code"])
+    codes = pd.Index(variables).get_indexer(records.frame["code"])
     lent, borrowers = records_of(donors[rows])
     kept, taken = codes[own] != places[owners], codes[lent] == places[borrowers]
     frame = records.frame.take(np.r_[own[kept], lent[taken]])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from kmm.evaluation.comparison import paired_difference
 from kmm.evaluation.view import Predictions, View
 from kmm.features.preparation import PreparedFeatures, ReusedFeatures
 from kmm.model.model import Model
-from kmm.runs.exchanges import changed_samples, exchanged
+from kmm.runs.exchanges import changed, exchanged
 from kmm.runs.judging import Judging
 from kmm.runs.perturbation import forms, with_records
 
@@ -38,26 +38,24 @@ def measure(
     donors, sample = rng.permutation(len(chosen)), held.take(chosen)
     answers: list[State] = []
 
-    def predict(rows: np.ndarray, changed: dict[str, Records], lenders: dict[str, np.ndarray]) -> Predictions:
-        unchanged = {name: chosen[rows] for name in model.recipe.inputs if name not in changed}
-        cohort = with_records(sample.take(rows), changed)
+    def predict(rows: np.ndarray, given: dict[str, Records], lenders: dict[str, np.ndarray]) -> Predictions:
+        unchanged = {name: chosen[rows] for name in model.recipe.inputs if name not in given}
+        cohort = with_records(sample.take(rows), given)
         return model.score(ReusedFeatures(features, cohort, unchanged | lenders)).predictions
 
     for name in sorted(model.recipe.inputs):
         records = sample.inputs[name]
         variables, count = _variables(records, sample.patients, risks[chosen])
-        given = {key: form.take(donors) for key, form in forms(sample, name).items()}
-        whole = predict(np.arange(len(sample)), given, {name: chosen[donors]})
+        lent = {key: form.take(donors) for key, form in forms(sample, name).items()}
+        whole = predict(np.arange(len(sample)), lent, {name: chosen[donors]})
         answers.append({"input": name, "variable": "", "predictions": whole, "variables": count})
-        own = {variable: _take(predictions, chosen) for variable in variables}
-        changing = {variable: changed_samples(records, variable, donors) for variable in variables}
-        for batch in progress(list(_batches(records, changing)), "explaining", unit="batch"):
-            rows = np.concatenate(list(batch.values()))
-            ends = np.cumsum(list(map(len, batch.values())))
-            for column, values in predict(rows, {name: exchanged(records, batch, donors)}, {}).items():
-                for variable, part in zip(batch, np.split(values, ends[:-1]), strict=True):
-                    own[variable][column][batch[variable]] = part
-        answers += [{"input": name, "variable": variable, "predictions": own[variable]} for variable in variables]
+        after = {column: np.tile(values[chosen], (len(variables), 1)) for column, values in predictions.items()}
+        for rows, places in progress(_batches(records, variables, donors), "explaining", unit="batch"):
+            other = exchanged(records, variables, donors, rows, places)
+            for column, values in predict(rows, {name: other}, {}).items():
+                after[column][places, rows] = values
+        for place, variable in enumerate(variables):
+            answers.append({"input": name, "variable": variable, "predictions": _take(after, place)})
     return {"explained": chosen, "donors": donors, "importance": answers}
 
 
@@ -104,22 +102,18 @@ def importance(scored: Sequence[State], judging: Judging, view: View | None, see
     return pd.DataFrame(table, columns=["input", "variable", "drop", "low", "high"])
 
 
-def _take(predictions: Predictions, rows: np.ndarray) -> dict[str, np.ndarray]:
+def _take(predictions: Predictions, rows: np.ndarray | int) -> dict[str, np.ndarray]:
     return {column: values[rows] for column, values in predictions.items()}
 
 
-def _batches(records: Records, changing: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
-    """Divide the variables that change any sample into batches that fit in memory."""
-    most = min(_SAMPLES_AT_ONCE, _CELLS_AT_ONCE * len(records) // max(records.frame.size, 1))
-    batch: dict[str, np.ndarray] = {}
-    for variable, samples in changing.items():
-        if batch and sum(map(len, batch.values())) + len(samples) > most:
-            yield batch
-            batch = {}
-        if len(samples):
-            batch[variable] = samples
-    if batch:
-        yield batch
+def _batches(records: Records, variables: Sequence[str], donors: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return each batch's samples and variables' places.
+
+    A sample's exchanges stay together, since trees score a run of similar rows more than twice as fast.
+    """
+    rows, places = np.nonzero(changed(records, variables, donors))
+    size = min(_SAMPLES_AT_ONCE, _CELLS_AT_ONCE * len(records) // max(records.frame.size, 1) + 1)
+    return [(rows[start : start + size], places[start : start + size]) for start in range(0, len(rows), size)]
 
 
 def _variables(records: Records, patients: np.ndarray, risks: np.ndarray) -> tuple[list[str], int]:

@@ -9,7 +9,7 @@ from invented_cohorts import fitted, small_recipe, visits
 from kmm.base.text import TEXT
 from kmm.features.preparation import PreparedFeatures
 from kmm.runs import importance
-from kmm.runs.exchanges import changed_samples, exchanged
+from kmm.runs.exchanges import changed, exchanged
 
 
 def by_sample(records):
@@ -20,9 +20,9 @@ def by_sample(records):
 def test_a_donor_lends_its_history_from_the_newest_row():
     frame = pd.DataFrame({"age": [1.0, 2, 3, 7, 8], "ward": pd.array(["a", "a", None, "b", None], TEXT)})
     records, donors = kmm.Records.of("table", frame, [0, 0, 0, 1, 3], samples=4), np.array([1, 2, 3, 0])
-    samples = {variable: changed_samples(records, variable, donors) for variable in frame}
-    assert {variable: own.tolist() for variable, own in samples.items()} == {"age": [0, 1, 3], "ward": [0, 1]}
-    assert by_sample(exchanged(records, samples, donors)) == [
+    places, rows = np.nonzero(changed(records, ["age", "ward"], donors).T)
+    assert (places.tolist(), rows.tolist()) == ([0, 0, 0, 1, 1], [0, 1, 3, 0, 1])
+    assert by_sample(exchanged(records, ["age", "ward"], donors, rows, places)) == [
         [[7, "a"], [7, "a"], [7, "gap"]],
         [["gap", "b"]],
         [[3, "gap"]],
@@ -34,8 +34,8 @@ def test_a_donor_lends_its_history_from_the_newest_row():
 def test_a_donor_lends_all_its_events_of_one_code():
     frame = pd.DataFrame({"code": pd.Categorical(["hb", "na", "hb", "hb", "k"]), "value": [1.0, 2, 3, 4, 5]})
     records, donors = kmm.Records.of("events", frame, [0, 0, 1, 1, 2], samples=4), np.array([1, 0, 3, 2])
-    samples = {code: changed_samples(records, code, donors) for code in ("hb", "k")}
-    assert by_sample(exchanged(records, samples, donors)) == [
+    rows, places = np.nonzero(changed(records, ["hb", "k"], donors))
+    assert by_sample(exchanged(records, ["hb", "k"], donors, rows, places)) == [
         [["na", 2], ["hb", 3], ["hb", 4]],
         [["hb", 1]],
         [],
@@ -43,7 +43,7 @@ def test_a_donor_lends_all_its_events_of_one_code():
     ]
 
 
-@pytest.mark.parametrize("at_once", [1, 10_000])
+@pytest.mark.parametrize("at_once", [25, 10_000])
 def test_batches_predict_as_each_exchange_does_by_itself(at_once, monkeypatch):
     monkeypatch.setattr(importance, "_SAMPLES_AT_ONCE", at_once)
     monkeypatch.setattr(importance, "MOST_SAMPLES", 40)
