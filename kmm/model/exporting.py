@@ -25,6 +25,8 @@ from kmm.recipe.recipe import Recipe
 from kmm.roles.encoding import EncodingStep
 from kmm.roles.learner import Baseline, Learner
 
+_INSTEAD = "Hand over the model.kmm as it is, to someone who has all of kmm installed."
+
 
 def require_replaceable(path: Path) -> None:
     """Only an earlier export may be lost. The model that it was made from could not be made from it again."""
@@ -113,4 +115,4 @@ def _refusing(what: str) -> Iterator[None]:
     try:
         yield
     except KmmError as error:
-        raise KmmError(f"{what} cannot be exported: {error} Hand over its model.kmm, with a full kmm.") from error
+        raise KmmError(f"{what} cannot be exported: {error}", _INSTEAD) from error

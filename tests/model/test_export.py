@@ -128,6 +128,19 @@ def test_every_kind_of_outcome(name, tmp_path):
     assert_alike(kmm.load(tmp_path / "exported.kmm").predict(table), model.predict(table))
 
 
+def test_the_other_encoders_and_fusion(tmp_path):
+    words = [{"embedding": {"width": 4}}, {"cnn": {"filters": 4}}, {"lstm": {"units": 3}}]
+    recipe = small_recipe(
+        train__epochs=1,
+        inputs__clinical__encode=["mlp", "summary"],
+        inputs__note__encode=words,
+        fusion="co_attention",
+    )
+    model = fitted(recipe, samples := visits(60))[0]
+    model.export(tmp_path / "exported.kmm")
+    assert_alike(kmm.load(tmp_path / "exported.kmm").predict(samples), model.predict(samples))
+
+
 def test_trees_split_categories_and_terms_as_lightgbm_does(tmp_path):
     samples, rng = visits(1500), np.random.default_rng(0)
     wards = rng.integers(12, size=len(samples))

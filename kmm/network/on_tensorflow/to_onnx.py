@@ -52,11 +52,11 @@ def _converted(model: Any) -> Any:
     try:
         with _silenced("tf2onnx"), _silenced("tensorflow"), scanned_by(_forward_scan):
             graph, _ = tf2onnx.convert.from_function(
-                call, [*inputs, *weights], opset=_OPSET, custom_rewriter=[_selecting]
+                call, [*inputs, *weights], opset=_OPSET, custom_rewriter=[_selecting, _without_log1p]
             )
     except Exception as error:  # an encoder's own code runs here
         raise KmmError(f"converting it to ONNX failed with {type(error).__name__}: {error}") from error
-    if unknown := [node for node in _nodes(graph.graph) if not onnx.defs.has(node.op_type, node.domain)]:
+    if unknown := [node for node in _nodes(graph.graph) if not onnx.defs.has(node.op_type, _OPSET)]:
         operations = ", ".join(sorted({node.op_type for node in unknown}))
         layers = [layer for layer in model.layers if any(f"/{layer.name}" in node.name for node in unknown)]
         names = " and ".join(dict.fromkeys(getattr(layer, "plugin_name", layer.name) for layer in layers))
@@ -70,6 +70,16 @@ def _selecting(graph: Any, nodes: list[Any]) -> list[Any]:
         if node.type in ("Select", "SelectV2") and graph.get_dtype(node.output[0]) == onnx.TensorProto.FLOAT:
             node.set_attr("handles_nan", True)
     return nodes
+
+
+def _without_log1p(graph: Any, nodes: list[Any]) -> list[Any]:
+    """Write `log(1 + x)` for an operation that tf2onnx lacks."""
+    for node in [node for node in nodes if node.type == "Log1p"]:
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(graph.get_dtype(node.input[0]))
+        one = graph.make_const(f"{node.name}/one", np.ones((), dtype))
+        graph.insert_new_node_on_input(node, "Add", [node.input[0], one.output[0]])
+        node.type = "Log"
+    return graph.get_nodes()
 
 
 def _forward_scan(step: Step, start: Any, sequence: Any, reverse: bool) -> Any:
