@@ -132,6 +132,7 @@ def test_the_other_encoders_and_fusion(tmp_path):
     words = [{"embedding": {"width": 4}}, {"cnn": {"filters": 4}}, {"lstm": {"units": 3}}]
     recipe = small_recipe(
         train__epochs=1,
+        train__calibrate=False,
         inputs__clinical__encode=["mlp", "summary"],
         inputs__note__encode=words,
         fusion="co_attention",
