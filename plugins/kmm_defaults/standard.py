@@ -17,6 +17,7 @@ _ENCODERS: dict[str, list[Any]] = {
 # The batch size for fewer training samples than each bound.
 _BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
 _MOST_TO_BAG = 300_000
+_MOST_COLUMNS_TO_HURRY, _STEADY_SAMPLES = 300, 10_000
 _SHORT_TEXT, _LEAST_SCALE = 350, 0.05  # in letters, and for the bag of a longer one
 
 
@@ -64,7 +65,7 @@ class Standard(Defaults):
             "inputs": inputs,
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
             "learners": ["network"],
-            "train": _train(len(cohort)) | fine_tuning(recipe, cohort),
+            "train": _train(len(cohort)) | _brisk(recipe, cohort) | fine_tuning(recipe, cohort),
             "evaluate": {"baselines": baselines},
         }
 
@@ -114,4 +115,17 @@ def _train(samples: int) -> dict[str, Any]:
         "learning_rate": 0.003,
         "l2": float(f"{min(max(1 / samples, 1e-4), 3e-3):.1g}"),
         "bags": 5 if samples <= _MOST_TO_BAG else 1,
+    }
+
+
+def _brisk(recipe: kmm.Recipe, cohort: kmm.Cohort) -> dict[str, Any]:
+    """The default network on ordinary tables learns as well in fewer, longer steps. A larger cohort stops sooner."""
+    own_network = recipe.fusion or any(s.kind != "table" or s.encode is not None for s in recipe.inputs.values())
+    own_pace = recipe.train.to_plain().keys() & {"batch_size", "learning_rate"}
+    if own_network or own_pace or sum(part.frame.shape[1] for part in cohort.inputs.values()) > _MOST_COLUMNS_TO_HURRY:
+        return {}
+    return {
+        "batch_size": min(2 * _train(len(cohort))["batch_size"], 512),
+        "learning_rate": 0.01,
+        "patience": 3 if len(cohort) < _STEADY_SAMPLES else 2,
     }

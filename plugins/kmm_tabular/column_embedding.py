@@ -55,12 +55,16 @@ class ColumnEmbedding(kmm.Encoder):
         return ops.concatenate(parts, axis=-1), mask
 
     def _embed_numbers(self, numbers: Any) -> Any:
-        """Return `(samples x steps, columns, width)` vectors, which are zero at the median."""
-        ahead = self.pieces / 2 - np.arange(self.pieces, dtype=np.float32)
-        values = ops.transpose(ops.reshape(numbers[..., : self.values], (-1, self.values)))[..., None]
-        filled = ops.clip(values * (self.pieces / 2 / _REACH) + ops.cast(ahead, values.dtype), 0, 1)
+        """Return `(samples x steps, columns x width)` values, which are zero at the median.
+
+        The samples lie along the last axis meanwhile, since a long last axis is twice as quick.
+        """
+        ahead = self.pieces / 2 - np.arange(self.pieces, dtype=np.float32)[:, None]
+        values = ops.transpose(ops.reshape(numbers[..., : self.values], (-1, self.values))) * (self.pieces / 2 / _REACH)
+        filled = ops.clip(ops.expand_dims(values, 1) + ops.cast(ahead, values.dtype), 0, 1)
         filled = filled - ops.cast(ahead.clip(0, 1), values.dtype)
-        return ops.transpose(ops.matmul(filled, self.rises), (1, 0, 2))
+        vectors = ops.matmul(ops.transpose(self.rises, (0, 2, 1)), filled)
+        return ops.transpose(ops.reshape(vectors, (self.values * self.width, -1)))
 
     def _side_by_side(self, vectors: Any, columns: int, mask: Any) -> Any:
         return ops.reshape(vectors, (*ops.shape(mask), columns * self.width))

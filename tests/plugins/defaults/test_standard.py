@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import kmm
 from invented_networks import tiny_bert
+from kmm.runs.checking import check
 from kmm.testing.examples import LENGTHS, records
 from kmm_defaults.standard import Standard
 
@@ -64,3 +65,20 @@ def test_wide_vectors_of_noise_do_not_drown_a_table(tmp_path):
     )
     held = kmm.run(recipe, tmp_path, tmp_path / "run").predictions.merge(table, on="id")
     assert roc_auc_score(held["y"], held["risk"]) > roc_auc_score(held["y"], held["marker"]) - 0.03
+
+
+@pytest.mark.parametrize(
+    ("changes", "columns", "pace"),
+    [
+        ({}, 300, (64, 0.01, 3)),
+        ({}, 301, (32, 0.003, 4)),
+        ({"train.learning_rate": 0.001}, 2, (32, 0.001, 4)),
+        ({"inputs.table.encode": ["mlp"]}, 2, (32, 0.003, 4)),
+        ({"fusion": "transformer"}, 2, (32, 0.003, 4)),
+    ],
+)
+def test_only_the_default_network_on_an_ordinary_table_is_hurried(changes, columns, pace):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, columns))).add_prefix("x")
+    recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"table": kmm.Table(columns=list(table))}).override(changes)
+    train = check(recipe, table.assign(y=np.arange(60) % 2)).recipe.train
+    assert (train.batch_size, train.learning_rate, train.patience) == pace
