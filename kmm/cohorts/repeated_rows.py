@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from kmm.cohorts.row_matrix import RowMatrix, pairs_within
 from kmm.cohorts.stable_keys import Key, KeySearch, combined
@@ -50,6 +49,8 @@ def repeats_in(matrix: RowMatrix) -> RepeatedRows | None:
 
 def joined(*groupings: np.ndarray) -> np.ndarray:
     """Return the groups in which rows stay together if any of the groupings has them together."""
+    from scipy import sparse  # slow, and most tables have nothing to join
+
     count = len(groupings[0])
     numbered = [np.unique(groups, return_index=True, return_inverse=True) for groups in groupings]
     leaders = np.concatenate([firsts[groups] for _, firsts, groups in numbered])

@@ -155,13 +155,14 @@ def _judge(matrix: RowMatrix, column: int) -> PatientColumn | None:
         return None
     if sizes.max() > max(0.1, 2 / len(sizes)) * len(rows):  # too many rows for one patient
         return None
+    if matrix.kinds[column] == "number" and _like_a_measurement(levels, likeness=1):  # however the rest agree
+        return None
     first, second = pairs_within(groups, _MOST_PAIRS)
     # Which of its neighbours a row is compared with changes from pair to pair.
     step = np.resize([1, -1, 2, -2], len(first))
     neighbours = firsts[(groups[first] + step) % len(sizes)]
-    own = matrix.values[:, rows[first]]
-    within = np.abs(own - matrix.values[:, rows[second]])
-    between = np.abs(own - matrix.values[:, rows[neighbours]])
+    own = matrix.values.take(rows[first], axis=1)
+    within, between = (np.abs(own - matrix.values.take(rows[others], axis=1)) for others in (second, neighbours))
     likeness, bits = _likeness(within, between, matrix.kinds == "number")
     # Labels that go one to one with the column, and copies of it, are only other names for it.
     aliases = np.isin(matrix.kinds, ["label", "prose"]) & (matrix.distinct > max(len(sizes) / 2, 10))

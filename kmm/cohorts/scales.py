@@ -52,7 +52,7 @@ class UsualRange(NamedTuple):
 
 
 class PatientValues(NamedTuple):
-    """One entry for each patient who has a value."""
+    """One entry for each patient who has a value, in no particular order."""
 
     least: np.ndarray
     median: np.ndarray
@@ -62,6 +62,8 @@ class PatientValues(NamedTuple):
 def by_patient(values: np.ndarray, patients: np.ndarray) -> PatientValues:
     seen = np.isfinite(values)
     values, patients = values[seen].astype(float), patients[seen]
+    if np.bincount(patients).max(initial=0) <= 1:
+        return PatientValues(values, values, values)
     order = np.lexsort([values, patients])
     values = values[order]
     bounds = run_starts(patients[order])

@@ -101,8 +101,9 @@ def equation_of(model: Model, cohort: Cohort) -> Equation | None:
         # A table's numbers follow two features that every input has: 1 if it is there, and the log of its length.
         numbers = fitted.slopes[positions[name, "numbers"]]
         intercept, absent[name] = intercept + numbers[0], -numbers[0]
+        order = {column: place for place, column in enumerate(spec.columns)}
         effect: NumberEffect | CategoryEffect
-        for coding in sorted(codings[name], key=lambda coding: list(spec.columns).index(coding.column)):
+        for coding in sorted(codings[name], key=lambda coding: order[coding.column]):
             if isinstance(coding, CodedCategory):
                 effect, moved = _category(model, name, coding, fitted.slopes[positions[name, "categories"]])
             else:

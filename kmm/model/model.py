@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +29,8 @@ from kmm.model.sourcing import Data, read_new
 from kmm.model.storing import write_model
 from kmm.recipe.recipe import Recipe
 from kmm.roles.outcome import Outcome
+
+_SAMPLES_AT_ONCE = 1 << 16
 
 
 class Scored(NamedTuple):
@@ -119,7 +123,7 @@ class Model:
             ['', 'age']
         """
         cohort = self.read(data, "predict")
-        scored = self.score(cohort)
+        scored = self._score_in_parts(cohort)
         predictions = pd.DataFrame({"id": cohort.shown_ids, **scored.predictions})
         if scored.spread is not None:
             predictions["spread"] = scored.spread
@@ -302,6 +306,20 @@ class Model:
         counts = features.counts() | {"samples without a usual input, scored by the network alone": int(lacking.sum())}
         by_member = {member: _mean(own[member]) for member in members}
         return Scored(_mean(blended), by_member, spread, counts, np.mean(scores, axis=0))
+
+    def _score_in_parts(self, cohort: Cohort) -> Scored:
+        """Very many samples' features would take several times the memory of their records."""
+        if len(cohort) <= _SAMPLES_AT_ONCE:
+            return self.score(cohort)
+        divided = np.array_split(np.arange(len(cohort)), math.ceil(len(cohort) / _SAMPLES_AT_ONCE))
+        parts = [self.score(cohort.take(rows)) for rows in divided]
+        return Scored(
+            {column: np.concatenate([part.predictions[column] for part in parts]) for column in parts[0].predictions},
+            {},
+            None if parts[0].spread is None else np.concatenate([np.asarray(part.spread) for part in parts]),
+            sum((Counter(part.counts) for part in parts), Counter()),
+            np.concatenate([part.scores for part in parts]),
+        )
 
     def _network_learner(self) -> Any:
         if self.blend.network is None:

@@ -110,7 +110,8 @@ def spline_terms(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
         >>> spline_terms(np.array([0.0, 1, 2, 3]), np.array([0.0, 1, 2])).ravel()
         array([0.  , 0.25, 1.5 , 3.  ])
     """
-    cubes = np.maximum(values[:, None].astype(float) - knots, 0) ** 3
-    inner, (before_last, last) = knots[:-2], knots[-2:]
-    straightening = (cubes[:, -2:-1] * (last - inner) - cubes[:, -1:] * (before_last - inner)) / (last - before_last)
-    return (cubes[:, :-2] - straightening) / (last - knots[0]) ** 2
+    beyond = np.maximum(values.astype(float) - knots[:, None], 0)
+    cubes = beyond * beyond * beyond  # far quicker than a power
+    inner, (before_last, last) = knots[:-2, None], knots[-2:]
+    straightening = (cubes[-2] * (last - inner) - cubes[-1] * (before_last - inner)) / (last - before_last)
+    return ((cubes[:-2] - straightening) / (last - knots[0]) ** 2).T

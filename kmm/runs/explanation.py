@@ -13,7 +13,7 @@ import pandas as pd
 
 from kmm.base.errors import KmmError
 from kmm.cohorts.cohort import Cohort
-from kmm.cohorts.records import Records
+from kmm.cohorts.records import Records, columns_of
 from kmm.cohorts.scales import UsualRange
 from kmm.features.extraction import vectors_key
 from kmm.files.numbers import spell
@@ -28,17 +28,22 @@ from kmm.runs.perturbation import forms, with_records
 
 _MOST_PARTS = 200
 _MOST_SUMMED_UP = 40
+_CELLS_AT_ONCE = 1 << 23
 _ITEMS = {"text": "note", "image": "film", "vectors": "item"}
 
 
 class _Question(NamedTuple):
-    """One way of taking something away: the changed records, and their weight among the ways for that part."""
+    """One way of taking something away: the changed records, and their weight among the ways for that part.
+
+    For a table, `values` takes the place of records: what some of its columns hold instead.
+    """
 
     input: str
     level: str
     part: str
     records: Mapping[str, Records]
     weight: float = 1.0
+    values: Mapping[str, Any] = {}
 
 
 def explain(model: Model | str | Path, data: Data, id: object, page: str | Path | None = None) -> pd.DataFrame:
@@ -96,16 +101,29 @@ def effects_with_words(model: Model, cohort: Cohort) -> pd.DataFrame:
 
 def _all_effects(model: Model, cohort: Cohort) -> pd.DataFrame:
     questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
-    copies = cohort.take(np.zeros(len(questions) + 1, int))
-    stacked = {key: _stack([own, *(q.records.get(key, own) for q in questions)]) for key, own in cohort.inputs.items()}
-    predictions = model.score(with_records(copies, stacked)).predictions
-    effects = {column: _effects(questions, risks[0], risks[1:]) for column, risks in predictions.items()}
+    asked = [_Question("", "", "", {}), *questions]  # the first changes nothing
+    step = 1 + _CELLS_AT_ONCE // (1 + sum(records.frame.size for records in cohort.inputs.values()))
+    answers = pd.concat(_answers(model, cohort, asked[start : start + step]) for start in range(0, len(asked), step))
+    effects = {column: _effects(questions, risks.iloc[0], risks.to_numpy()[1:]) for column, risks in answers.items()}
     return pd.concat(effects, names=["column"]).reset_index("column").reset_index(drop=True)
+
+
+def _answers(model: Model, cohort: Cohort, questions: Sequence[_Question]) -> pd.DataFrame:
+    """Score a copy of the one sample for each question."""
+    copies, changed = cohort.take(np.zeros(len(questions), int)), {}
+    for key, own in cohort.inputs.items():
+        places = np.flatnonzero([key in question.records for question in questions])
+        versions = np.zeros(len(questions), int)
+        versions[places] = np.arange(len(places)) + 1
+        changed[key] = _stack([own, *(questions[place].records[key] for place in places)]).take(versions)
+        if any(values := [question.values if question.input == key else {} for question in questions]):
+            changed[key] = _with_values(changed[key], values)
+    return pd.DataFrame(model.score(with_records(copies, changed)).predictions)
 
 
 def _effects(questions: Sequence[_Question], risk: float, answers: np.ndarray) -> pd.DataFrame:
     """Average the answers to each part's questions."""
-    table = pd.DataFrame(questions).drop(columns="records")
+    table = pd.DataFrame(questions).drop(columns=["records", "values"])
     sums = table.assign(without=table["weight"] * answers).groupby(["input", "level", "part"], sort=False).sum()
     effects = pd.DataFrame({"risk": risk, "without": sums["without"] / sums["weight"]}).reset_index()
     return effects.assign(effect=effects["risk"] - effects["without"])
@@ -151,12 +169,6 @@ def _event_questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Quest
 
 
 def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[str, Any]]) -> Iterator[_Question]:
-    def replaced(values: Mapping[str, Any]) -> dict[str, Records]:
-        frame = records.frame.copy()
-        for column, value in values.items():
-            frame.loc[:, column] = value
-        return {name: replace(records, frame=frame)}
-
     typical = {
         column: summary.get("levels") or Counter(summary.get("typical", [np.nan]))
         for column, summary in profile.items()
@@ -168,9 +180,9 @@ def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[
         else profile[column].get("mean", np.nan)
         for column, values in typical.items()
     }
-    yield _Question(name, "input", name, replaced(middle))
+    yield _Question(name, "input", name, {}, values=middle)
     for column, values in typical.items():
-        yield from (_Question(name, "variable", column, replaced({column: v}), share) for v, share in values.items())
+        yield from (_Question(name, "variable", column, {}, share, {column: v}) for v, share in values.items())
     for back in range(1, len(records.frame)):
         kept = np.arange(len(records.frame)) != len(records.frame) - 1 - back
         yield _Question(name, "history", f"{back} samples before", {name: records.where(kept)})
@@ -180,3 +192,15 @@ def _stack(versions: list[Records]) -> Records:
     """Make each version of one sample's records a sample of its own."""
     frame = pd.concat([version.frame for version in versions], ignore_index=True)
     return replace(versions[0], offsets=Records.offsets_of([len(version.frame) for version in versions]), frame=frame)
+
+
+def _with_values(records: Records, values: Sequence[Mapping[str, Any]]) -> Records:
+    """Write each sample's `values` into all its rows of a table."""
+    columns = columns_of(records.frame)
+    changed = {column: np.array(columns[column]) for column in set().union(*values)}
+    for own, start, end in zip(values, records.offsets, records.offsets[1:], strict=False):
+        for column, value in own.items():
+            changed[column][start:end] = value
+    for column, cells in changed.items():
+        columns[column] = pd.Series(cells, dtype=columns[column].dtype)
+    return replace(records, frame=pd.DataFrame(columns))

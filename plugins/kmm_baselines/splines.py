@@ -46,8 +46,8 @@ def with_curves(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State]) -> 
     """Return the blocks and then one of the curves, which counts as an input of its own and so has its own penalty."""
     if not curves:
         return list(blocks)
-    columns = [_terms(blocks[curve["block"]].matrix[:, curve["column"]]) @ curve["transform"] for curve in curves]
-    return [*blocks, kmm.FeatureBlock(CURVES, "numbers", np.hstack(columns, dtype=np.float32))]
+    columns = [curve["transform"].T @ _terms(blocks[curve["block"]].matrix[:, curve["column"]]).T for curve in curves]
+    return [*blocks, kmm.FeatureBlock(CURVES, "numbers", np.vstack(columns, dtype=np.float32).T)]
 
 
 def unfolded(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State], weights: np.ndarray) -> Coefficients:
@@ -65,4 +65,5 @@ def unfolded(blocks: Sequence[kmm.FeatureBlock], curves: Sequence[State], weight
 
 def _terms(values: np.ndarray) -> np.ndarray:
     """A constant, the values, and two cubic terms that are straight beyond the outer knots."""
-    return np.column_stack([np.ones(len(values)), values, spline_terms(values, KNOTS)])
+    values = values.astype(float)
+    return np.vstack([np.ones(len(values)), values, spline_terms(values, KNOTS).T]).T

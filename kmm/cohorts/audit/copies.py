@@ -1,10 +1,10 @@
 """The outcome among the inputs, under any name or coding."""
 
 from collections.abc import Iterator
+from math import lgamma
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
 
 from kmm.cohorts.audit.counts import LabelledRows, Predictor
 from kmm.cohorts.records import Records
@@ -54,11 +54,11 @@ def grouping_problem(title: str, values: np.ndarray | pd.Series, whole: Labelled
     if labels.amount is None:
         log_ways = len(np.unique(outcomes)) * np.log(len(levels))
     elif changes.sum() < len(levels):  # each level is one band
-        log_ways = gammaln(len(levels) + 1)
+        log_ways = lgamma(len(levels) + 1)
     else:
         return None
     sizes = pd.Series(whole.patients[filled]).groupby(codes).nunique().to_numpy()
-    if log_ways + gammaln(sizes + 1).sum() - gammaln(sizes.sum() + 1) > np.log(CHANCE):
+    if log_ways + sum(map(lgamma, sizes + 1)) - lgamma(sizes.sum() + 1) > np.log(CHANCE):
         return None
     return f"{title} is a copy or a grouping of the outcome, which gives its value in all {len(codes):,} rows"
 

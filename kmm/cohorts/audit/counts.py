@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import xlogy
 
 from kmm.base.privacy import FEW_PATIENTS
 from kmm.cohorts.cohort import Labels
@@ -111,8 +109,8 @@ class Incidence:
 
 
 def _log_likelihood(counts: np.ndarray) -> np.ndarray:
-    total = counts.sum(axis=-1)
-    return xlogy(counts, counts).sum(axis=-1) - xlogy(total, total)
+    shares = np.divide(counts, counts.sum(axis=-1, keepdims=True), out=np.ones(counts.shape), where=counts > 0)
+    return (counts * np.log(shares)).sum(axis=-1)
 
 
 def auroc(counts: np.ndarray) -> float:
@@ -129,6 +127,8 @@ def ranked_auroc(scores: np.ndarray, events: np.ndarray) -> float:
 
 def incidence_matrix(offsets: np.ndarray, codes: np.ndarray, marks: int) -> Any:
     """Return the boolean matrix in which row `i` has the marks `codes[offsets[i]:offsets[i + 1]]`."""
+    from scipy import sparse  # slow, and of no use for a table
+
     held = sparse.csr_array((np.ones(len(codes), bool), codes, offsets), (len(offsets) - 1, marks), copy=True)
     held.sum_duplicates()
     return held

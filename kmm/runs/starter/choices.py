@@ -33,6 +33,7 @@ class Choices:
 
     Attributes:
         time_unit: What the follow-up counts, if its name says so.
+        one_row_each: Whether the patient's column names each row too.
         guesses: The use of every column but the outcome's and the patient.
         exclude: The labels that exclude a row, by column. None is a missing one.
         excluded: How many rows that leaves out.
@@ -43,6 +44,7 @@ class Choices:
     target: Target
     time_unit: str | None
     patient: PatientColumn | None
+    one_row_each: bool
     guesses: dict[str, Guess]
     exclude: dict[str, list[str | None]]
     excluded: int
@@ -99,6 +101,7 @@ def choose(path: Path, answers: Answers) -> Choices:
     if follow_up:
         target = with_follow_up(target, table, follow_up, competing, entry)
 
+    one_row_each = patient is not None and patient.name in guesses and guesses[patient.name].use == "id"
     taken = [chosen.name for chosen in (patient, follow_up) if chosen]
     guesses = {name: judge_site(table, name, guessed) for name, guessed in guesses.items() if name not in taken}
     for name, guessed in guesses.items():
@@ -115,6 +118,7 @@ def choose(path: Path, answers: Answers) -> Choices:
         target=target,
         time_unit=time_unit(follow_up.name) if follow_up else None,
         patient=patient,
+        one_row_each=one_row_each,
         guesses=without_hindsight(table, guesses, outcome, rows, events, target.usable, unused_time),
         exclude={name: values for name, values in target.exclude.items() if values},
         excluded=len(whole) - len(rows.patients),

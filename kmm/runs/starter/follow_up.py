@@ -24,6 +24,7 @@ from kmm.runs.starter.vocabulary import (
 # The share of patients who must be followed up to the horizon.
 _REACHING = 0.3
 _FEWEST_TIMES = 8
+_FEWEST_AT_AN_END = 10
 _FEWEST_UNNAMED_TIMES = 20
 _FILLER = r"n|t|of|to|in|until|total|last|contact|event|obs|tot|bis|de|en|до"
 _ROUND_DAYS = (1, 2, 3, 7, 14, 28, 30, 60, 90, 180, 365, 730, 1096, 1826, 3652)
@@ -141,10 +142,12 @@ def _judge(name: str, numbers: Mapping[str, np.ndarray], outcome: str, events: n
 
 def _stops_at_an_end(times: np.ndarray, events: np.ndarray) -> bool:
     """The top of a scale is also common, but so are the values just under it, and some with the event reach it."""
+    if np.count_nonzero(times == times[~events].max()) < _FEWEST_AT_AN_END:
+        return False
     values, counts = np.unique(times[~events], return_counts=True)
-    spike = counts[-1] >= max(10, 0.1 * counts.sum(), 8 * counts[-4:-1].max(initial=0))
-    early = spike and np.median(times[events]) < 0.75 * values[-1]
-    return bool(early and (times[events] >= values[-1]).mean() <= 0.1 * counts[-1] / counts.sum())
+    spike = counts[-1] >= max(_FEWEST_AT_AN_END, 0.1 * counts.sum(), 8 * counts[-4:-1].max(initial=0))
+    early = np.median(times[events]) < 0.75 * values[-1]
+    return bool(spike and early and (times[events] >= values[-1]).mean() <= 0.1 * counts[-1] / counts.sum())
 
 
 def _starts_at_zero(times: np.ndarray, events: np.ndarray) -> bool:

@@ -55,6 +55,8 @@ def _data(choices: Choices, sample_id: str | None) -> Iterator[str]:
         yield _because(f"  time_unit: {choices.time_unit}", "the name of the follow-up time says so")
     if sample_id:
         yield _because(f"  id: {_quoted(sample_id)}", choices.guesses[sample_id].why)
+    elif choices.patient and choices.one_row_each:
+        yield _because(f"  id: {_quoted(choices.patient.name)}", "each patient has one row")
     if choices.patient:
         yield from _comment(f"No patient is both trained and tested on. Why this column: {choices.patient.why}.", 1)
         yield f"  patient: {_quoted(choices.patient.name)}"

@@ -209,3 +209,9 @@ def test_a_column_filed_among_the_outcomes_stays_with_a_caution(start, frame, rn
     assert started.inputs == ["a", "b", "age", "review"]
     assert started.text.count("CHECK") == 1
     assert "review number: it has decimals. CHECK: it stands among the outcomes" in started.text
+
+
+@pytest.mark.parametrize(("rows_each", "expected"), [(1, "patient_id"), (2, None)])
+def test_a_patient_with_one_row_gives_it_its_id(start, frame, rows_each, expected):
+    data = start(frame.assign(patient_id=np.arange(200) // rows_each + 1)).recipe["data"]
+    assert (data["patient"], data.get("id")) == ("patient_id", expected)
