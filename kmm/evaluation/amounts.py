@@ -45,6 +45,11 @@ class Amounts(Whole):
         return "mae" if self.view.centre == "median" else "rmse"
 
     @property
+    def group_metrics(self) -> list[str]:
+        of_interval = ["coverage", "interval_width"] if self.view.interval else []
+        return ["rmse", "mae", "r2", *of_interval, "mean_error", "share_above", "calibration_slope"]
+
+    @property
     def level(self) -> str:
         """The metric that shows whether the predictions are too high or too low on the whole."""
         return "share_above" if self.view.centre == "median" else "mean_error"

@@ -53,6 +53,10 @@ class SeveralViews(Whole):
         """Each sample's probability of each class."""
         return np.column_stack([self.predictions[column] for column in self.classes.values()])
 
+    @property
+    def group_metrics(self) -> list[str]:
+        return list(dict.fromkeys([self.criterion, "auroc"]))
+
     def statistic(self) -> Statistic:
         if self.ordered:
             return ordinal_c(self.labels.event, self.chances, self.patients)
@@ -81,7 +85,7 @@ class SeveralViews(Whole):
         by_site = [(site.measure_group(), Observed(site.views[site.shown[0]].labels)) for site in sites]
         return {
             name: summarise_rankings((metrics[name], observed) for metrics, observed in by_site)
-            for name in dict.fromkeys([self.criterion, "auroc"])
+            for name in self.group_metrics
         }
 
     def _macro_mean(self, metric: Callable[[Observed, np.ndarray], Statistic]) -> Statistic:

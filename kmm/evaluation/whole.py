@@ -43,6 +43,11 @@ class Whole(ABC):
     def criterion(self) -> str:
         """The metric that models are compared by."""
 
+    @property
+    @abstractmethod
+    def group_metrics(self) -> list[str]:
+        """The names of what `measure_group` returns."""
+
     @abstractmethod
     def statistic(self) -> Statistic:
         """Return the criterion, with each patient's influence."""
@@ -119,7 +124,7 @@ class Whole(ABC):
     def as_row(self) -> dict[str, float]:
         """Return the size and the metrics of these samples, as a fold or a subgroup."""
         part = self.measurable()
-        metrics = part.measure_group() if part.shown else dict.fromkeys(self.measure_group(), Estimate())
+        metrics = part.measure_group() if part.shown else dict.fromkeys(self.group_metrics, Estimate())
         return {"samples": len(self), "patients": count_patients(self.patients), **as_columns(metrics)}
 
     @cached_property

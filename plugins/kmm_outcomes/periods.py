@@ -45,11 +45,9 @@ class Periods:
         rises = np.diff(np.interp(self.knots[1:], knots, hazard), prepend=0).reshape(-1, _STEPS)
         return np.where(rises.sum(axis=1, keepdims=True) > _LEAST_HAZARD, rises, _LEAST_HAZARD / _STEPS)
 
-    def breslow(self, labels: kmm.Labels, scores: np.ndarray) -> np.ndarray:
-        """Return the steps of the baseline under which one cause's scores fit these labels best."""
-        own = zip(
-            self.objective(labels).periods, self.log_ratios(scores), self.knots[1:].reshape(-1, _STEPS), strict=True
-        )
+    def breslow(self, hazards: LogHazards, scores: np.ndarray) -> np.ndarray:
+        """Return the steps of the baseline under which one cause's scores fit its `objective` best."""
+        own = zip(hazards.periods, self.log_ratios(scores), self.knots[1:].reshape(-1, _STEPS), strict=True)
         return np.array([np.diff(period.baseline(ratios, times), prepend=0) for period, ratios, times in own])
 
     def risks(self, baselines: Sequence[np.ndarray], scores: Sequence[np.ndarray]) -> dict[float, np.ndarray]:

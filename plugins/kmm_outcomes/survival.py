@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 import kmm
-from kmm.toolkit.outcomes import LARGEST_SCORE, Calibration, Objective, calibrate_by
+from kmm.toolkit.outcomes import LARGEST_SCORE, Calibration, LogHazards, Objective, calibrate_by
 from kmm.toolkit.printing import Formula
 from kmm.toolkit.settings import Positive
 from kmm_outcomes.cells import categories
@@ -118,7 +118,7 @@ class Survival(ByObjectives):
     def fit(self, labels: kmm.Labels) -> None:
         """Keep the cohort's own cumulative hazards. Their rise in each period is what a score of 0 stands for."""
         self.state = {"knots": self._periods.knots, "stops_at_horizon": True, "asks": True}
-        for cause, own, scores in self._by_cause(labels, np.zeros((len(labels), self.width))):
+        for cause, own, scores in self._by_cause(self._hazards(labels), np.zeros((len(labels), self.width))):
             self.state[cause] = np.r_[0, self._periods.breslow(own, scores).cumsum()]
 
     def finish(self, labels: kmm.Labels, scores: np.ndarray) -> None:
@@ -126,7 +126,7 @@ class Survival(ByObjectives):
 
         The shape within each period, which decides which cause comes first, is therefore fitted anew.
         """
-        for cause, own, own_scores in self._by_cause(labels, scores):
+        for cause, own, own_scores in self._by_cause(self._hazards(labels), scores):
             steps, fitted = self._steps(cause), self._periods.breslow(own, own_scores)
             for period in np.flatnonzero(fitted.any(axis=1)):
                 steps[period] = fitted[period] * steps[period].sum() / fitted[period].sum()
@@ -143,8 +143,9 @@ class Survival(ByObjectives):
         """
         assert labels.time is not None
         events, exposures, offset = [], [], np.zeros(len(labels))
-        for (cause, fitted, own_scores), own in zip(self._by_cause(scored, scores), self._each(labels), strict=True):
-            periods, heights = self._periods.objective(fitted).periods, self._steps(cause).sum(axis=1)
+        by_cause = self._by_cause(self._hazards(scored), scores)
+        for (cause, fitted, own_scores), own in zip(by_cause, self._each(labels), strict=True):
+            periods, heights = fitted.periods, self._steps(cause).sum(axis=1)
             for period, ratios, height in zip(periods, self._periods.log_ratios(own_scores), heights, strict=True):
                 if not len(period.times):  # then nothing is known of this period's baseline
                     events.append(np.zeros(len(labels)))
@@ -164,21 +165,16 @@ class Survival(ByObjectives):
         return ops.sum(losses, axis=1, keepdims=True) - offset
 
     def objectives(self, labels: kmm.Labels) -> list[Objective]:
-        return [self._periods.objective(own) for own in self._each(labels)]
+        return list(self._hazards(labels))
 
     def calibrate(self, labels: kmm.Labels, scores: np.ndarray) -> Calibration:
         """The slopes are Cox's, and the levels Breslow's."""
-        line = calibrate_by(self.objectives(labels), scores)
-        return line.then(self.relevel(labels, line(scores)))
+        hazards = self._hazards(labels)
+        line = calibrate_by(list(hazards), scores)
+        return line.then(self._levels(hazards, line(scores)))
 
     def relevel(self, labels: kmm.Labels, scores: np.ndarray) -> Calibration:
-        shifts = []
-        for cause, own, own_scores in self._by_cause(labels, scores):
-            weights = np.sqrt([period.events.sum() for period in self._periods.objective(own).periods])
-            ratios = self._periods.breslow(own, own_scores).sum(axis=1) / self._steps(cause).sum(axis=1)
-            wanted = np.log(np.where(weights > 0, ratios, 1))
-            shifts.append(np.linalg.lstsq((self._periods.patterns * weights).T, wanted * weights)[0])
-        return Calibration(np.hstack(shifts))
+        return self._levels(self._hazards(labels), scores)
 
     def risk(self, scores: np.ndarray) -> np.ndarray:
         return self.predict(scores[:, None])["risk"]
@@ -219,5 +215,17 @@ class Survival(ByObjectives):
             return [labels]
         return [labels, replace(labels, event=labels.competing.astype(np.int8), competing=labels.event > 0)]
 
-    def _by_cause(self, labels: kmm.Labels, scores: np.ndarray) -> list[tuple[str, kmm.Labels, np.ndarray]]:
-        return list(zip(self._causes, self._each(labels), np.hsplit(scores, len(self._causes)), strict=True))
+    def _hazards(self, labels: kmm.Labels) -> list[LogHazards]:
+        return [self._periods.objective(own) for own in self._each(labels)]
+
+    def _by_cause(self, hazards: list[LogHazards], scores: np.ndarray) -> list[tuple[str, LogHazards, np.ndarray]]:
+        return list(zip(self._causes, hazards, np.hsplit(scores, len(self._causes)), strict=True))
+
+    def _levels(self, hazards: list[LogHazards], scores: np.ndarray) -> Calibration:
+        shifts = []
+        for cause, own, own_scores in self._by_cause(hazards, scores):
+            weights = np.sqrt([period.events.sum() for period in own.periods])
+            ratios = self._periods.breslow(own, own_scores).sum(axis=1) / self._steps(cause).sum(axis=1)
+            wanted = np.log(np.where(weights > 0, ratios, 1))
+            shifts.append(np.linalg.lstsq((self._periods.patterns * weights).T, wanted * weights)[0])
+        return Calibration(np.hstack(shifts))
