@@ -59,3 +59,9 @@ def test_no_bin_or_bar_shows_one_patients_value():
     assert bins["samples"].sum() == 900
     assert np.mean((bins["observed_low"] < bins["predicted"]) & (bins["predicted"] < bins["observed_high"])) >= 0.8
     assert MEDIANS.histogram()["samples"].min() >= 5
+
+
+def test_a_group_of_too_few_patients_has_every_column_and_no_metric():
+    row = MEDIANS.take(np.arange(3)).as_row()
+    assert list(row) == list(MEDIANS.as_row())
+    assert pd.Series(row).dropna().index.tolist() == ["samples", "patients"]

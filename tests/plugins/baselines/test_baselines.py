@@ -199,3 +199,32 @@ def test_a_missing_score_is_named():
     labels = labelled(np.zeros(30), False, np.random.default_rng(4))
     with pytest.raises(kmm.KmmError, match="'x'"):
         fit({"clinical_score": {"column": "x"}}, cohort_of(30), labels)
+
+
+def test_trees_find_the_two_columns_that_matter_among_more_than_there_are_samples():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(300, 900))
+    truth = 2 * (values[:, 850] - values[:, 7])
+    labels, columns = labelled(truth, False, random), {f"x{place}": own for place, own in enumerate(values.T)}
+    trees, [scores] = fit("lightgbm", cohort_of(300, genes=table(**columns)), labels)
+    assert [len(kept) for kept in trees.state["stages"][0][0]["columns"]] == [500]
+    assert roc_auc_score(labels.event[::3], scores) > roc_auc_score(labels.event[::3], truth[::3]) - 0.1
+
+
+def test_the_shapes_that_the_first_bags_choose_follow_an_interaction_in_the_last():
+    random = np.random.default_rng(0)
+    first, second, noise = random.normal(size=(3, 3000))
+    truth = 3.0 * np.sign(first * second)
+    labels = labelled(truth, False, random)
+    _, scores = fit("lightgbm", cohort_of(3000, clinical=table(a=first, b=second, c=noise)), labels, bags=3)
+    assert roc_auc_score(labels.event[2::3], scores[2]) > roc_auc_score(labels.event[2::3], truth[2::3]) - 0.03
+
+
+def test_giving_up_on_hopeless_penalties_leaves_the_fit_as_it_is(monkeypatch):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(ROWS, 150)).round()
+    cohort = cohort_of(few=table(x=values[:, 0]), many=table(**{f"x{n}": values[:, n] for n in range(1, 150)}))
+    labels = labelled(values[:, 0] + values[:, 1:].sum(axis=1) / 20, False, random)
+    _, quick = fit("logistic", cohort, labels, bags=3)
+    monkeypatch.setattr("kmm_baselines.penalties._HOPELESS", np.inf)
+    np.testing.assert_array_equal(quick, fit("logistic", cohort, labels, bags=3)[1])
