@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from kmm.base.errors import KmmError
+from kmm.base.privacy import FEW_PATIENTS
 from kmm.base.text import TEXT
 from kmm.files.grid import STRING
 from kmm.files.numbers import beyond_ascii, matches, rewrite, spell
@@ -28,7 +29,6 @@ MISSING = pa.array(["", "?", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>", 
 # These are missing only among numbers and dates.
 NO_NUMBER = pa.array(["-", ".", "\N{EN DASH}", "\N{EM DASH}"], STRING)
 _NULL = pa.scalar(None, STRING)
-_FEWEST_SHARING = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ class Cells:
 
     def _note_labels(self) -> None:
         if labels := self.value_labels:
-            common = one_spelling(self.distinct.dictionary.filter(self._frequencies >= _FEWEST_SHARING)).to_pylist()
+            common = one_spelling(self.distinct.dictionary.filter(self._frequencies >= FEW_PATIENTS)).to_pylist()
             shared = {code: label for code, label in labels.items() if code.casefold() in common}
             self.origin.note(self.name, value_labels=shared)
 
