@@ -12,6 +12,7 @@ from kmm.base.privacy import FEW_PATIENTS
 from kmm.evaluation.estimate import Estimate, Statistic, Z
 from kmm.evaluation.groups import count_patients
 from kmm.evaluation.observed import Observed
+from kmm.evaluation.splines import spline_terms
 
 _PATIENTS_PER_BIN = 25
 _EVENTS_TO_SMOOTH = 20
@@ -74,10 +75,8 @@ def calibration_curve(observed: Observed, risks: np.ndarray) -> pd.DataFrame:
         return nothing
 
     def basis(values: np.ndarray) -> np.ndarray:
-        scaled, at = (values - knots[0]) / np.ptp(knots), (knots[:, None] - knots[0]) / np.ptp(knots)
-        cubes = np.maximum(scaled - at, 0) ** 3
-        slopes = (cubes[:-1] - cubes[-1]) / (at[-1] - at[:-1])
-        return np.vstack([np.ones(len(values)), scaled, slopes[:-1] - slopes[-1]])
+        terms = np.vstack([values - knots[0], spline_terms(values, knots).T]) / np.ptp(knots)
+        return np.vstack([np.ones(len(values)), terms])
 
     if (fit := _fit(observed, design := basis(odds))) is None:
         return nothing

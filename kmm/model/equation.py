@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kmm.cohorts.cohort import Cohort
+from kmm.evaluation.splines import spline_terms
 from kmm.features.preparation import PreparedFeatures, Route
 from kmm.model.model import Model
 from kmm.recipe.inputs import Table
 from kmm.roles.learner import Learner
-from kmm.roles.printing import CodedCategory, Coefficients, Formula, ScaledNumber, spline_terms
+from kmm.roles.printing import CodedCategory, Coefficients, Formula, ScaledNumber
 
 
 class NoEquation(Exception):

@@ -31,7 +31,7 @@ _CANDIDATES = (
     {"num_leaves": 8, "learning_rate": 0.14, "extra_trees": True, "patience": 20},
     {"num_leaves": 24, "learning_rate": 0.1, "patience": 25},
 )
-# Only from so many training samples do more shapes and smaller steps repay their time.
+# Only from so many training samples do more shapes, smaller steps and no thinning repay their time.
 _LONG = 50_000
 _LONG_CANDIDATES = (_STUMPS, {"num_leaves": 24, "extra_trees": True}, {"num_leaves": 16})
 # Hundreds of weak features need many more splits, each of which costs more.
@@ -47,6 +47,7 @@ _SERIES_CANDIDATES = (
     {"num_leaves": 16, "learning_rate": 0.03, "feature_fraction": 0.15, "extra_trees": True, "patience": 80},
 )
 _MOST_ROUNDS, _PATIENCE = 1500, 40
+_OTHERS_PER_EVENT, _FEWEST_OTHERS = 4, 5000
 _MOST_DENSE, _MOST_SPARSE = 500, 1500
 _BINS = {"numbers": 63, "categories": 63, "many": 11, "terms": 3}
 CELLS_FOR_THREADS = 20_000_000
@@ -127,12 +128,14 @@ def fit_shapes(
     }
     native = all(isinstance(own, LogOdds) and own.weights.all() for own in (training, checking))
 
-    def dataset(rows: np.ndarray, objective: Any, reference: Any = None) -> Any:
+    def dataset(rows: np.ndarray, objective: Any, weights: np.ndarray | None = None, reference: Any = None) -> Any:
+        kept = np.arange(len(rows)) if weights is None else np.flatnonzero(weights)
         return lightgbm.Dataset(
-            matrix[rows],
-            objective.event[:, 0] if native else np.zeros(len(rows)),
+            matrix[rows[kept]],
+            objective.event[kept, 0] if native else np.zeros(len(kept)),
             reference=reference,
-            init_score=np.repeat(training.start, len(rows)),  # class by class
+            weight=None if weights is None else weights[kept],
+            init_score=np.repeat(training.start, len(kept)),  # class by class
             categorical_feature=np.flatnonzero(kinds == "categories").tolist(),
             params=shared,
         )
@@ -146,8 +149,8 @@ def fit_shapes(
         return "loss", checking.loss(scores.reshape(len(validation), -1))[0], False
 
     own = {"objective": derivatives, "metric": "None", "num_class": training.width}
-    fitting = dataset(train, training)
-    checked = dataset(validation, checking, fitting)
+    fitting = dataset(train, training, _thinning(training, seed) if native else None)
+    checked = dataset(validation, checking, reference=fitting)
     for place, shape in enumerate(shapes):
         settings: dict[str, Any] = shared | ({"objective": "binary"} if native else own) | shape
         if sparse.issparse(matrix):  # choosing features for each tree would copy the matrix each time
@@ -199,6 +202,17 @@ def _screen(block: kmm.FeatureBlock, train: np.ndarray, slopes: np.ndarray) -> n
     _, variance = moments(matrix)
     strength = np.sum((slopes.T.astype(np.float32) @ matrix) ** 2, axis=0) / np.where(variance > 0, variance, np.inf)
     return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
+def _thinning(training: Any, seed: int) -> np.ndarray | None:
+    """Of very many samples without the event, weigh a random part to stand for all. Each bag draws its own."""
+    events = training.event[:, 0] > 0
+    others, enough = np.flatnonzero(~events), max(_OTHERS_PER_EVENT * events.sum(), _FEWEST_OTHERS)
+    if len(events) >= _LONG or len(others) <= enough:
+        return None
+    weights = events.astype(float)
+    weights[np.random.default_rng(seed).choice(others, enough, replace=False)] = len(others) / enough
+    return weights
 
 
 def _threads(matrix: Any) -> int:

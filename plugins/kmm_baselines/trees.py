@@ -37,6 +37,9 @@ class LightGBM(kmm.Learner):
     the outcome in the training rows: 1,500 sparse or 500 dense ones. Of a table with more numbers than samples, it sees
     as many as there are samples, and at least 500. It minimises the outcome's own likelihood, such as Cox's.
 
+    For a rare event among 5,000 to 50,000 training samples, each bag fits all who have it and a weighted draw of the
+    others: four for each event, and at least 5,000.
+
     Args:
         leaves: The most leaves in a tree. By default the shapes have from 4 to 24.
         learning_rate: What each tree is shrunk by. By default from 0.03 to 0.2, by the shape.

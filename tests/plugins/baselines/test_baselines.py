@@ -228,3 +228,12 @@ def test_giving_up_on_hopeless_penalties_leaves_the_fit_as_it_is(monkeypatch):
     _, quick = fit("logistic", cohort, labels, bags=3)
     monkeypatch.setattr("kmm_baselines.penalties._HOPELESS", np.inf)
     np.testing.assert_array_equal(quick, fit("logistic", cohort, labels, bags=3)[1])
+
+
+def test_trees_keep_the_level_of_a_rare_event_when_the_other_samples_are_thinned():
+    random = np.random.default_rng(0)
+    marker = random.normal(size=24_000)
+    labels = labelled(marker - 4, False, random)
+    _, [scores] = fit("lightgbm", cohort_of(24_000, clinical=table(marker=marker)), labels)
+    assert np.mean(1 / (1 + np.exp(-scores))) == pytest.approx(np.mean(1 / (1 + np.exp(4 - marker))), rel=0.1)
+    assert np.polyfit(marker[::3], scores, 1)[0] == pytest.approx(1, abs=0.25)
