@@ -148,11 +148,6 @@ def unpackaged() -> dict[str, type[Plugin]]:
     return {name: cls for name, cls in _classes.copy().items() if _top_package(cls.__module__) not in packages}
 
 
-def forget_unpackaged() -> None:
-    for name in unpackaged():
-        del _classes[name]
-
-
 @cache
 def _advertised() -> dict[str, list[EntryPoint]]:
     entries = defaultdict(list)

@@ -1,17 +1,8 @@
-"""Workers on this machine, beside the calling process, which works too.
-
-Each is a new interpreter that never imports the user's script, so that needs no `__main__` guard. It has the same
-cores as the caller, and therefore as many threads: their number can change the last bits of a sum.
-"""
+"""Workers on this machine, beside the calling process, which works too."""
 
 from __future__ import annotations
 
-import os
-import pickle
-import subprocess
-import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -19,58 +10,30 @@ from kmm.base.errors import KmmError
 from kmm.jobs import machine
 from kmm.jobs.job import Crew, Job, Load, Worker, WorkerLost
 from kmm.jobs.plugins import PluginStranded
-from kmm.jobs.remote import request_for, result_of
+from kmm.jobs.remote import WorkerProcess, request_for, result_of
 
-# Threads that wait for work would otherwise spin, on cores that other jobs need.
-_SHARING_CORES = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 # A worker is started unasked only for work of this many times what starting it costs.
 _REPAYMENT = 8
 # A job's memory is measured before it has reached its peak.
 _MEMORY_MARGIN = 1.5
 
 
-class LocalWorker(Worker):
-    """Pipes carry the jobs, so the data pass through no file and no port."""
-
-    def __init__(self, setup: bytes, environment: Mapping[str, str]) -> None:
-        paths = {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in map(str, sys.path))}
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "kmm.jobs.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={**_SHARING_CORES, **os.environ, **paths, **environment},
-        )
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._answers = self._process.stdin, self._process.stdout
-        with suppress(OSError):  # its first job will find that it has ended
-            self._send(setup)
+class LocalWorker(WorkerProcess, Worker):
+    """A job that fails for no mistake of the user's is left to the caller, where an error has its traceback."""
 
     def do(self, job: Job) -> Any:
-        """A job that fails for no mistake of the user's is left to the caller, where an error has its traceback."""
         try:
-            self._send(request_for(job, shares_folder=True))
-            return result_of(job, pickle.load(self._answers))
+            if (reply := self.ask(request_for(job, shares_folder=True))) is not None:
+                return result_of(job, reply)
+            cause = f"A worker was stopped, perhaps for lack of memory ({job.title})."
         except PluginStranded as error:
-            self.stop()
-            raise WorkerLost(str(error)) from None
+            cause = str(error)
         except KmmError:
             raise
         except Exception as error:
-            self.stop()
-            ended = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)
-            cause = "was stopped, perhaps for lack of memory" if ended else f"failed with {type(error).__name__}"
-            raise WorkerLost(f"A worker {cause} ({job.title}).") from error
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        for pipe in (self._requests, self._answers):
-            with suppress(OSError):
-                pipe.close()
-
-    def _send(self, message: bytes) -> None:
-        pickle.dump(message, self._requests)
-        self._requests.flush()
+            cause = f"A worker failed with {type(error).__name__} ({job.title})."
+        self.stop()
+        raise WorkerLost(cause)
 
 
 class LocalCrew(Crew):

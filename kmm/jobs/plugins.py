@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import inspect
 import io
-import os
 import pickle
-import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,13 +31,11 @@ class Plugins:
         files: The source of each file that `--plugin` named. The worker runs it too.
         classes: The others, each pickled with its code, since a script cannot be run again; or why that failed.
         needed: The names of those that the run cannot do without.
-        origin: The process that they were registered in.
     """
 
     files: dict[Path, bytes]
     classes: dict[str, bytes | str]
     needed: frozenset[str]
-    origin: tuple[str, int]
 
     @classmethod
     def registered_here(cls, is_needed: Callable[[str], bool]) -> Plugins:
@@ -56,13 +52,9 @@ class Plugins:
                 except Exception as error:
                     classes[name] = str(error)
         files = dict(registry.loaded_files.values())
-        return cls(files, classes, needed, _this_process())
+        return cls(files, classes, needed)
 
     def install(self) -> None:
-        """Put them in place of those of any earlier run."""
-        if self.origin == _this_process():  # a cluster of threads
-            return
-        registry.forget_unpackaged()
         for path, source in self.files.items():
             try:
                 registry.load_source(path, source)
@@ -113,7 +105,3 @@ def _by_value(plugin: type[Plugin]) -> Iterator[None]:
 
 def _package_of(plugin: type[Plugin]) -> str:
     return plugin.__module__.partition(".")[0]
-
-
-def _this_process() -> tuple[str, int]:
-    return socket.gethostname(), os.getpid()

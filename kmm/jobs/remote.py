@@ -1,59 +1,42 @@
-"""What passes between a run and a worker, and what the worker does with it. It all stays in memory."""
+"""A worker's process as its starter sees it, and what passes between the two. Nothing passes through a file.
+
+The process is a new interpreter that never imports the user's script, so that needs no `__main__` guard. It has its
+starter's cores, and therefore as many threads: their number can change the last bits of a sum.
+"""
 
 from __future__ import annotations
 
-import logging
+import os
 import pickle
-import threading
-import traceback
-import uuid
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from kmm.base.terminal import log, without_bars
-from kmm.jobs.job import Job, Kept
+from kmm.base.terminal import log
+from kmm.jobs.job import Job
 from kmm.jobs.plugins import Plugins, dumps
 
-# A Dask worker may have many threads, but a job keeps compiled networks that only one can train at a time.
-_ONE_AT_A_TIME = threading.Lock()
-# The setup of the run that this process last worked for, and what it keeps for that run.
-_kept: dict[bytes, Kept] = {}
+# Threads that wait for work would otherwise spin, on cores that other jobs need.
+_SHARING_CORES = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     """How a worker becomes like the calling process.
 
     Attributes:
         prepare: Is called before the plugins are loaded.
-        context: Returns the context of each job.
-        run: Tells this run from any other with the same setup.
+        context: Loads what the jobs need, and returns the context of them all.
     """
 
     prepare: Callable[[], None]
     plugins: Plugins
     context: Callable[[], AbstractContextManager[Any]]
-    run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
-def set_up(pickled: bytes) -> tuple[AbstractContextManager[Any], Kept]:
-    """Return a job's context, and what this process keeps for the run. What it kept for any other is dropped."""
-    setup, kept = pickle.loads(pickled), _kept.get(pickled)
-    if kept is None:
-        forget()
-        setup.prepare()
-        setup.plugins.install()
-        kept = _kept[pickled] = {}
-    return setup.context(), kept
-
-
-def forget() -> None:
-    _kept.clear()
-
-
-class _Answer(NamedTuple):
+class Reply(NamedTuple):
     """What a job's work returned or raised, the places at which it took up saved progress, and its warnings."""
 
     value: Any
@@ -62,52 +45,53 @@ class _Answer(NamedTuple):
     warnings: list[str]
 
 
+class WorkerProcess:
+    """Runs `kmm.jobs.worker`, for one run, with that run's pickled `Setup`."""
+
+    def __init__(self, setup: bytes, environment: Mapping[str, str]) -> None:
+        paths = {"PYTHONPATH": os.pathsep.join(path or os.curdir for path in map(str, sys.path))}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "kmm.jobs.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**_SHARING_CORES, **os.environ, **paths, **environment},
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        with suppress(OSError):  # its first job will find that it has ended
+            self._send(setup)
+
+    def ask(self, request: bytes) -> bytes | None:
+        """Return the pickled `Reply`, or `None` if the process has ended."""
+        with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError):
+            self._send(request)
+            return pickle.load(self._replies)
+        return None
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        for pipe in (self._requests, self._replies):
+            with suppress(OSError):
+                pipe.close()
+
+    def _send(self, message: bytes) -> None:
+        pickle.dump(message, self._requests)
+        self._requests.flush()
+
+
 def request_for(job: Job, shares_folder: bool) -> bytes:
     """Only a worker that shares the run's folder keeps progress within a job."""
     saved = replace(job.saved, folder=job.saved.folder if shares_folder else None, resumed=[])
     return dumps((job.work, saved))
 
 
-def answer(setup: bytes, request: bytes) -> bytes:
-    """Do a job in a worker. This raises nothing, so that no error, which may quote the data, enters a log there."""
-    warnings: list[str] = []
-
-    def divert(record: logging.LogRecord) -> bool:
-        if record.thread == worker and record.levelno >= logging.WARNING:
-            warnings.append(record.getMessage())
-        return record.thread != worker
-
-    worker = threading.get_ident()
-    with _ONE_AT_A_TIME, without_bars():
-        log.addFilter(divert)
-        try:
-            context, kept = set_up(setup)
-            work, saved = pickle.loads(request)
-            with context:
-                return dumps(_Answer(work(saved, kept), None, saved.resumed, warnings))
-        except Exception as error:
-            return dumps(_Answer(None, _portable(error), [], warnings))
-        finally:
-            log.removeFilter(divert)
-
-
-def result_of(job: Job, answered: bytes) -> Any:
+def result_of(job: Job, reply: bytes) -> Any:
     """Behave as the job's work did in the worker."""
-    value, error, resumed, warnings = pickle.loads(answered)
+    value, error, resumed, warnings = pickle.loads(reply)
     job.saved.resumed.extend(resumed)
     for warning in warnings:
         log.warning("%s", warning)
     if error is not None:
         raise error
     return value
-
-
-def _portable(error: Exception) -> Exception:
-    """The error or, if it cannot be pickled, its words; with a note of where it was raised."""
-    place = "".join(traceback.format_tb(error.__traceback__))
-    try:
-        error = pickle.loads(pickle.dumps(error))
-    except Exception:
-        error = RuntimeError(f"{type(error).__name__}: {error}")
-    error.add_note(f"It was raised in a worker:\n{place}")
-    return error

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
+from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from kmm.base.errors import KmmError
-from kmm.jobs.cluster import ClusterCrew
 from kmm.jobs.job import Crew
 from kmm.jobs.local import LocalCrew
 from kmm.jobs.plugins import Plugins
@@ -59,11 +59,13 @@ def crew_for(
     def setup() -> bytes:
         own = backend.name() if "keras" in sys.modules else os.environ.get("KERAS_BACKEND")
         written = "".join(recipe.to_yaml() for recipe in recipes.values())
-        logs = Path(tensorboard).expanduser().absolute() if isinstance(tensorboard, str | Path) else None
-        context = partial(_in_worker, list(recipes.values()), precision, tensorboard and logs)
+        logs = (
+            Path(tensorboard).expanduser().absolute() if tensorboard and isinstance(tensorboard, str | Path) else None
+        )
+        context = partial(_in_worker, recipes, precision, logs)
         return pickle.dumps(Setup(partial(backend.choose, own), Plugins.registered_here(written.__contains__), context))
 
-    crew = ClusterCrew(setup, scheduler, jobs) if scheduler else Crew() if reasons else LocalCrew(setup, jobs)
+    crew = _on_cluster(setup, scheduler, jobs) if scheduler else Crew() if reasons else LocalCrew(setup, jobs)
     try:
         several = len(recipes) > 1 or any(recipe.evaluate.folds for recipe in recipes.values())
         if isinstance(crew, LocalCrew) and (jobs or 1) > 1 and several:
@@ -80,18 +82,22 @@ def suit(crew: Crew, used: devices.Devices) -> None:
         crew.on_gpus = used.kind == "gpu"
 
 
-def _in_worker(recipes: Sequence[Recipe], precision: str, tensorboard: Path | None) -> AbstractContextManager[None]:
-    """Load all that the jobs need, and return the context of one."""
-    import kmm.runs.fits  # noqa: F401
-    from kmm.features.needs import needs_keras
+def _on_cluster(setup: Callable[[], bytes], scheduler: str, jobs: int | None) -> Crew:
+    if not find_spec("distributed"):
+        raise KmmError('A scheduler needs Dask, which is not installed. Install it: pip install ".[dask]".')
+    from kmm.jobs.cluster import ClusterCrew
 
-    for recipe in recipes:
-        check_names(recipe)
-    on_devices = devices.use(precision=precision) if any(map(needs_keras, recipes)) else devices.without_keras()
-    return _within(on_devices, watched_by((), tensorboard))
+    return ClusterCrew(setup, scheduler, jobs)
 
 
 @contextmanager
-def _within(outer: AbstractContextManager[Any], inner: AbstractContextManager[Any]) -> Iterator[None]:
-    with outer, inner:
+def _in_worker(recipes: Mapping[str, Recipe], precision: str, tensorboard: Path | None) -> Iterator[None]:
+    """Load all that the jobs need, perhaps while the run still reads its data, and work as the run does."""
+    import kmm.runs.fits  # noqa: F401
+    from kmm.features.needs import needs_keras
+
+    for recipe in recipes.values():
+        check_names(recipe)
+    on_keras = any(map(needs_keras, recipes.values()))
+    with devices.use(precision=precision) if on_keras else devices.without_keras(), watched_by((), tensorboard):
         yield

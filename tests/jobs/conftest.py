@@ -28,10 +28,9 @@ class Signing(Logistic):
         signs = Path(os.environ["SIGNS"])
         (signs / f"fit-{os.getpid()}").touch()
         print("chatter")
-        if (signs / "hang").exists():
+        while (signs / "hang").exists() or (len(labels) == 200 and (signs / "hang-final").exists()):
             (signs / f"hanging-{os.getpid()}").touch()
-            while (signs / "hang").exists():
-                time.sleep(0.02)
+            time.sleep(0.05)
         if (signs / "refuse").exists():
             raise kmm.KmmError("signing: one problem.", "signing: another.")
         if (signs / "crash").exists():
