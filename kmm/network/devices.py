@@ -16,13 +16,25 @@ from kmm.base.errors import KmmError, suggest
 from kmm.network import backend as backends
 from kmm.network.base_devices import Devices, Hosts, Wanted
 
-__all__ = ["BUILDING", "Devices", "Hosts", "NoBackend", "current", "forward", "use", "without_keras"]
+__all__ = [
+    "BUILDING",
+    "Devices",
+    "Hosts",
+    "NoBackend",
+    "crowding",
+    "current",
+    "forward",
+    "is_crowded",
+    "use",
+    "without_keras",
+]
 
 PRECISIONS = ("auto", "float32", "mixed")
 # Held while devices or a model are made, so that threads make each only once, and draw no seeds meant for another.
 BUILDING = threading.RLock()
 _WITHOUT_KERAS = "This run was started without Keras, since its recipe names no network and no encoder."
 _in_use: ContextVar[Devices | None] = ContextVar("devices", default=None)
+_crowded = ContextVar("crowded", default=False)
 
 
 class NoBackend(Devices):
@@ -54,6 +66,20 @@ def use(count: int | str = 1, hosts: Hosts | None = None, precision: str = "auto
 def without_keras() -> AbstractContextManager[Devices]:
     """Work on the CPU with no backend, as a model of regression or trees alone does."""
     return _working_on(NoBackend())
+
+
+@contextmanager
+def crowding(crowded: bool) -> Iterator[None]:
+    """Say whether the run has a fit for every core. How many are at work must not count: it could change a result."""
+    before = _crowded.set(crowded)
+    try:
+        yield
+    finally:
+        _crowded.reset(before)
+
+
+def is_crowded() -> bool:
+    return _crowded.get()
 
 
 def forward(build: Callable[[], Any]) -> Callable[[Any], np.ndarray]:

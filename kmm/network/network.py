@@ -141,6 +141,8 @@ class Network:
     def step_size(self, inputs: Inputs, rows: np.ndarray, batch_size: int) -> StepSize:
         """Judge the arrays of a step on `batch_size` of these rows. Those inside a pretrained network are large."""
         tokens = batch_size * sum(prepared.lengths[rows].mean() for prepared in inputs.values())
+        if devices.is_crowded() and not self.pretrained and tokens * self._widest <= 4 * _FEW_VALUES:
+            return "tiny"  # one thread takes the least CPU time, and the other cores have fits of their own
         if self.pretrained or tokens * self._widest > _FEW_VALUES:
             return "large"
         return "small" if tokens * self._widest > _FEW_VALUES / 4 else "tiny"

@@ -19,6 +19,7 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.state import State
 from kmm.base.terminal import Stopwatch, log
 from kmm.base.writing import writing
+from kmm.jobs import machine
 from kmm.jobs.executor import Goal
 from kmm.jobs.job import Job, Plan
 from kmm.model.loading import load
@@ -42,11 +43,11 @@ class Experiment:
 
     Args:
         out: The folder. By default it is named after the recipe and its identity, so that it is never another run's.
-        in_study: Whether its fits are kept, for other variants to use.
+        variants: How many its study has. They share the cores, and what they have fitted.
     """
 
-    def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, in_study: bool = False) -> None:
-        self.checked, self.recipe, self._watch, self._in_study = checked, checked.recipe, watch, in_study
+    def __init__(self, checked: Checked, out: Path | None, watch: Stopwatch, variants: int = 1) -> None:
+        self.checked, self.recipe, self._watch, self._variants = checked, checked.recipe, watch, variants
         self._judging = checked.judging
         self._kept: Model | None = None
         self._training = Training(checked, watch)
@@ -58,9 +59,10 @@ class Experiment:
         for finding in self.checked.audit.itertuples():
             log.warning("Audit%s: %s", f" of {finding.input}" if finding.input else "", finding.finding)
         claim = held.enter_context(ExitStack())
-        saved, ready = claim.enter_context(self.workspace.claimed()), self._training.ready()
+        saved, count, plans = claim.enter_context(self.workspace.claimed()), len(self.checked.folds), []
+        fits = self._variants * (self.recipe.evaluate.repeats * count + (count > 1))
+        ready = self._training.ready(crowded=fits >= machine.cores())
         devices.current().wait_for_hosts()  # one that had the features cached may be hours ahead
-        count, plans = len(self.checked.folds), []
         for number in range(self.recipe.evaluate.repeats):
             own, place = replace(ready, checked=self.checked.repeat(number)), saved.at(f"repeat {number}")
             for fold in range(count):
@@ -96,7 +98,7 @@ class Experiment:
         patients = ready.checked.cohort.patients
         samples = len(patients if fold is None else ready.checked.folds.development(fold, patients))
         title = f"{self.recipe.name}: {', '.join(saved.place)}, {samples} samples"
-        work = partial(fit_side, ready, fold, in_study=self._in_study, with_model=is_saved)
+        work = partial(fit_side, ready, fold, in_study=self._variants > 1, with_model=is_saved)
         [state] = yield [Job(title, work, saved, saved.place, receive)]
         return state
 

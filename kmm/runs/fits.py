@@ -51,7 +51,8 @@ def fit_side(
     watch.stages = {}
     training = Training(ready, watch, kept.setdefault("study", SharedWork()) if in_study else None)
     training.fitter = _latest(kept, "fitter", digest(checked.recipe.to_dict()), lambda: training.fitter)
-    fitted = training.fit(fold, saved)
+    with devices.crowding(ready.crowded):
+        fitted = training.fit(fold, saved)
     state = {"epochs": fitted.epochs, "checkpoints": ready.checkpoints, "devices": devices.current().describe()}
     if fold is not None:
         with watch.stage("evaluate"):
@@ -71,7 +72,8 @@ def run_trial(
         splits = validation_splits(patients, labels, checked.recipe.train, np.zeros(len(rows), bool))
         same_network = all(place.startswith("learners.") for place in settings)
         side = replace(training.side_of(rows, splits), same_network=same_network)
-        fitted = training.fitter.fit(side, saved, with_baselines=False)
+        with devices.crowding(ready.crowded):
+            fitted = training.fitter.fit(side, saved, with_baselines=False)
     except KmmError as error:
         trial = Trial.failed(settings, error)
     else:

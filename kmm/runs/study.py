@@ -41,7 +41,7 @@ def run_study(recipe: Recipe, data: Data, out: Path | None, overwrite: bool, cre
         recipe.name, [[variant.recipe.to_dict(), variant.cohort.files] for variant in checked.values()]
     )
     watches = {name: Stopwatch() for name in checked}
-    experiments = {name: Experiment(own, out / name, watches[name], in_study=True) for name, own in checked.items()}
+    experiments = {name: Experiment(own, out / name, watches[name], len(checked)) for name, own in checked.items()}
     identities = [experiment.workspace.identity for experiment in experiments.values()]
     identity = {part: digest([own[part] for own in identities]) for part in identities[0]}
     workspace = Workspace(out, identity, devices.current().chief)

@@ -27,24 +27,26 @@ class Ready:
 
     Attributes:
         cohort: With the frozen encoders' vectors.
+        crowded: Whether the run has a fit for each of the calling machine's cores.
     """
 
     checked: Checked
     cohort: Cohort
     checkpoints: Checkpoints
+    crowded: bool = False
     _changed: MutableMapping[str, Ready] = field(default_factory=WeakValueDictionary, init=False)
 
     def with_settings(self, settings: Mapping[str, Any]) -> Ready:
         """The searches of all folds begin with the same settings, which may mean a copy of the data for each."""
         if (ready := self._changed.get(key := digest(settings))) is None:
-            ready = self._changed[key] = Training(self.checked.with_settings(settings)).ready()
+            ready = self._changed[key] = Training(self.checked.with_settings(settings)).ready(self.crowded)
         return ready
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets neither the user's whole table, nor other cohorts' vectors from the cache."""
         cohort = replace(self.cohort, inputs={name: _in_memory(own) for name, own in self.cohort.inputs.items()})
         raw = replace(cohort, inputs={name: cohort.inputs[name] for name in self.checked.cohort.inputs})
-        return Ready, (replace(self.checked, cohort=raw, data=None), cohort, self.checkpoints)
+        return Ready, (replace(self.checked, cohort=raw, data=None), cohort, self.checkpoints, self.crowded)
 
 
 def _in_memory(records: Records) -> Records:
@@ -71,8 +73,8 @@ class Training:
         with self.watch.stage("features"):
             self.checkpoints = self._extraction.checkpoints()
 
-    def ready(self) -> Ready:
-        return Ready(self.checked, self.cohort, self.checkpoints)
+    def ready(self, crowded: bool = False) -> Ready:
+        return Ready(self.checked, self.cohort, self.checkpoints, crowded)
 
     @cached_property
     def cohort(self) -> Cohort:

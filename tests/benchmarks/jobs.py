@@ -1,8 +1,8 @@
 """The study `smart/table3` with `--jobs 2` on two cores, against `--jobs 1` on one core.
 
-Both are whole processes, on the same simulated patients. To take minutes, there are fewer patients and epochs than in
-the paper, which gives the time for starting and for the reports more weight: `jobs.py 5603 20` is the paper's size.
-It needs Linux, and two cores that nothing else uses.
+Both are whole processes, on the same simulated patients. There are fewer patients and epochs than in the paper, which
+gives the time for starting and for the reports more weight; `jobs.py 5603 20` is the paper's size. It needs Linux, and
+two cores that nothing else uses.
 """
 
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 from harness import KMM, compare, measure
 
-PATIENTS, EPOCHS = map(int, sys.argv[1:] or (3000, 6))
+PATIENTS, EPOCHS = map(int, sys.argv[1:] or (3000, 5))
 
 
 def study(folder: Path, jobs: int, cores: list[int]):
