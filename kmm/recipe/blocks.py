@@ -132,8 +132,9 @@ class Evaluate(Block):
             default, the inputs that are named for sex, age, race and ethnicity.
         subsets: Columns of 0 and 1. The result on the samples with 1 is shown beside the main one.
         explain: Measure how much the fitted model relies on each input and variable. It takes at most 3,000 samples,
-            and in each fold the 100 columns of a table and 25 codes of events that go most with the risk. Any other
-            counts as having no effect in that fold. The partial dependence of up to six comes from the same exchanges.
+            and in each fold the 100 columns of a table (25 if it has over 1,000) and 25 codes of events that go most
+            with the risk. Any other counts as having no effect in that fold. The partial dependence of up to six comes
+            from the same exchanges.
         seed: Seeds the held-out patients and the intervals.
 
     Example:

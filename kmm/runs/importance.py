@@ -23,6 +23,8 @@ from kmm.runs.perturbation import forms, with_records
 # Importance is measured on at most this many held-out samples, over all folds.
 MOST_SAMPLES = 3000
 MOST_VARIABLES, MOST_CODES = 100, 25
+# Each exchange scores whole rows, so a table with more columns than this gets only as many as events do.
+_WIDE = 1000
 _SAMPLES_AT_ONCE, _CELLS_AT_ONCE = 1 << 14, 1 << 23
 
 # An input's name, and one of its variables or "" for all of it.
@@ -127,7 +129,7 @@ def _variables(records: Records, patients: np.ndarray, risks: np.ndarray) -> tup
         groups = dict(zip(numbers, _quarters(numbers).T, strict=True))
         groups |= {column: frame[column].array.factorize()[0] + 1 for column in frame if column not in groups}
         strengths = {column: _spread(centred, groups[column]) for column in frame}
-        return _strongest(strengths, MOST_VARIABLES), len(strengths)
+        return _strongest(strengths, MOST_VARIABLES if len(strengths) <= _WIDE else MOST_CODES), len(strengths)
     if records.kind != "events":
         return [], 0
     by_code, owners = frame.groupby("code", observed=True).indices, patients[records.owners]
