@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 
 from kmm.files.dates import DATE_LIKE
 from kmm.files.grid import STRING
-from kmm.files.numbers import matches
 from kmm.files.table import RawTable
 
 Kind = Literal["number", "date", "label", "prose"]
@@ -25,7 +24,9 @@ _LONGEST_LABEL = 44
 _MOST_WORDS = 4
 _SHORTEST_DATE = 6
 _STRAY_WORDS = 0.1
-_QUANTITY = r"^[<>≤≥]?=? ?(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?: ?%| [\pL°][\pL\d/%²]{0,9})?$"
+# Whatever is beyond ASCII passes for a letter, since a pattern with all true letters takes milliseconds to compile.
+_UNIT = r"[A-Za-z[:^ascii:]][A-Za-z[:^ascii:]\d/%]{0,9}"
+_QUANTITY = rf"^[<>≤≥]?=? ?(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)(?: ?%| {_UNIT})?$"
 # Names only break ties: by content alone, a doctor with a specialty looks like a patient with a sex.
 _AGE_OR_SEX = re.compile(
     r"(patient |pat |pt )?(age|sex|gender|male|female|alter|geschlecht|leeftijd|geslacht|âge|sexe|edad|sexo|idade|età"
@@ -153,9 +154,6 @@ def _numbers(distinct: pa.Array) -> np.ndarray | None:
     with suppress(pa.ArrowInvalid):
         distinct[:10].cast(pa.float64())
         return _floats(distinct)
-    # Merely compiling the pattern takes milliseconds, so a quicker one goes first.
-    if len(distinct) - distinct.null_count - matches(distinct, r".*\d.*").sum() > _STRAY_WORDS * len(distinct):
-        return None
     numbers = pc.extract_regex(distinct, _QUANTITY).flatten()[0]
     words = numbers.null_count - distinct.null_count
     return _floats(numbers) if words <= _STRAY_WORDS * len(distinct) else None

@@ -10,12 +10,15 @@ from kmm_defaults.spaces import default_space
 
 _ENCODERS: dict[str, list[Any]] = {
     "table": [{"column_embedding": {"width": 4}}],
+    # With more columns than samples, no more than a rough shape can be learned for each.
+    "wide table": [{"column_embedding": {"width": 1, "pieces": 4}}],
     "image": ["densenet"],
     "events": ["decay_attention"],
     "vectors": [],
 }
 # The batch size for fewer training samples than each bound.
 _BATCH_SIZES = {1000: 32, 5000: 64, 40_000: 256, float("inf"): 512}
+_WIDE = 1000
 _MOST_TO_BAG = 300_000
 _MOST_COLUMNS_TO_HURRY, _STEADY_SAMPLES = 300, 10_000
 _SHORT_TEXT, _LEAST_SCALE = 350, 0.05  # in letters, and for the bag of a longer one
@@ -97,7 +100,9 @@ def _encoders(spec: Any, records: kmm.Records) -> list[Any]:
         return [] if any(step.name == "summaries" for step in spec.prepare or ()) else _ENCODERS["events"]
     if spec.kind == "table" and any(step.name == "one_hot" for step in spec.prepare or ()):
         return ["summary"] if spec.history else []
-    return [*_ENCODERS[spec.kind], "summary"] if records.lengths.max() > 1 else _ENCODERS[spec.kind]
+    wide = spec.kind == "table" and records.frame.shape[1] > max(_WIDE, len(records))
+    encoders = _ENCODERS["wide table" if wide else spec.kind]
+    return [*encoders, "summary"] if records.lengths.max() > 1 else encoders
 
 
 def _bag(records: kmm.Records) -> dict[str, Any]:

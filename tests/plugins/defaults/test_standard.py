@@ -82,3 +82,13 @@ def test_only_the_default_network_on_an_ordinary_table_is_hurried(changes, colum
     recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"table": kmm.Table(columns=list(table))}).override(changes)
     train = check(recipe, table.assign(y=np.arange(60) % 2)).recipe.train
     assert (train.batch_size, train.learning_rate, train.patience) == pace
+
+
+@pytest.mark.parametrize(("samples", "columns", "width"), [(9, 1000, 4), (9, 1001, 1), (1001, 1001, 4)])
+def test_a_table_with_more_columns_than_samples_gets_a_narrow_embedding(samples, columns, width):
+    frame, ids = pd.DataFrame(np.zeros((samples, columns))).add_prefix("x"), pd.DataFrame({"id": np.arange(samples)})
+    recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"genes": kmm.Table(columns=list(frame))})
+    genes = kmm.Records.of("table", frame, np.arange(samples), samples)
+    cohort = kmm.Cohort(ids.assign(patient=ids["id"]).astype("string"), ids, {"genes": genes})
+    [step] = Standard().choose(recipe, cohort, kmm.Labels(np.arange(samples) > 4))["inputs"]["genes"]["encode"]
+    assert step["column_embedding"]["width"] == width
