@@ -95,8 +95,7 @@ class Network:
         pairs = zip(self.weight_names, self.model.weights, strict=True)
         self._published = {name: read([weight])[0] for name, weight in pairs if id(weight) in frozen}
         self.untrained = True
-        outputs = keras.tree.flatten([layer.output for layer in self.model.layers])
-        self._widest = max(math.prod(filter(None, output.shape[2:])) for output in outputs)
+        self._widths = {name: _token_width(self.model, name) for name in layout}
         self._predict = self.devices.predictor(self.model)
 
     def fresh(self, seed: int) -> keras.Model:
@@ -140,12 +139,12 @@ class Network:
 
     def step_size(self, inputs: Inputs, rows: np.ndarray, batch_size: int) -> StepSize:
         """Judge the arrays of a step on `batch_size` of these rows. Those inside a pretrained network are large."""
-        tokens = batch_size * sum(prepared.lengths[rows].mean() for prepared in inputs.values())
-        if devices.is_crowded() and not self.pretrained and tokens * self._widest <= 4 * _FEW_VALUES:
+        values = batch_size * sum(inputs[name].lengths[rows].mean() * width for name, width in self._widths.items())
+        if devices.is_crowded() and not self.pretrained and values <= 4 * _FEW_VALUES:
             return "tiny"  # one thread takes the least CPU time, and the other cores have fits of their own
-        if self.pretrained or tokens * self._widest > _FEW_VALUES:
+        if self.pretrained or values > _FEW_VALUES:
             return "large"
-        return "small" if tokens * self._widest > _FEW_VALUES / 4 else "tiny"
+        return "small" if values > _FEW_VALUES / 4 else "tiny"
 
     def scores(self, weights: Sequence[PlacedWeights], inputs: Mapping[str, Prepared], rows: np.ndarray) -> np.ndarray:
         """Return these rows' `(samples, width)` scores, as a mean over the sets of `weights`. Nothing is changed."""
@@ -159,10 +158,18 @@ class Network:
         """Return, for prediction, each batch's rows and its arrays, which may go on with rows that only fill it."""
         size = _LARGEST_BATCH if self.whole_graph else 4 * self.recipe.train.batch_size
         if not self.pretrained and all(prepared.widths is None for prepared in inputs.values()):
-            longest = sum(max(prepared.lengths[rows].max(), 1) for prepared in inputs.values())
-            size = max(size, min(_LARGEST_BATCH, 2 ** int(math.log2(1 + _FEW_VALUES / (longest * self._widest)))))
+            most = sum(max(inputs[name].lengths[rows].max(), 1) * width for name, width in self._widths.items())
+            size = max(size, min(_LARGEST_BATCH, 2 ** int(math.log2(1 + _FEW_VALUES / most))))
         batches = Batcher(inputs, rows, size, self.devices.static, self.devices.local)
         return ahead(batches) if len(rows) > size else batches
+
+
+def _token_width(model: keras.Model, name: str) -> int:
+    """The most values that a token of this input has. A bag of terms has no vectors before it is pooled."""
+    outputs = keras.tree.flatten([layer.output for layer in model.layers if layer.name.startswith(input_key(name, ""))])
+    if not any(output.shape[1] is None and output.shape[2:] for output in outputs):
+        return 1
+    return max(math.prod(filter(None, output.shape[2:])) for output in outputs)
 
 
 class Networks:

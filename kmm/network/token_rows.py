@@ -64,6 +64,10 @@ class Rows:
         """Multiply each row by its sample's `factors`, which are `(batch, 1, width)` or `(batch, 1, 1)`."""
         return ops.reshape(self.unpack(rows) * factors, (-1, rows.shape[-1]))
 
+    def looked_up(self, table: Any, numbers: Any, weights: Any) -> Any:
+        """Return each sample's sum of the rows of `table` with these `(batch, length)` numbers, times their weights."""
+        return ops.sum(ops.take(table, numbers, axis=0) * weights[..., None], axis=1)
+
     def normalised(self, rows: Any, norm: Any) -> Any:
         """Return the rows after `norm`, a `LayerNormalization` with a scale and a centre."""
         return norm(rows)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import kmm
-from kmm.toolkit.layers import keras, ops
+from kmm.toolkit.layers import keras, ops, rows_of
 from kmm.toolkit.settings import Positive, Rate, Size
 
 
@@ -39,6 +39,6 @@ class Bag(kmm.Encoder):
         self.vectors = self.add_weight((self.sizes["vocabulary"], self.width), start, name="vectors")
 
     def call(self, terms: Any, weights: Any, mask: Any, training: bool = False) -> tuple[Any, Any]:
-        vectors = ops.take(self.vectors, ops.where(mask, terms, 0), axis=0)
         weights = self.dropout(ops.where(mask, weights, ops.zeros((), weights.dtype)), training=training)
-        return ops.sum(vectors * weights[..., None], axis=1, keepdims=True) * self.scale, mask[:, :1]
+        total = rows_of(mask).looked_up(self.vectors, ops.where(mask, terms, 0), weights)
+        return total[:, None] * self.scale, mask[:, :1]

@@ -1,4 +1,4 @@
-"""AutoGluon or Ludwig on the table that accuracy.py wrote. It runs in the peer's own environment."""
+"""AutoGluon or Ludwig on the table that accuracy.py or everyday.py wrote. It runs in the peer's own environment."""
 
 import json
 import os
@@ -34,10 +34,27 @@ def ludwig(train, validation, test, columns):
     return model.predict(test, batch_size=1024)[0]["label_probabilities_True"]
 
 
-if __name__ == "__main__":
-    os.chdir(sys.argv[2])
+def autogluon_on_folds():
+    """The default preset, which sets its own validation rows aside, on everyday.py's table."""
+    from autogluon.tabular import TabularPredictor
+
+    table = pd.read_csv("peer.csv")
+    folds, risks = table.pop("fold"), pd.Series(0.0, table.index)
+    for fold in folds.unique():
+        predictor = TabularPredictor("label", eval_metric="roc_auc", verbosity=0).fit(table[folds != fold])
+        risks[folds == fold] = predictor.predict_proba(table[folds == fold])[1]
+    print("AutoGluon fitted", *predictor.model_names(), file=sys.stderr)
+    return roc_auc_score(table["label"], risks)
+
+
+def on_sides(rival):
     columns = json.loads(sys.argv[3])
     types = dict.fromkeys(columns["categories"] + columns["text"], str)
     table = pd.read_csv("peer.csv", dtype=types, keep_default_na=False, na_values=[""])
     sides = [table[table["side"] == side].drop(columns="side") for side in ("train", "validation", "test")]
-    print(roc_auc_score(sides[2]["label"], {"autogluon": autogluon, "ludwig": ludwig}[sys.argv[1]](*sides, columns)))
+    return roc_auc_score(sides[2]["label"], {"autogluon": autogluon, "ludwig": ludwig}[rival](*sides, columns))
+
+
+if __name__ == "__main__":
+    os.chdir(sys.argv[2])
+    print(autogluon_on_folds() if sys.argv[1] == "autogluon-folds" else on_sides(sys.argv[1]))

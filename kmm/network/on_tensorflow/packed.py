@@ -51,6 +51,17 @@ class PackedRows(Rows):
     def scaled(self, rows: Any, factors: Any) -> Any:
         return rows * tf.gather(factors[:, 0], self._sample_of_row)
 
+    def looked_up(self, table: Any, numbers: Any, weights: Any) -> Any:
+        """As a sparse product, it needs no copy of the rows."""
+        samples = tf.broadcast_to(tf.range(self.batch)[:, None], tf.shape(numbers))
+        sums = tf.raw_ops.SparseTensorDenseMatMul(
+            a_indices=tf.stack([tf.reshape(samples, [-1]), tf.reshape(numbers, [-1])], axis=1),
+            a_values=tf.cast(tf.reshape(weights, [-1]), tf.float32),
+            a_shape=tf.cast([self.batch, table.shape[0]], tf.int64),
+            b=tf.cast(table, tf.float32),
+        )
+        return tf.cast(tf.ensure_shape(sums, [None, table.shape[1]]), weights.dtype)
+
     def normalised(self, rows: Any, norm: Any) -> Any:
         @_with_gradient
         def normalise(rows: Any, scale: Any, centre: Any) -> Any:

@@ -87,6 +87,16 @@ def test_they_are_close_in_mixed_precision():
         keras.config.set_dtype_policy("float32")
 
 
+@pytest.mark.parametrize("layout", [Rows, PackedRows])
+def test_looked_up_rows_are_summed_by_their_weights_and_a_repeated_one_gets_both_gradients(layout):
+    table = tf.Variable([[1.0, 10.0], [2.0, 20.0], [3.0, 30.0]])
+    numbers, weights = tf.constant([[2, 0, 2], [1, 0, 0]]), tf.constant([[1.0, 0.5, 2.0], [4.0, 0.0, 0.0]])
+    with tf.GradientTape() as tape:
+        sums = layout(weights > 0).looked_up(table, numbers, weights)
+    assert sums.numpy().tolist() == [[9.5, 95], [8, 80]]
+    assert tf.convert_to_tensor(tape.gradient(sums, table)).numpy().tolist() == [[0.5, 0.5], [4, 4], [3, 3]]
+
+
 def test_little_padding_is_kept():
     mask = np.arange(50) < np.arange(40)[:, None] % 5
     rows = PackedRows(mask).pack(np.ones((40, 50, 2), np.float32)).numpy()
