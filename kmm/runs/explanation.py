@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,10 +175,9 @@ def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[
         for column, summary in profile.items()
         if column in records.frame
     }
+    # Not the mean: that of a rare 0-or-1 column is above 0, which a tree takes for 1.
     middle = {
-        column: max(values, key=values.__getitem__)
-        if profile[column].get("levels")
-        else profile[column].get("mean", np.nan)
+        column: max(values, key=values.__getitem__) if profile[column].get("levels") else median_low(values.elements())
         for column, values in typical.items()
     }
     yield _Question(name, "input", name, {}, values=middle)
