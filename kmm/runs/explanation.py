@@ -29,6 +29,7 @@ from kmm.runs.perturbation import forms, with_records
 
 _MOST_PARTS = 200
 _MOST_SUMMED_UP = 40
+_WIDE = 1000
 _CELLS_AT_ONCE = 1 << 23
 _ITEMS = {"text": "note", "image": "film", "vectors": "item"}
 
@@ -52,7 +53,8 @@ def explain(model: Model | str | Path, data: Data, id: object, page: str | Path 
 
     A table's variable is replaced by typical training values, over which the risk is averaged; all else is removed.
     Each code of events is also explained by its summaries, such as "pulse: trend". Effects need not add up to the
-    risk, and they describe the model, not causes.
+    risk, and they describe the model, not causes. A table of over 1,000 columns is tried in groups first, and only the
+    200 or so columns of the strongest groups get a row.
 
     For the 40 most frequent codes, a first, last, lowest or highest value is removed, the level is shifted to the
     training median, the trend is shuffled away, or every second record is removed. A page tries 300 distinct words, in
@@ -102,14 +104,19 @@ def effects_with_words(model: Model, cohort: Cohort) -> pd.DataFrame:
 
 def _all_effects(model: Model, cohort: Cohort) -> pd.DataFrame:
     questions = [question for name in sorted(model.recipe.inputs) for question in _questions(model, cohort, name)]
-    asked = [_Question("", "", "", {}), *questions]  # the first changes nothing
-    step = 1 + _CELLS_AT_ONCE // (1 + sum(records.frame.size for records in cohort.inputs.values()))
-    answers = pd.concat(_answers(model, cohort, asked[start : start + step]) for start in range(0, len(asked), step))
+    answers = _answers(model, cohort, questions)
     effects = {column: _effects(questions, risks.iloc[0], risks.to_numpy()[1:]) for column, risks in answers.items()}
     return pd.concat(effects, names=["column"]).reset_index("column").reset_index(drop=True)
 
 
 def _answers(model: Model, cohort: Cohort, questions: Sequence[_Question]) -> pd.DataFrame:
+    """Return the one sample's own predictions, and then those under each question."""
+    asked = [_Question("", "", "", {}), *questions]
+    step = 1 + _CELLS_AT_ONCE // (1 + sum(records.frame.size for records in cohort.inputs.values()))
+    return pd.concat(_scored(model, cohort, asked[start : start + step]) for start in range(0, len(asked), step))
+
+
+def _scored(model: Model, cohort: Cohort, questions: Sequence[_Question]) -> pd.DataFrame:
     """Score a copy of the one sample for each question."""
     copies, changed = cohort.take(np.zeros(len(questions), int)), {}
     for key, own in cohort.inputs.items():
@@ -133,7 +140,7 @@ def _effects(questions: Sequence[_Question], risk: float, answers: np.ndarray) -
 def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
     records = cohort.inputs[name]
     if records.kind == "table" and len(records.frame):
-        yield from _table_questions(name, records, model.profile[name])
+        yield from _table_questions(model, cohort, name)
         return
     both = forms(cohort, name)
     yield _Question(name, "input", name, {key: own.where(np.zeros(len(own.frame), bool)) for key, own in both.items()})
@@ -169,7 +176,8 @@ def _event_questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Quest
     yield from (_Question(name, "period", period, {name: others}) for period, others in without_periods(records))
 
 
-def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[str, Any]]) -> Iterator[_Question]:
+def _table_questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
+    records, profile = cohort.inputs[name], model.profile[name]
     typical = {
         column: summary.get("levels") or Counter(summary.get("typical", [np.nan]))
         for column, summary in profile.items()
@@ -181,11 +189,20 @@ def _table_questions(name: str, records: Records, profile: Mapping[str, Mapping[
         for column, values in typical.items()
     }
     yield _Question(name, "input", name, {}, values=middle)
-    for column, values in typical.items():
-        yield from (_Question(name, "variable", column, {}, share, {column: v}) for v, share in values.items())
+    for column in typical if len(typical) <= _WIDE else _strongest_columns(model, cohort, name, middle):
+        yield from (_Question(name, "variable", column, {}, share, {column: v}) for v, share in typical[column].items())
     for back in range(1, len(records.frame)):
         kept = np.arange(len(records.frame)) != len(records.frame) - 1 - back
         yield _Question(name, "history", f"{back} samples before", {name: records.where(kept)})
+
+
+def _strongest_columns(model: Model, cohort: Cohort, name: str, middle: Mapping[str, Any]) -> list[str]:
+    """Try a wide table's columns in groups, since a row for each would grow with the square of their number."""
+    cells = list(middle.items())
+    groups = [dict(cells[start::_WIDE]) for start in range(_WIDE)]
+    answers = _answers(model, cohort, [_Question(name, "", "", {}, values=group) for group in groups]).to_numpy()
+    strongest = np.argsort(-np.abs(answers[1:] - answers[0]).sum(axis=1), kind="stable")
+    return sorted(column for place in strongest[: 1 + _MOST_PARTS // len(groups[0])] for column in groups[place])
 
 
 def _stack(versions: list[Records]) -> Records:

@@ -3,6 +3,8 @@
 python tests/benchmarks/wide.py against OLD_PYTHON    init and a run on 300 rows of 2,000 columns, in two versions
 python tests/benchmarks/wide.py columns [COLUMNS]     the same on 2,000 columns, then on ten times as many
 python tests/benchmarks/wide.py rows [ROWS]           predict on 100,000 rows, then on ten times as many
+
+The tables are invented, and a third of their columns have gaps. The runs use the defaults, on a fifth held out.
 """
 
 import sys
@@ -36,7 +38,8 @@ def init_and_run(folder, python, table):
     folder.mkdir()
     table.to_csv(folder / "table.csv", index=False)
     kmm, recipe, cache = [python, "-P", "-m", "kmm"], folder / "recipe.yaml", str(folder / "cache")
-    init = measure([*kmm, "init", folder / "table.csv", "--outcome", "died", "--out", recipe], KMM_CACHE=cache)
+    init = measure([*kmm, "init", folder / "table.csv", "--outcome", "died"], KMM_CACHE=cache)
+    recipe.write_text(init.output)
     holdout = ["--set", "evaluate={holdout: 0.2}"]
     return {"init": init, "run": measure([*kmm, "run", recipe, *holdout, "--out", folder / "run"], KMM_CACHE=cache)}
 

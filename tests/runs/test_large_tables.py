@@ -36,6 +36,16 @@ def test_an_explanation_in_batches_matches_predictions_on_changed_rows(fitted, m
     assert without["age"] == pytest.approx(model.predict(rows.loc[[1] * 5].assign(age=ages))["risk"].mean())
 
 
+def test_of_too_many_columns_those_of_the_strongest_group_are_explained(fitted, monkeypatch):
+    model, rows = fitted
+    oldest = rows["age"].idxmax()
+    whole = kmm.explain(model, rows, oldest).set_index("part")["effect"]
+    monkeypatch.setattr("kmm.runs.explanation._WIDE", 2)  # the groups are age with sex, and crp
+    monkeypatch.setattr("kmm.runs.explanation._MOST_PARTS", 1)
+    some = kmm.explain(model, rows, oldest).set_index("part")["effect"]
+    pd.testing.assert_series_equal(some, whole.drop("crp"))
+
+
 def test_a_recipe_may_list_thirty_thousand_columns():
     columns = [f"expression of gene {number} in the tumour" for number in range(30_000)]
     recipe = kmm.Recipe(outcome={"column": "died"}, inputs={"genes": kmm.Table(columns=columns, numbers=columns)})
