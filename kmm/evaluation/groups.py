@@ -32,7 +32,7 @@ def count_patients(patients: np.ndarray) -> int:
 
 
 def is_measurement(column: np.ndarray | pd.Series) -> bool:
-    return column.dtype.kind in "fiu" and np.count_nonzero(pd.notna(pd.unique(column))) > _MOST_CODES
+    return column.dtype.kind in "fiu" and int(pd.notna(pd.unique(column)).sum()) > _MOST_CODES
 
 
 def decimals(spread: float) -> int:
