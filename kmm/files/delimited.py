@@ -129,7 +129,7 @@ def _parse_regular(text: str, separator: str, above: int, width: int) -> list[pa
         return None
     names = [str(position) for position in range(width)]
     with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
+        columns = pyarrow.csv.read_csv(
             pa.BufferReader(content.as_buffer()),
             pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=above + 1, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
@@ -139,8 +139,10 @@ def _parse_regular(text: str, separator: str, above: int, width: int) -> list[pa
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
-        )
-        return [column.combine_chunks() for column in table.columns]
+        ).columns
+        for position, column in enumerate(columns):  # in place, so that the table is never held twice
+            columns[position] = column.combine_chunks()
+        return list(columns)
     return None
 
 

@@ -120,7 +120,7 @@ def _scored(model: Model, cohort: Cohort, questions: Sequence[_Question]) -> pd.
     """Score a copy of the one sample for each question."""
     copies, changed = cohort.take(np.zeros(len(questions), int)), {}
     for key, own in cohort.inputs.items():
-        places = np.flatnonzero([key in question.records for question in questions])
+        places = [place for place, question in enumerate(questions) if key in question.records]
         versions = np.zeros(len(questions), int)
         versions[places] = np.arange(len(places)) + 1
         changed[key] = _stack([own, *(questions[place].records[key] for place in places)]).take(versions)
