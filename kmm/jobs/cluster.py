@@ -113,9 +113,11 @@ class ClusterCrew(Crew):
     def dismiss(self) -> None:
         self._open.close()
 
-    def lose(self, address: str, job: Job) -> Exception:
-        """Return the error for a worker that ended before its job did. If it is still there, it is recruited anew."""
+    def lose(self, address: str, job: Job | None) -> Exception:
+        """Return the error for a worker that ended, in a job or idle. If it is still there, it is recruited anew."""
         self._recruited.discard(address)
+        if job is None:
+            return WorkerLost(f"The worker {address} has left the cluster.")
         self._deaths[job.title] += 1
         if self._deaths[job.title] < _MOST_DEATHS:
             return WorkerLost(f"The worker {address} was stopped ({job.title}).")
@@ -141,10 +143,14 @@ class _ClusterWorker(Worker):
         self._lease: Future | None = None
 
     def do(self, job: Job) -> Any:
+        with self._crew.explaining_failures():
+            is_there = self._address in self._client.nthreads()
+        if not is_there:
+            raise self._crew.lose(self._address, None)
         request, reply = request_for(job, shares_folder=False), None
         with self._crew.explaining_failures(), suppress(WorkerLost, KilledWorker):
             self._lease = self._lease or self._new_lease()
-            self._finished(_Task(self._lease.key, self._crew.setup(), request))
+            self._finished(_Task(str(self._lease.key), self._crew.setup(), request))
             replies = self._client.run(_collect, self._lease.key, workers=[self._address], on_error="ignore")
             reply = replies.get(self._address)
         if reply is None:

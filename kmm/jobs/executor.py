@@ -116,7 +116,7 @@ class _Executor:
         goal, returned = self._goals[rank[0]], self._returned[rank[0]]
         self._rounds.pop(rank, None)
         try:
-            while results is None or None not in results:
+            while None not in (results or ()):
                 jobs = goal.plans[rank[1]].send(results)
                 results = [job.saved.read() for job in jobs]
                 self._unplanned[rank] -= len(jobs)
