@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from kmm.base.snapshots import Snapshots
 from kmm.base.terminal import Stopwatch
 from kmm.cohorts.cohort import Cohort, Labels
 from kmm.cohorts.expectations import learn_expectations
-from kmm.cohorts.profile import RECORDS, profile
+from kmm.cohorts.profile import profile
 from kmm.cohorts.splits import Split
 from kmm.evaluation.threshold import choose_threshold
 from kmm.evaluation.view import Predictions
@@ -94,6 +94,7 @@ class Fitter:
         return outcome, Preparation.fit(self._recipe, side.cohort.take(side.training_rows), side.preparers)
 
     def fit(self, side: TrainingSide, snapshots: Snapshots, with_baselines: bool) -> Fitted:
+        """The model can score a cohort. To be saved, or to read new data, it must first be `described`."""
         recipe, labels = self._recipe, side.labels.take(side.validation_rows)
         with self._watch.stage("prepare"):
             outcome, preparation = self.prepare(side)
@@ -109,8 +110,8 @@ class Fitter:
             else:
                 baselines.append(member)
 
-        described = profile(side.cohort.take(side.training_rows), recipe.inputs)
-        usual_inputs = [name for name, summary in described.items() if summary[RECORDS]["missing"] < _RARELY_ABSENT]
+        absent = {name: np.mean(side.cohort.inputs[name].lengths[side.training_rows] == 0) for name in recipe.inputs}
+        usual_inputs = [name for name, share in absent.items() if share < _RARELY_ABSENT]
         blend = fit_blend(outcome, labels, parts, usual_inputs)
         raw_scores = dict(zip(blend.members, parts.values(), strict=True))
         blended = blend.scores(raw_scores, blend.lacking(features)[side.validation_rows])
@@ -122,8 +123,8 @@ class Fitter:
             preparation=preparation,
             blend=blend,
             thresholds=choose_thresholds(recipe, outcome, labels, predictions, side.labels),
-            profile=described,
-            expectations=learn_expectations(recipe, side.cohort),
+            profile={},
+            expectations={},
             checkpoints=self._checkpoints,
             simulated=side.cohort.simulated,
         )
@@ -153,6 +154,12 @@ class Fitter:
             name: self._recipe.inputs[name].to_plain() | {"encode": plain(chain.pretrained)}
             for name, chain in chains_of(self._recipe).items()
         }
+
+
+def described(model: Model, side: TrainingSide) -> Model:
+    """Add what the model knows of its training samples, which one that only scores a fold or a trial does without."""
+    summaries = profile(side.cohort.take(side.training_rows), model.recipe.inputs)
+    return replace(model, profile=summaries, expectations=learn_expectations(model.recipe, side.cohort))
 
 
 def choose_thresholds(

@@ -52,7 +52,7 @@ def fit_side(
     training = Training(ready, watch, kept.setdefault("study", SharedWork()) if in_study else None)
     training.fitter = _latest(kept, "fitter", digest(checked.recipe.to_dict()), lambda: training.fitter)
     with devices.crowding(ready.crowded):
-        fitted = training.fit(fold, saved)
+        fitted = training.fit(fold, saved, for_use=with_model)
     state = {"epochs": fitted.epochs, "checkpoints": ready.checkpoints, "devices": devices.current().describe()}
     if fold is not None:
         with watch.stage("evaluate"):

@@ -17,7 +17,7 @@ from kmm.cohorts.cohort import Cohort
 from kmm.cohorts.records import Records
 from kmm.cohorts.splits import Split
 from kmm.features.extraction import Checkpoints, Extraction
-from kmm.model.fitting import Fitted, Fitter, TrainingSide
+from kmm.model.fitting import Fitted, Fitter, TrainingSide, described
 from kmm.runs.checking import Checked, SharedWork
 
 
@@ -98,6 +98,11 @@ class Training:
         preparers, learners = self._shared.preparers.setdefault(key, {}), self._shared.learners.setdefault(key, {})
         return TrainingSide(cohort, labels, splits, preparers, learners)
 
-    def fit(self, fold: int | None, snapshots: Snapshots | None = None) -> Fitted:
-        """Fit a fold's model and the baselines to compare it with, or with `None` the model of all samples."""
-        return self.fitter.fit(self.side(fold), snapshots or Snapshots(), with_baselines=fold is not None)
+    def fit(self, fold: int | None, snapshots: Snapshots | None = None, for_use: bool = True) -> Fitted:
+        """Fit a fold's model and the baselines to compare it with, or with `None` the model of all samples.
+
+        Unless it is `for_use`, the model only scores this cohort.
+        """
+        side = self.side(fold)
+        fitted = self.fitter.fit(side, snapshots or Snapshots(), with_baselines=fold is not None)
+        return fitted._replace(model=described(fitted.model, side)) if for_use else fitted
