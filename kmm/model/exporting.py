@@ -17,7 +17,7 @@ from kmm.features.extraction import Extraction
 from kmm.features.needs import needs_keras
 from kmm.features.preparation import Preparation, Route
 from kmm.model.blend import Blend
-from kmm.model.storing import read_model
+from kmm.model.storing import graph_path, read_model
 from kmm.network import backend
 from kmm.recipe.component import plain
 from kmm.recipe.components import components
@@ -28,7 +28,7 @@ from kmm.roles.learner import Baseline, Learner
 _INSTEAD = "Hand over the model.kmm as it is, to someone who has all of kmm installed."
 
 
-def require_replaceable(path: Path) -> None:
+def require_replaceable(path: Path, has_graph: bool) -> None:
     """Only an earlier export may be lost. The model that it was made from could not be made from it again."""
     if path.is_dir():
         raise KmmError(f"{path} is a folder. Name a file to write, such as exported.kmm.")
@@ -37,6 +37,8 @@ def require_replaceable(path: Path) -> None:
             if read_model(path).get("exported") is not None:
                 return
         raise KmmError(f"{path} exists and is not an exported model. Choose another name.")
+    if has_graph and graph_path(path).exists():
+        raise KmmError(f"{graph_path(path)} belongs to another model, and would be replaced. Choose another name.")
 
 
 def exported_parts(recipe: Recipe, blend: Blend, preparation: Preparation, extraction: Extraction) -> dict[str, Any]:

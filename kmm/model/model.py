@@ -225,7 +225,7 @@ class Model:
             >>> len(kmm.load("exported.kmm").predict("patients.csv"))
             300
         """
-        require_replaceable(path := Path(path).expanduser())
+        require_replaceable(path := Path(path).expanduser(), has_graph=self.preparation.graph is not None)
         if self.exported is not None:
             self.save(path)
         elif is_on_another_backend(self.recipe):

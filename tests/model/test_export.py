@@ -176,6 +176,12 @@ def test_only_an_earlier_export_is_replaced(default, tmp_path):
     assert kmm.load(tmp_path / "exported.kmm").recipe.target.name == "survival"
 
 
+def test_a_graph_models_own_patient_data_are_not_replaced(tmp_path):
+    folder = shutil.copytree(STORED / "format-1", tmp_path / "run")
+    with pytest.raises(kmm.KmmError, match=r"model\.patient-data\.kmm belongs to another model"):
+        kmm.load(folder).export(folder / "model.onnx")
+
+
 def test_an_exported_model_has_no_vectors(default):
     with pytest.raises(kmm.KmmError, match="gives only its scores"):
         kmm.load(default[0] / "exported.kmm").embed(default[0] / "samples.csv")
