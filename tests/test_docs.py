@@ -1,8 +1,8 @@
 """The manual's examples are executed, page by page and in order, in a folder with an invented patients.csv.
 
-A block whose first line is `# NAME.yaml` or `# NAME.py` is that file. The `kmm` lines of an `sh` block are run, unless
-a `<!-- not run -->` line stands before it; then they are only parsed. The files in docs/examples that a page links to
-lie in its folder.
+A block whose first line is `# NAME.yaml` or `# NAME.py` is that file. Python and the `kmm` lines of an `sh` block are
+run, unless a `<!-- not run -->` line stands before the block; then they are only parsed. The files in docs/examples
+that a page links to lie in its folder.
 """
 
 import importlib
@@ -91,6 +91,8 @@ def test_the_examples_work(page, folder, capsys):
             importlib.invalidate_caches()
         if language == "yaml":
             check_recipe(code)
+        elif language == "python" and not_run:
+            compile(code, page.name, "exec")
         elif language == "python" and not file:
             exec(code, names)
         elif language in ("sh", "text"):
