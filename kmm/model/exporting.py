@@ -43,7 +43,7 @@ def require_replaceable(path: Path, has_graph: bool) -> None:
 
 def exported_parts(recipe: Recipe, blend: Blend, preparation: Preparation, extraction: Extraction) -> dict[str, Any]:
     """Return the attributes in which the exported model differs from the one that has these."""
-    document = recipe.to_dict() | {"fusion": None, "tune": None}
+    document: dict[str, Any] = recipe.to_dict() | {"fusion": None, "tune": None}
     members = []
     for position, member in enumerate(blend.members):
         if member.learner.takes == "tokens":
@@ -76,7 +76,7 @@ def export_on_tensorflow(save: Callable[[Path], None], path: Path) -> None:
     """Export through the command, since a process cannot change its backend."""
     with TemporaryDirectory(prefix="kmm-") as folder:
         save(saved := Path(folder, "model.kmm"))
-        command = [sys.executable, "-P", "-m", "kmm", "export", saved, f"--out={path}"]
+        command = [sys.executable, "-P", "-m", "kmm", "export", str(saved), f"--out={path}"]
         process = subprocess.run(command, capture_output=True, text=True, check=False)
     if process.returncode:
         problems = [line.removeprefix("kmm: ") for line in process.stderr.splitlines() if line.startswith("kmm: ")]

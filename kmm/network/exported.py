@@ -11,6 +11,7 @@ import numpy as np
 from kmm.base.cache import digest
 from kmm.base.errors import KmmError
 from kmm.base.registry import register
+from kmm.base.state import State
 from kmm.cohorts.cohort import Labels
 from kmm.cohorts.splits import Split
 from kmm.network.batching import Batcher
@@ -68,6 +69,7 @@ class OnnxExtractor(Extractor):
     """
 
     exported = True
+    state: State
 
     def __init__(self, fingerprint: str) -> None:
         super().__init__()
