@@ -117,6 +117,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_afterwards(tmp_path, monkeypat
             monkeypatch.setattr(np.lib.format, "write_array", refuse)
         original(self, state)
 
+    monkeypatch.setattr("kmm.network.loop._UNSAVED_SECONDS", 0)
     monkeypatch.setattr(Snapshots, "write", fill_up)
     with pytest.raises(kmm.KmmError, match="No space left on device"):
         kmm.run(recipe, data, tmp_path / "cut")
