@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
+from kmm.base.minimising import minimise
 from kmm.cohorts.cohort import Labels
 from kmm.roles.calibration import Calibration
 from kmm.roles.features import Features
@@ -99,5 +99,5 @@ def blend_weights(outcome: Outcome, labels: Labels, scores: np.ndarray, shares: 
         pull = strength * float(np.sum((weights - prior) ** 2))
         return (pull - outcome.log_likelihood(labels, scores @ weights)) / len(scores)
 
-    weights = scipy.optimize.minimize(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12).x
+    weights = minimise(objective, prior, bounds=[(0, 1)] * len(prior), tol=1e-12)
     return weights / weights.sum() if weights.any() else prior

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
+from kmm.base.minimising import minimise
 from kmm.roles.objective import Objective, shares_of
 
 # The standard deviations of the priors: a slope is usually right within a factor of two.
@@ -46,7 +46,7 @@ def fit_level(log_likelihood: Callable[[np.ndarray], float], scores: np.ndarray)
     def objective(shifts: np.ndarray) -> float:
         return (float(np.sum((shifts / _SHIFT_SPREAD) ** 2)) / 2 - log_likelihood(scores + shifts)) / len(scores)
 
-    return Calibration(scipy.optimize.minimize(objective, np.zeros(scores.shape[1]), method="L-BFGS-B", tol=1e-12).x)
+    return Calibration(minimise(objective, np.zeros(scores.shape[1]), tol=1e-12))
 
 
 def fit_calibration(log_likelihood: Callable[[np.ndarray], float], scores: np.ndarray) -> Calibration:
@@ -92,6 +92,6 @@ def _fit(loss: Callable[[np.ndarray], tuple[float, Any]], scores: np.ndarray, gr
         return value, (gradient + line / spreads**2) / len(scores)
 
     bounds = [(-4, 3)] * count + [(-20, 20)] * len(centre)
-    line = scipy.optimize.minimize(objective, np.zeros(len(spreads)), jac=has_slopes, bounds=bounds, tol=1e-12).x
+    line = minimise(objective, np.zeros(len(spreads)), jac=has_slopes, bounds=bounds, tol=1e-12)
     slope = np.exp(line[groups])
     return Calibration(centre + line[count:] - slope * centre, slope)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy
 from scipy.special import expit
+
+from kmm.base.minimising import minimise
 
 _STEP = 1e-3
 _LEAST_CURVATURE = 1e-3
@@ -84,7 +85,7 @@ class Differenced(Objective):
         def when_alike(score: np.ndarray) -> float:
             return float(losses(np.tile(score, (samples, 1))).sum() + score @ score / 50)
 
-        self.start = scipy.optimize.minimize(when_alike, np.zeros(width), method="L-BFGS-B").x
+        self.start = minimise(when_alike, np.zeros(width))
 
     def loss(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
         return float(self._losses(scores).sum()), (self._moved(scores, 1) - self._moved(scores, -1)) / (2 * _STEP)
