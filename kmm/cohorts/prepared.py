@@ -10,6 +10,9 @@ import numpy as np
 
 from kmm.cohorts.records import Ragged
 
+# From so many steps, copying each sample whole is quicker than looking up each of its steps.
+_STEPS_WORTH_A_SLICE = 128
+
 
 class Array(Protocol):
     """A NumPy array, a memory map, a SciPy CSR array or a `Lazy`: anything indexed by an array of row numbers.
@@ -117,15 +120,21 @@ class Prepared(Ragged):
 
     def batch(self, samples: np.ndarray, length: int) -> dict[str, np.ndarray]:
         """Return these samples' arrays padded to `length`, which none of them may exceed, and their `mask`."""
-        steps = self.offsets[samples][:, None] + np.arange(length)
-        mask = steps < self.offsets[samples + 1][:, None]
-        batch, positions = {"mask": mask}, steps[mask]
-        for name, array in {**self.arrays, **self.extras}.items():
-            shape = (*mask.shape, *array.shape[1:])
-            if len(positions) == mask.size:  # as with a table, nothing needs padding
-                batch[name] = gather(array, positions).astype(array.dtype, copy=False).reshape(shape)
-            else:
-                batch[name] = np.zeros(shape, array.dtype)
-                if len(positions):
-                    batch[name][mask] = gather(array, positions)
-        return batch | {name: array[None] for name, array in self.shared.items()}
+        starts = self.offsets[samples]
+        mask = np.arange(length) < (self.offsets[samples + 1] - starts)[:, None]
+        batch = {name: _padded(array, starts, mask) for name, array in {**self.arrays, **self.extras}.items()}
+        return {"mask": mask} | batch | {name: array[None] for name, array in self.shared.items()}
+
+
+def _padded(array: Array, starts: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return each sample's steps from its start, as far as its row of `mask` holds, and then zeros."""
+    shape, steps = (*mask.shape, *array.shape[1:]), np.arange(mask.shape[1])
+    if mask.all():  # as with a table, nothing needs padding
+        return gather(array, (starts[:, None] + steps).ravel()).astype(array.dtype, copy=False).reshape(shape)
+    padded = np.zeros(shape, array.dtype)
+    if isinstance(array, np.ndarray) and len(steps) >= _STEPS_WORTH_A_SLICE:
+        for row, start, length in zip(padded, starts.tolist(), np.count_nonzero(mask, axis=1).tolist(), strict=True):
+            row[:length] = array[start : start + length]
+    elif mask.any():
+        padded[mask] = gather(array, (starts[:, None] + steps)[mask])
+    return padded

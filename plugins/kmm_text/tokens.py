@@ -37,10 +37,14 @@ def tokenise(data: kmm.Records, cut: Callable[[str], list[str]], breaks: str = "
     texts = pa.array([text.encode().translate(spaces) for text in data.frame["text"].tolist()], pa.large_string())
     split = pc.utf8_split_whitespace(texts)
     pieces = split.flatten().dictionary_encode()
-    cuts = [cut(unicodedata.normalize("NFKC", piece).casefold()) for piece in pieces.dictionary.to_pylist()]
+    words: list[str] = []
+    ends = [0]
+    for piece in pieces.dictionary.to_pylist():
+        words += cut(unicodedata.normalize("NFKC", piece).casefold())
+        ends.append(len(words))
     places: dict[str, int] = {}
-    codes = np.array([places.setdefault(word, len(places)) for words in cuts for word in words], np.int64)
-    by_piece = kmm.Prepared(kmm.Prepared.offsets_of([len(words) for words in cuts]), {})
+    codes = np.array([places.setdefault(word, len(places)) for word in words], np.int64)
+    by_piece = kmm.Prepared(np.array(ends), {})
     positions, offsets = by_piece.positions(pieces.indices.to_numpy())
     notes = np.repeat(np.arange(len(texts)), np.diff(offsets[split.offsets.to_numpy()]))
     return Tokens(list(places), codes[positions], notes)
