@@ -48,6 +48,8 @@ class Ngrams(kmm.Preparer):
         _, terms, _ = self._count(owners, words, starts, pairs)
         texts = np.count_nonzero(data.lengths)
         self.state["idf"] = (1 + np.log((1 + texts) / (1 + np.bincount(terms)))).astype(np.float32)
+        # Every step of training updates each row of the bag, even one that no term has.
+        self.state["rows"] = min(table_rows(len(self.state["idf"])), self.vocabulary)
 
     def transform(self, data: kmm.Records) -> kmm.Prepared:
         tokens = tokenise(data, _TOKEN.findall, punctuation)
@@ -63,7 +65,7 @@ class Ngrams(kmm.Preparer):
         return kmm.Prepared(
             data.offsets_of(lengths),
             {"terms": terms.astype(np.int32), "weights": weights.astype(np.float32)},
-            sizes={"vocabulary": table_rows(len(self.state["idf"]))},
+            sizes={"vocabulary": self.state.get("rows") or table_rows(len(self.state["idf"]))},
             counts={what: int(count) for what, count in counts.items() if count},
         )
 

@@ -32,3 +32,11 @@ def test_words_and_pairs_need_five_patients():
     ngrams = fitted("ngrams", texts(["no pain"] * 5 + ["pain no jansen"] * 9), [0, 1, 2, 3, 4] + [5] * 9)
     assert "jansen" not in saved(ngrams)
     assert ngrams.transform(texts(["pain no", "no pain"])).lengths.tolist() == [2, 3]
+
+
+def test_the_bag_has_no_more_rows_than_the_vocabulary_unless_it_was_saved_with_them():
+    data = texts([" ".join(f"w{number}" for number in range(150))] * 5)
+    ngrams = fitted("ngrams", data, vocabulary=100)
+    assert ngrams.transform(data).sizes == {"vocabulary": 100}
+    del ngrams.state["rows"]
+    assert ngrams.transform(data).sizes == {"vocabulary": 128}
