@@ -36,7 +36,7 @@ def test_words_and_pairs_need_five_patients():
 
 def test_the_bag_has_no_more_rows_than_the_vocabulary_unless_it_was_saved_with_them():
     data = texts([" ".join(f"w{number}" for number in range(150))] * 5)
-    ngrams = fitted("ngrams", data, vocabulary=100)
+    ngrams = fitted({"ngrams": {"vocabulary": 100}}, data)
     assert ngrams.transform(data).sizes == {"vocabulary": 100}
     del ngrams.state["rows"]
     assert ngrams.transform(data).sizes == {"vocabulary": 128}
