@@ -87,9 +87,7 @@ def _purpose(evidence: Background) -> Iterator[_Paragraph]:
     gives = "It predicts:" if evidence.labels.amount is not None else "It gives the probability of:"
     horizon = "" if evidence.labels.horizon is None else " That time is called the horizon."
     yield _paragraph(evidence.outcome + horizon, 3, gives)
-    saved = evidence.saved
-    weights = {own["learner"]: own["weight"] for own in saved.weights} if saved else evidence.learners
-    yield _paragraph(made_of(weights))
+    yield _paragraph(made_of(evidence.weights))
 
 
 def _population(evidence: Background, updated: bool) -> Iterator[_Paragraph]:

@@ -88,6 +88,11 @@ class Background:
     threshold: ThresholdRule = "prevalence"
     development: Development | None = None
 
+    @property
+    def weights(self) -> Mapping[str, float]:
+        """Each learner's weight in the model that is handed over, or its mean weight if none is."""
+        return {own["learner"]: own["weight"] for own in self.saved.weights} if self.saved else self.learners
+
     def subset_rows(self, name: str) -> np.ndarray:
         """The places, among the held-out samples, of those with 1 in this column."""
         column = self.cohort.attributes[name].take(self.rows)

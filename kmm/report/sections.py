@@ -95,7 +95,7 @@ def publish(
         "is_update": is_update(performance),
         "outcome": evidence.outcome,
         "held_out": samples_in_words(held_out.patients, labels),
-        "made_of": made_of(evidence.learners),
+        "made_of": made_of(evidence.weights),
         "TITLES": performance.titles,
         "ranking": performance.ranking,
         "metrics": performance.metrics,

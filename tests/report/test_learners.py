@@ -40,3 +40,16 @@ def test_says_what_the_model_is_made_of(tmp_path, learners, said, unsaid):
     assert [word for word in ["etwork", "epoch", *unsaid] if word in sentences] == []
     prose = re.sub(r"<style>.*?</style>|<svg.*?</svg>|<code>.*?</code>|<[^>]*>", " ", sentences, flags=re.DOTALL)
     assert re.findall(r"\b(?:bag|side|chain|bridge|token|view|learner|blend|baselines)s?\b", prose) == []
+
+
+def test_the_report_and_the_card_give_the_saved_models_weights(tmp_path):
+    recipe = {
+        "outcome": {"column": "went"},
+        "inputs": {"bedside": {"kind": "table", "columns": ["frailty", "lactate"]}},
+        "learners": ["logistic", "lightgbm"],
+        "evaluate": {"folds": 2, "explain": False},
+    }
+    run = kmm.run(recipe, invent_discharges(600, ("no", "no", "yes")), tmp_path)
+    sentence = f"2 methods: logistic regression ({run.model.blend.members[0].weight:.0%})"
+    assert sentence in run.report.read_text(encoding="utf-8")
+    assert sentence in run.card.read_text(encoding="utf-8")
