@@ -3,6 +3,8 @@
 import html
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import kmm
@@ -43,13 +45,15 @@ def test_says_what_the_model_is_made_of(tmp_path, learners, said, unsaid):
 
 
 def test_the_report_and_the_card_give_the_saved_models_weights(tmp_path):
+    """On this outcome, the folds choose other weights than the model of all samples."""
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
     recipe = {
         "outcome": {"column": "went"},
-        "inputs": {"bedside": {"kind": "table", "columns": ["frailty", "lactate"]}},
+        "inputs": {"bedside": {"kind": "table", "columns": ["a", "b"]}},
         "learners": ["logistic", "lightgbm"],
         "evaluate": {"folds": 2, "explain": False},
     }
-    run = kmm.run(recipe, invent_discharges(600, ("no", "no", "yes")), tmp_path)
+    run = kmm.run(recipe, table.assign(went=table["a"] * table["b"] > 0), tmp_path)
     sentence = f"2 methods: logistic regression ({run.model.blend.members[0].weight:.0%})"
     assert sentence in run.report.read_text(encoding="utf-8")
     assert sentence in run.card.read_text(encoding="utf-8")
