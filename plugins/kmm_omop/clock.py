@@ -11,7 +11,7 @@ ENDS_IN_A_ZONE = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 _TIME_IN_UTC = r"[ T](\d\d:\d\d)(:[\d.]+)? ?(?:Z|UTC|\+00(?::?00)?)$"
 _UTC = ("UTC", "Etc/UTC", "Z", "+00:00")
 # Where a day can start, seen from UTC: on the quarter hour.
-_MIDNIGHT_ELSEWHERE = r"(?!00:00)\d\d:(00|15|30|45)"
+_QUARTER_HOUR = r"\d\d:(00|15|30|45)"
 _TELLING_SHARE = 0.1
 
 
@@ -42,8 +42,8 @@ def refuse_lost_midnights(place: str, times: dict[str, pd.Series]) -> None:
     if dates and all((own == "00:00").all() for own in dates):  # so the table's clock is UTC itself
         return
     for name, own in times.items():
-        shares = own.value_counts(normalize=True)
-        suspects = shares[shares.index.str.fullmatch(_MIDNIGHT_ELSEWHERE) & (shares >= _TELLING_SHARE)]
+        shares = own.value_counts(normalize=True).drop("00:00", errors="ignore")
+        suspects = shares[shares.index.str.fullmatch(_QUARTER_HOUR) & (shares >= _TELLING_SHARE)]
         if len(suspects):
             raise kmm.KmmError(
                 f"{place}, column {name!r}: the times are in UTC, and many are at {suspects.index[0]}. They may be "

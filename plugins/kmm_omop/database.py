@@ -130,7 +130,7 @@ class CdmDatabase:
         selects = [
             f"{identifier(column)}::VARCHAR AS {identifier(column)}"
             for column, kind in types.items()
-            if kind in ("VARCHAR", WITH_ZONE) and column.strip().lower().endswith(("_date", "_datetime"))
+            if kind in ("VARCHAR", *WITH_ZONE) and column.strip().lower().endswith(("_date", "_datetime"))
         ]
         if selects:
             first = self._connection.sql(f"SELECT {', '.join(selects)} FROM {sql} LIMIT {_FIRST_ROWS}")

@@ -12,7 +12,7 @@ _EMPTY = r"('', 'NA', 'N/A', 'NULL', 'null', '\N')"
 _EXACT_IN_A_DOUBLE = 2**53
 _USUAL = {"BIGINT": "NOT LIKE '%.%'", "DOUBLE": "IS NOT NULL", "TIMESTAMP": "LIKE '____-__-__%'"}
 BAD_CELL = "kmm-bad-cell"
-WITH_ZONE = "TIMESTAMP WITH TIME ZONE"
+WITH_ZONE = ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS")
 
 
 class Check(NamedTuple):
@@ -94,8 +94,8 @@ class CdmTable:
         cell = self._cell(field, required)
         # Only by the local clock is a date without a time of day at midnight.
         zone = self._time_zone or self._zones.get(self._column(field) or "")
-        if zone and self._type(field) == WITH_ZONE:
-            named = f"timezone({literal(zone)}, {cell})"
+        if zone and self._type(field) in WITH_ZONE:
+            named = f"timezone({literal(zone)}, {cell}::TIMESTAMPTZ)"
             return f"({cell}::TIMESTAMP + {literal(zone.lstrip('+'))}::INTERVAL)" if zone[0] in "+-" else named
         if self._type(field).startswith(("DATE", "TIMESTAMP")):
             return f"{cell}::TIMESTAMP"

@@ -96,6 +96,18 @@ def test_local_midnights_in_utc_need_the_zone(tmp_path, expected, form, zone, en
     assert_same(read(tmp_path, time_zone=zone), expected)
 
 
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_zone_counts_in_every_unit_of_time(tmp_path, expected, unit):
+    tables = {
+        name: rows.assign(**{c: rows[c].dt.as_unit(unit) for c in rows.select_dtypes("datetimetz")})
+        for name, rows in in_utc("Asia/Tokyo").items()
+    }
+    for place in (save(tmp_path, tables), tables):
+        with pytest.raises(kmm.KmmError, match="local midnight"):
+            read(place)
+        assert_same(read(place, time_zone="Asia/Tokyo"), expected)
+
+
 def test_a_clock_that_is_utc_is_settled_and_an_unknown_zone_refused(tmp_path, expected):
     cohort = read(save(tmp_path, in_utc("UTC")))
     assert_same(cohort, expected)
