@@ -68,7 +68,7 @@ class Standard(Defaults):
             "inputs": inputs,
             "fusion": {"concat": {"units": [64], "dropout": 0.2}},
             "learners": ["network"],
-            "train": _train(len(cohort)) | _brisk(recipe, cohort) | fine_tuning(recipe, cohort),
+            "train": _train(len(cohort)) | _brisk(recipe, cohort, concatenated) | fine_tuning(recipe, cohort),
             "evaluate": {"baselines": baselines},
         }
 
@@ -123,21 +123,19 @@ def _train(samples: int) -> dict[str, Any]:
     }
 
 
-def _brisk(recipe: kmm.Recipe, cohort: kmm.Cohort) -> dict[str, Any]:
-    """The default network on ordinary tables learns as well in fewer, longer steps. A larger cohort stops sooner."""
-    own_network = recipe.fusion or not all(map(_is_plain, recipe.inputs.values()))
+def _brisk(recipe: kmm.Recipe, cohort: kmm.Cohort, concatenated: bool) -> dict[str, Any]:
+    """Ordinary tables and texts are learned as well in fewer steps. No encoder changes this, so they compare fairly."""
+    kinds = {spec.kind for spec in recipe.inputs.values()}
+    columns = sum(part.frame.shape[1] for part in cohort.inputs.values())
     own_pace = recipe.train.to_plain().keys() & {"batch_size", "learning_rate"}
-    if own_network or own_pace or sum(part.frame.shape[1] for part in cohort.inputs.values()) > _MOST_COLUMNS_TO_HURRY:
+    if own_pace or kinds - {"table", "text"} or columns > _MOST_COLUMNS_TO_HURRY:
         return {}
-    if any(spec.kind == "text" for spec in recipe.inputs.values()):
+    if "text" in kinds:
         return {"patience": 2}  # once a text is being learned by heart, the validation loss only rises
+    if not concatenated:
+        return {}  # attention learns worse at a high rate
     return {
         "batch_size": min(2 * _train(len(cohort))["batch_size"], 512),
         "learning_rate": 0.01,
         "patience": 3 if len(cohort) < _STEADY_SAMPLES else 2,
     }
-
-
-def _is_plain(spec: Any) -> bool:
-    """Whether this is a table or a text that is left to the default encoder."""
-    return spec.encode is None and (spec.kind == "table" or (spec.kind == "text" and not spec.prepare))

@@ -73,13 +73,14 @@ def test_wide_vectors_of_noise_do_not_drown_a_table(tmp_path):
         ({}, 300, (64, 0.01, 3)),
         ({}, 301, (32, 0.003, 4)),
         ({"train.learning_rate": 0.001}, 2, (32, 0.001, 4)),
-        ({"inputs.table.encode": ["mlp"]}, 2, (32, 0.003, 4)),
+        ({"inputs.table.encode": ["mlp"]}, 2, (64, 0.01, 3)),
+        ({"fusion": {"concat": {"units": [8]}}}, 2, (64, 0.01, 3)),
         ({"fusion": "transformer"}, 2, (32, 0.003, 4)),
         ({"inputs.note": kmm.Text(column="note")}, 2, (32, 0.003, 2)),
-        ({"inputs.note": kmm.Text(column="note", prepare=["words"])}, 2, (32, 0.003, 4)),
+        ({"inputs.note": kmm.Text(column="note", prepare=["words"])}, 2, (32, 0.003, 2)),
     ],
 )
-def test_only_the_default_network_on_ordinary_tables_and_texts_is_hurried(changes, columns, pace):
+def test_ordinary_tables_and_texts_are_hurried_whatever_their_encoder(changes, columns, pace):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, columns))).add_prefix("x")
     recipe = kmm.Recipe(outcome={"column": "y"}, inputs={"table": kmm.Table(columns=list(table))}).override(changes)
     train = check(recipe, table.assign(y=np.arange(60) % 2, note=["fever", "well", "pain"] * 20)).recipe.train
