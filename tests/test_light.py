@@ -69,9 +69,8 @@ def printed(process, status=0):
 
 def test_it_is_complete_and_has_no_keras_or_backend(colleague):
     printed(colleague("pip", "check"))
-    installed = {
-        package["name"].lower() for package in json.loads(colleague("pip", "list", "--format=json").communicate()[0])
-    }
+    listing = "from importlib.metadata import distributions; print(*(found.name for found in distributions()))"
+    installed = printed(colleague("python", "-c", listing)).lower().split()
     assert "onnxruntime" in installed
     assert not [name for name in installed if name.startswith(("keras", "tensorflow", "jax", "torch"))]
 

@@ -162,7 +162,8 @@ def _questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
 def _event_questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Question]:
     records = cohort.inputs[name]
     frame, expected = records.frame, model.expectations.get(name, {}).get("code", {}).get("codes", {})
-    codes = frame["code"].value_counts().loc[lambda counts: counts > 0].index[:_MOST_PARTS]
+    counts = frame["code"].astype(str).value_counts().sort_index()  # so that ties go by name
+    codes = counts.sort_values(ascending=False, kind="stable").index[:_MOST_PARTS]
     for code in codes:
         others = records.where((frame["code"] != code).to_numpy())
         yield _Question(name, "variable", cohort.name_of(str(code)), {name: others})
@@ -171,7 +172,7 @@ def _event_questions(model: Model, cohort: Cohort, name: str) -> Iterator[_Quest
         for summary, changed in without_summaries(records, code, typical):
             yield _Question(name, "summary", f"{cohort.name_of(str(code))}: {summary}", {name: changed})
     for day in sorted(frame["day"].dropna().unique())[:_MOST_PARTS]:
-        part = f"{day:g} days before" if day else "the last day"
+        part = {0: "the last day", 1: "1 day before"}.get(day, f"{day:g} days before")
         yield _Question(name, "day", part, {name: records.where((frame["day"] != day).to_numpy())})
     yield from (_Question(name, "period", period, {name: others}) for period, others in without_periods(records))
 
