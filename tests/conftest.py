@@ -1,4 +1,5 @@
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,12 @@ def real_data():
     if not os.environ.get("KMM_TEST_DATA"):
         pytest.skip("KMM_TEST_DATA is not set")
     return Path(os.environ["KMM_TEST_DATA"]).resolve()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Keras draws a new layer's weights from Python's generator. This seeds it before a test's fixtures too."""
+    random.seed(0)
 
 
 def pytest_addoption(parser):

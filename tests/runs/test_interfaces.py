@@ -22,9 +22,10 @@ def test_the_classifier_works_in_cross_val_score():
 def test_the_assembled_network_trains_with_keras_and_saves(tmp_path):
     import keras
 
-    network, train, validation, test = kmm.assemble(small_recipe(), data := visits(600))
+    network, train, validation, test = kmm.assemble(small_recipe(train__learning_rate=0.01), data := visits(600))
+    keras.utils.set_random_seed(0)  # Keras's fit shuffles the batches, and the recipe's seed does not reach that.
     history = network.fit(
-        train, validation_data=validation, epochs=4, callbacks=[keras.callbacks.TerminateOnNaN()], verbose=0
+        train, validation_data=validation, epochs=10, callbacks=[keras.callbacks.TerminateOnNaN()], verbose=0
     )
     assert history.history["val_loss"][-1] < 0.5
     for side in (train, test):
