@@ -13,6 +13,7 @@ from kmm.files.notation import Notation
 from kmm.files.table import RawTable, read_table, table_digest
 from kmm.files.units import Measured
 from kmm.files.vectors import read_vectors, vector_columns, vectors_of
+from kmm.files.zones import check_zone, refuse_lost_midnights
 from kmm.recipe.inputs import Input, Long
 from kmm.roles.sample_form import RecordList, SampleField, SampleForm
 from kmm.roles.task import History, Labelled, Picked, TaskSetting, pick_samples
@@ -43,6 +44,7 @@ __all__ = [
     "Visible",
     "all_integers",
     "as_days",
+    "check_zone",
     "columns_of",
     "end_of_day",
     "find_patients",
@@ -53,6 +55,7 @@ __all__ = [
     "read_table",
     "read_vectors",
     "readmitted",
+    "refuse_lost_midnights",
     "suggest",
     "suspected_codes",
     "table_digest",

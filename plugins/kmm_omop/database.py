@@ -18,7 +18,7 @@ import kmm
 from kmm.toolkit.files import TEXT, file_digest
 from kmm.toolkit.sources import read_table, suggest, table_digest
 from kmm_omop.cdm import TABLES, VOCABULARY_TABLES
-from kmm_omop.clock import named_zones, refuse_lost_midnights, times_of_day_in_utc
+from kmm_omop.clock import check_times_of_day, named_zones, times_of_day_in_utc
 from kmm_omop.grouping import whole_persons
 from kmm_omop.layout import find_database, find_files, format_of, is_database
 from kmm_omop.table import BAD_CELL, WITH_ZONE, CdmTable, identifier, literal
@@ -135,7 +135,7 @@ class CdmDatabase:
         if selects:
             first = self._connection.sql(f"SELECT {', '.join(selects)} FROM {sql} LIMIT {_FIRST_ROWS}")
             times = times_of_day_in_utc(as_frame(first.to_arrow_table()))
-            refuse_lost_midnights(place, times)
+            check_times_of_day(place, times)
             self.taken_as_utc |= bool(times)
 
     def _attach(self, path: Path, schema: str | None) -> dict[str, str]:

@@ -11,10 +11,9 @@ from pydantic import Field
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.settings import Location, create
-from kmm.toolkit.sources import Input, Request, TaskSetting, table_digest
+from kmm.toolkit.sources import Input, Request, TaskSetting, check_zone, table_digest
 from kmm_omop.attributes import describe
 from kmm_omop.cdm import DOMAINS, TABLES, EventTable
-from kmm_omop.clock import check_zone
 from kmm_omop.concepts import code_names
 from kmm_omop.database import CdmDatabase, connect
 from kmm_omop.layout import is_database

@@ -10,6 +10,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import History, RawTable, Request, TimeUnit, as_days, overlapping, read_table
+from kmm_tables.clock import HospitalClock
 from kmm_tables.linking import ALMOST_A_SAMPLE
 from kmm_tables.samples import ReadLog, clock_of, comparable, has_table, loosely, named
 from kmm_tables.selection import moment_of
@@ -28,6 +29,7 @@ class Course:
     task: TableTask
     key: str | None
     time_unit: TimeUnit
+    clock: HospitalClock
     request: Request
     open: Callable[[str, list[str], str], RawTable]
     read_log: ReadLog
@@ -50,13 +52,13 @@ class Course:
 
     def as_written(self, dates: pd.Series) -> pd.Series:
         """Return a task's times as the kind of times that the table has."""
-        if self._clock.dtype.kind == "M":
-            return dates.dt.tz_localize(self._clock.dt.tz)
+        if self._admitted.dtype.kind == "M":
+            return dates.dt.tz_localize(self._admitted.dt.tz)
         unit = round(as_days(pd.Series([1]), self.time_unit)[0] * _MICROSECONDS_A_DAY)
         return (dates - pd.Timestamp(0).as_unit("us")) / np.timedelta64(unit, "us")
 
     @cached_property
-    def _clock(self) -> pd.Series:
+    def _admitted(self) -> pd.Series:
         """The admissions, like which every other time must be written."""
         return self.table[self.task.stays["admitted"]].times()
 
@@ -72,7 +74,7 @@ class Course:
         return pd.Series((days * _MICROSECONDS_A_DAY).round().astype("datetime64[us]"))
 
     def _dates(self, table: RawTable, name: str) -> pd.Series:
-        return self._as_dates(comparable(table, name, self._clock))
+        return self._as_dates(comparable(table, name, self._admitted))
 
     def _own_dates(self, key: str) -> pd.Series:
         if self.task.stays.get(key) not in self.table:
@@ -113,8 +115,11 @@ class Course:
                 column.refuse(died & end.isna(), "the time of this death is unknown. Give dates of death instead.")
             return died, end.where(died)
         death = self._as_dates(column.dates())
+        local = self.clock.times(column)
+        day_start = death - (local - local.dt.normalize())
         # A death that is dated only by the day on which the stay ended is that end.
-        return death.dt.normalize() <= end, death.mask(death == end.dt.normalize(), end)
+        that_day = (day_start <= end) & (end < day_start + np.timedelta64(1, "D"))
+        return day_start <= end, death.mask(that_day & (death == day_start), end)
 
     def _followed_until(self, own: pd.Series, death: pd.Series, starts: pd.Series, ends: pd.Series) -> pd.Series:
         column, given = self.task.stays.get("followed_until"), self.task.stays.get("end")
@@ -145,11 +150,13 @@ class Course:
 
     def _given_end(self, end: str) -> pd.Timestamp:
         """A date without a time of day includes the whole of that day."""
-        if self._clock.dtype.kind == "M" and (moment := moment_of(end, whole_day=True)) is not None:
+        if self._admitted.dtype.kind == "M" and (moment := moment_of(end, whole_day=True)) is not None:
             return pd.Timestamp(moment)
-        if self._clock.dtype.kind != "M" and is_number(end):
+        if self._admitted.dtype.kind != "M" and is_number(end):
             return self._as_dates(pd.Series([float(end)]))[0]
-        raise kmm.KmmError(f"{self.task.place}.end is {end!r:.80}, but the samples' times are {clock_of(self._clock)}.")
+        raise kmm.KmmError(
+            f"{self.task.place}.end is {end!r:.80}, but the samples' times are {clock_of(self._admitted)}."
+        )
 
     def _events(self, codes: Sequence[str]) -> pd.DataFrame:
         if not (events := self.task.stays.get("events")):

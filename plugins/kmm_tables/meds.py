@@ -9,7 +9,8 @@ from pydantic import Field
 
 import kmm
 from kmm.toolkit.settings import Folder, Location, create
-from kmm.toolkit.sources import Exclusion, Input, Request, SampleForm, TaskSetting, as_days
+from kmm.toolkit.sources import Exclusion, Input, Request, SampleForm, TaskSetting, as_days, check_zone
+from kmm_tables.clock import HospitalClock
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.forms import meds_form
 from kmm_tables.meds_inputs import check_inputs, read_inputs
@@ -57,6 +58,7 @@ class Meds(kmm.Source):
             `first_event` then counts from each subject's first event. A discharge closes the last admission before it.
         follow_up: When a task's outcome would no longer be seen: after the subject's `last_event`, or at the
             `end_of_data`. By default the second for stays, and otherwise the first.
+        time_zone: For a task, the hospital's zone, as in the source `tables`.
 
     Raises:
         KmmError: On reading, if `root` holds no shards, or if several tasks are there and `labels` names none.
@@ -84,14 +86,18 @@ class Meds(kmm.Source):
         task: TaskSetting | None = None,
         stays: tuple[str, str] | None = None,
         follow_up: Literal["last_event", "end_of_data"] | None = None,
+        time_zone: str | None = None,
     ) -> None:
+        check_zone(time_zone)
         if task is not None and labels:
             raise kmm.KmmError("data.labels and data.task both say what the samples are. Keep one of them.")
-        if task is None and (stays or follow_up):
-            raise kmm.KmmError("data.stays and data.follow_up apply to a task. Name one in data.task, or remove them.")
+        if task is None and (stays or follow_up or time_zone):
+            raise kmm.KmmError(
+                "data.stays, data.follow_up and data.time_zone apply to a task. Name one in data.task, or remove them."
+            )
         self.root, self.labels, self.edition, self.notes = root, labels, edition, notes
         self.task = None if task is None else create(task, kmm.Task)
-        self.stays, self.follow_up = stays, follow_up
+        self.stays, self.follow_up, self.time_zone = stays, follow_up, time_zone
 
     @staticmethod
     def saved_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,7 +112,8 @@ class Meds(kmm.Source):
     def read(self, request: Request) -> kmm.Cohort:
         opener, shards = TableOpener(request, files=TABLES), find_shards(request, self.root)
         check_inputs(request)
-        samples = self._samples(request, shards, opener)
+        clock = HospitalClock(self.time_zone, request.purpose == "predict")
+        samples = self._samples(request, shards, opener, clock)
         rows, columns = samples.rows, samples.columns
         if "split" in request.attributes:
             splits = opener.open(find_splits(request, self.root), [])
@@ -120,7 +127,7 @@ class Meds(kmm.Source):
         keys, subjects = pd.factorize(rows["patient"])
         has_text = any(spec.kind == "text" for spec in request.inputs.values())
         discharge = (self.stays or HOSPITAL_STAYS)[1] if self.task else None
-        context = ShardContext(keys, as_days(rows["time"]), self.edition, self.notes, has_text, discharge)
+        context = ShardContext(keys, as_days(rows["time"]), self.edition, self.notes, has_text, discharge, clock)
         coded = [name for name in request.attributes if name not in columns]
         inputs, attributes = read_inputs(request, shards, opener, subjects, context, coded)
         wanted = dict.fromkeys((*request.attributes, *(() if request.purpose == "predict" else request.outcome)))
@@ -137,14 +144,16 @@ class Meds(kmm.Source):
             time_unit="days" if self.task else None,
         )
 
-    def _samples(self, request: Request, shards: list[Path | pd.DataFrame], opener: TableOpener) -> MedsSamples:
+    def _samples(
+        self, request: Request, shards: list[Path | pd.DataFrame], opener: TableOpener, clock: HospitalClock
+    ) -> MedsSamples:
         if self.task and request.samples is not None and request.purpose != "predict":
             raise kmm.KmmError("The DataFrame of labels and data.task both say what the samples are. Keep one of them.")
         if self.task and request.samples is None:
             stays = self.stays or (HOSPITAL_STAYS if self.task.of_stays else None)
-            return picked_samples(request, shards, self.task, stays, self.follow_up)
+            return picked_samples(request, shards, self.task, stays, self.follow_up, clock)
         merge = self.edition == 1 and request.purpose == "predict"
         if request.frames and request.samples is None:
             raise kmm.KmmError("The data have no table of labels. Add it under the key 'labels'.")
         files = label_files(find_root(request, self.root), self.labels, merge) if request.samples is None else []
-        return labelled_samples(request, files, opener, merge)
+        return labelled_samples(request, files, opener, merge, clock if self.task else None)

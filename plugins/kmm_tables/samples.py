@@ -13,6 +13,7 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import Column, Notice, RawTable, Request, TimeUnit, as_days, end_of_day
+from kmm_tables.clock import HospitalClock
 from kmm_tables.editions import Edition
 
 ColumnType = Literal["numbers", "dates", "text"]
@@ -49,6 +50,7 @@ class Samples:
     time: str | None
     types: Mapping[str, ColumnType]
     time_unit: TimeUnit
+    clock: HospitalClock
     same_day: bool
     edition: Edition
     request: Request
@@ -141,10 +143,10 @@ class Samples:
         return stamps, self._day_ends(table[str(self.time)], now)
 
     def _day_ends(self, column: Column, days: np.ndarray) -> np.ndarray:
-        """Times with a zone are compared in UTC, but a day ends by their own clock."""
+        """Times with a zone are compared in UTC, but a day ends by the hospital's clock."""
         if self.known_times.dt.tz is None:
             return end_of_day(days)
-        local = as_days(column.local_dates())
+        local = as_days(self.clock.times(column))
         return days + (end_of_day(local) - local)
 
     def need(self, place: str, setting: str) -> None:

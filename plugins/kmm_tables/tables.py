@@ -23,8 +23,10 @@ from kmm.toolkit.sources import (
     TaskSetting,
     TimeUnit,
     all_integers,
+    check_zone,
     header_key,
 )
+from kmm_tables.clock import HospitalClock
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.course import Course
 from kmm_tables.editions import Edition, with_edition
@@ -57,6 +59,8 @@ class Tables(kmm.Source):
         time: Its column of prediction times: dates, or plain numbers.
         time_unit: What plain numbers count: in `time`, in the times of long files and in a follow-up. Without it,
             records' times count days, and the report gives a follow-up no unit.
+        time_zone: The hospital's zone, such as `Europe/Amsterdam`, for times that are written in UTC. It is asked for
+            if many of those could be dates at a local midnight.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
             Both limits belong to the range, and a row without a value is left out. A rule that could match no row is
@@ -126,11 +130,13 @@ class Tables(kmm.Source):
         time_unit: TimeUnit | None = None,
         task: TaskSetting | None = None,
         stays: Stays | None = None,
+        time_zone: str | None = None,
     ) -> None:
+        check_zone(time_zone)
         self.samples, self.id, self.patient, self.exclude = samples, id, patient, exclude or {}
         self.include, self.numbers_rows = include or {}, not id
         check_choices(self.include, self.exclude)
-        self.join, self.join_on, self.same_day = join, join_on, same_day
+        self.join, self.join_on, self.same_day, self.time_zone = join, join_on, same_day, time_zone
         if (task is None) != (stays is None) or (task and (time or readmission)):
             raise kmm.KmmError(
                 "data.task and data.stays go together, and replace data.time and data.readmission. For example: "
@@ -149,6 +155,7 @@ class Tables(kmm.Source):
         saved = with_edition(settings)
         if saved["edition"] == 1:  # its files were in Windows-1252 unless they were in Unicode
             saved["encoding"] = saved.get("encoding") or "cp1252"
+            saved["time_zone"] = saved.get("time_zone") or "UTC"  # it never asked for one
         for setting in ("readmission", "stays"):
             if stays := saved.get(setting):
                 saved[setting] = {key: value for key, value in stays.items() if key != "end"}
@@ -218,10 +225,11 @@ class Tables(kmm.Source):
             return opener.open(table_at(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
+        clock = HospitalClock(self.time_zone, predicting)
         tasked = Tasked(everyone, ("",), pd.DataFrame(), {})
         if self.task and self.task.applies(request):
             key, unit = self.task.key(everyone, self.id, self.patient), self.time_unit or "days"
-            tasked = apply_task(Course(everyone, self.task, key, unit, request, open_file, read_log))
+            tasked = apply_task(Course(everyone, self.task, key, unit, clock, request, open_file, read_log))
         everyone, computed = tasked.table, tasked.outcomes
         keys = named([self.id, self.patient])
         rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
@@ -235,6 +243,7 @@ class Tables(kmm.Source):
             time=self.time or (TIME if self.task else None),
             types=self.types,
             time_unit=self.time_unit or "days",
+            clock=clock,
             same_day=self.same_day,
             edition=self.edition,
             request=request,
