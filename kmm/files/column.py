@@ -113,11 +113,10 @@ class Column(Cells):
         self.origin.note(self.name, order=order)
         return pd.Series(dates).dt.tz_localize("UTC" if has_zone.any() else None)
 
-    def local_dates(self) -> pd.Series:
-        """Return datetime64 without a zone, by each cell's own clock. Only by that clock is a bare date at midnight."""
+    def local_dates(self, dates: pd.Series) -> pd.Series:
+        """Return the column's `dates` without a zone, by each cell's own clock, at whose midnight a bare date lies."""
         if pa.types.is_timestamp(self.values.type) and self.values.type.tz:
             return pc.local_timestamp(self.values).cast(pa.timestamp("us"), safe=False).to_pandas()
-        dates = self.dates()
         return dates if dates.dt.tz is None else dates.dt.tz_localize(None) + utc_offsets(self._present)[self._codes]
 
     def times(self) -> pd.Series:

@@ -82,7 +82,9 @@ def read_given_cohorts(source: Path | pd.DataFrame, time_zone: str | None) -> pd
 
 def _local_times(column: Column, time_zone: str | None) -> pd.Series:
     times = column.dates()
-    return times.dt.tz_convert(time_zone).dt.tz_localize(None) if time_zone and times.dt.tz else column.local_dates()
+    if time_zone and times.dt.tz:
+        return times.dt.tz_convert(time_zone).dt.tz_localize(None)
+    return column.local_dates(times)
 
 
 def of_one_cohort(rows: pd.DataFrame, cohort: int | None, place: str) -> pd.DataFrame:

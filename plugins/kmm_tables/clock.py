@@ -22,7 +22,7 @@ class HospitalClock:
         dates = column.dates()
         if dates.dt.tz is None:
             return dates
-        own = column.local_dates()
+        own = column.local_dates(dates)
         in_utc = own == dates.dt.tz_localize(None)
         if self.time_zone:
             return own.mask(in_utc, dates.dt.tz_convert(self.time_zone).dt.tz_localize(None))
