@@ -7,7 +7,7 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT
-from kmm.toolkit.sources import Column, latest_moment, read_table, suggest
+from kmm.toolkit.sources import Column, latest_moment, read_table, refuse_lost_midnights, suggest
 from kmm_omop.cdm import PATIENT_DIED
 from kmm_omop.database import CdmDatabase
 
@@ -84,7 +84,10 @@ def _local_times(column: Column, time_zone: str | None) -> pd.Series:
     times = column.dates()
     if time_zone and times.dt.tz:
         return times.dt.tz_convert(time_zone).dt.tz_localize(None)
-    return column.local_dates(times)
+    own = column.local_dates(times)
+    if times.dt.tz:
+        refuse_lost_midnights(f"{column.origin.name}, column {column.name!r}", own[own == times.dt.tz_localize(None)])
+    return own
 
 
 def of_one_cohort(rows: pd.DataFrame, cohort: int | None, place: str) -> pd.DataFrame:

@@ -68,7 +68,7 @@ class Omop(kmm.Source):
         tables: The tables that events come from. Training fills in those that are there.
         schema: The schema to read, if a DuckDB file holds several databases.
         time_zone: The hospital's zone, such as `Europe/Amsterdam`, for times that are stored in UTC, as DuckDB's
-            `TIMESTAMPTZ` is. It is asked for if many of those could be dates at a local midnight.
+            `TIMESTAMPTZ` is. It is asked for unless a table's dates show that its clock is UTC.
 
     Raises:
         KmmError: On reading, with the file, row and column of a cell that is not as the CDM has it.

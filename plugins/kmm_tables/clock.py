@@ -6,16 +6,12 @@ import pandas as pd
 
 from kmm.toolkit.sources import Column, refuse_lost_midnights
 
-# A few times of one new patient may well be alike, and say nothing of how the file was made.
-_LEAST_DAYS_WHEN_PREDICTING = 10
-
 
 @dataclass(frozen=True)
 class HospitalClock:
     """`time_zone` is the recipe's, which stands in for the clock of times in UTC."""
 
     time_zone: str | None
-    predicting: bool
 
     def times(self, column: Column) -> pd.Series:
         """Return dates by the hospital's clock, without a zone. If that clock is in doubt, ask for it."""
@@ -26,7 +22,5 @@ class HospitalClock:
         in_utc = own == dates.dt.tz_localize(None)
         if self.time_zone:
             return own.mask(in_utc, dates.dt.tz_convert(self.time_zone).dt.tz_localize(None))
-        if in_utc.sum() == dates.count():
-            least_days = _LEAST_DAYS_WHEN_PREDICTING if self.predicting else 1
-            refuse_lost_midnights(f"{column.origin.name}, column {column.name!r}", own, least_days)
+        refuse_lost_midnights(f"{column.origin.name}, column {column.name!r}", own[in_utc])
         return own

@@ -112,7 +112,7 @@ class Meds(kmm.Source):
     def read(self, request: Request) -> kmm.Cohort:
         opener, shards = TableOpener(request, files=TABLES), find_shards(request, self.root)
         check_inputs(request)
-        clock = HospitalClock(self.time_zone, request.purpose == "predict")
+        clock = HospitalClock(self.time_zone)
         samples = self._samples(request, shards, opener, clock)
         rows, columns = samples.rows, samples.columns
         if "split" in request.attributes:

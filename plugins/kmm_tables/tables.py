@@ -59,8 +59,8 @@ class Tables(kmm.Source):
         time: Its column of prediction times: dates, or plain numbers.
         time_unit: What plain numbers count: in `time`, in the times of long files and in a follow-up. Without it,
             records' times count days, and the report gives a follow-up no unit.
-        time_zone: The hospital's zone, such as `Europe/Amsterdam`, for times that are written in UTC. It is asked for
-            if many of those could be dates at a local midnight.
+        time_zone: The hospital's zone, such as `Europe/Amsterdam`, which records' times in UTC need: a date at local
+            midnight looks like a time of day there.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
             Both limits belong to the range, and a row without a value is left out. A rule that could match no row is
@@ -225,7 +225,7 @@ class Tables(kmm.Source):
             return opener.open(table_at(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
-        clock = HospitalClock(self.time_zone, predicting)
+        clock = HospitalClock(self.time_zone)
         tasked = Tasked(everyone, ("",), pd.DataFrame(), {})
         if self.task and self.task.applies(request):
             key, unit = self.task.key(everyone, self.id, self.patient), self.time_unit or "days"

@@ -126,6 +126,13 @@ def test_a_given_cohort_goes_by_the_same_clock(tmp_path, start, zone):
     assert cohort.samples["time"].tolist() == [pd.Timestamp("2020-06-01 23:59:59")]
 
 
+def test_a_given_cohort_in_utc_needs_the_zone(tmp_path):
+    given = pd.DataFrame({"subject_id": [1], "cohort_start_date": ["2020-06-01T04:00:00Z"]})
+    request = Request(save(tmp_path, {"person": TABLES["person"]}), {}, given, purpose="predict")
+    with pytest.raises(kmm.KmmError, match=r"'cohort_start_date'.*data\.time_zone"):
+        Omop(task={"first_event": {"codes": "death"}}).read(request)
+
+
 def test_one_of_several_schemas_must_be_named(tmp_path, expected):
     as_database(tmp_path, ["north", "south"])
     with pytest.raises(kmm.KmmError, match=r"data\.schema"):

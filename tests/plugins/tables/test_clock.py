@@ -45,13 +45,27 @@ def test_the_zone_is_asked_for_and_gives_the_records_of_a_file_without_zones(tmp
     assert sorted(read(inputs, DATA | {"time_zone": zone}).inputs["n"].frame["text"]) == sorted(known)
 
 
-def test_true_times_of_day_and_a_new_patients_few_need_no_zone(tmp_path, read):
-    seen = in_utc("UTC", "2024-01-03 14:30")
-    write(tmp_path, seen, pd.date_range("2024-01-02", periods=48, freq="h", tz="UTC"))
-    assert read(NOTES, DATA).inputs["n"].lengths.tolist() == [38]  # 39, less that day's midnight
-    write(tmp_path, seen, in_utc("UTC", "2024-01-02 14:00", "2024-01-03 14:00"))
-    assert read(NOTES, DATA, purpose="predict").inputs["n"].lengths.tolist() == [2]
-    assert read(NOTES, DATA | {"time_zone": "UTC"}).inputs["n"].lengths.tolist() == [2]
+@pytest.mark.parametrize("purpose", ["train", "evaluate", "predict"])
+@pytest.mark.parametrize("others", ["2024-01-02T17:{:02}Z", "2024-01-02T12:{:02}-05:00"])
+@pytest.mark.parametrize("count", [0, 50])
+def test_one_date_does_not_count_early_alone_or_among_true_times(tmp_path, read, purpose, others, count):
+    write(tmp_path, ["2024-01-03T14:30-05:00"], ["2024-01-03T05:00Z", *map(others.format, range(count))])
+    with pytest.raises(kmm.KmmError, match=ASKS):
+        read(NOTES, DATA, purpose=purpose)
+    for zone, known in (("America/New_York", count), ("UTC", count + 1)):
+        assert read(NOTES, DATA | {"time_zone": zone}, purpose=purpose).inputs["n"].lengths.tolist() == [known]
+
+
+def test_plain_dates_in_utc_need_no_zone(tmp_path, read):
+    write(tmp_path, ["2024-01-03T14:30Z"], ["2024-01-02T00:00Z", "2024-01-03T00:00Z"])
+    assert read(NOTES, DATA).late == {"n": 1}
+
+
+def test_london_is_asked_in_training_and_not_first_by_a_patient_in_winter(tmp_path, read):
+    write(tmp_path, ["2024-01-03T14:30+00:00"], ["2023-07-01T09:00+01:00", "2024-01-03T09:00+00:00"])
+    with pytest.raises(kmm.KmmError, match=ASKS):
+        read(NOTES, DATA)
+    assert read(NOTES, DATA | {"time_zone": "Europe/London"}).inputs["n"].lengths.tolist() == [2]
 
 
 def test_another_sites_own_clock_outranks_the_models_zone(tmp_path, read):
