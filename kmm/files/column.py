@@ -23,6 +23,7 @@ from kmm.files.numbers import leading_zeros, matches, parse_numbers
 from kmm.files.origin import MARKS, ORDERS, Choice, Readings, demanded, only
 from kmm.files.plain import PlainNumbers, plain_numbers
 from kmm.files.units import Measured, check_units
+from kmm.files.zones import refuse_lost_midnights
 
 __all__ = ["MOST_CHARACTERS", "NO", "YES", "Column"]
 
@@ -113,11 +114,20 @@ class Column(Cells):
         self.origin.note(self.name, order=order)
         return pd.Series(dates).dt.tz_localize("UTC" if has_zone.any() else None)
 
-    def local_dates(self, dates: pd.Series) -> pd.Series:
-        """Return the column's `dates` without a zone, by each cell's own clock, at whose midnight a bare date lies."""
+    def local_dates(self, time_zone: str | None) -> pd.Series:
+        """Return dates without a zone, by each cell's own clock. Cells in UTC go by `time_zone`, or ask for it."""
+        dates = self.dates()
+        if dates.dt.tz is None:
+            return dates
         if pa.types.is_timestamp(self.values.type) and self.values.type.tz:
-            return pc.local_timestamp(self.values).cast(pa.timestamp("us"), safe=False).to_pandas()
-        return dates if dates.dt.tz is None else dates.dt.tz_localize(None) + utc_offsets(self._present)[self._codes]
+            own = pc.local_timestamp(self.values).cast(pa.timestamp("us"), safe=False).to_pandas()
+        else:
+            own = dates.dt.tz_localize(None) + utc_offsets(self._present)[self._codes]
+        in_utc = own == dates.dt.tz_localize(None)
+        if time_zone:
+            return own.mask(in_utc, dates.dt.tz_convert(time_zone).dt.tz_localize(None))
+        refuse_lost_midnights(f"{self.origin.name}, column {self.name!r}", own[in_utc])
+        return own
 
     def times(self) -> pd.Series:
         """Return dates, or float64 if the column holds plain numbers."""

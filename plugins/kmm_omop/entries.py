@@ -7,7 +7,7 @@ import pandas as pd
 
 import kmm
 from kmm.toolkit.files import TEXT
-from kmm.toolkit.sources import Column, latest_moment, read_table, refuse_lost_midnights, suggest
+from kmm.toolkit.sources import Column, latest_moment, read_table, suggest
 from kmm_omop.cdm import PATIENT_DIED
 from kmm_omop.database import CdmDatabase
 
@@ -81,13 +81,11 @@ def read_given_cohorts(source: Path | pd.DataFrame, time_zone: str | None) -> pd
 
 
 def _local_times(column: Column, time_zone: str | None) -> pd.Series:
+    """As in the database's tables, a named zone outranks a cell's own."""
+    if time_zone is None:
+        return column.local_dates(None)
     times = column.dates()
-    if time_zone and times.dt.tz:
-        return times.dt.tz_convert(time_zone).dt.tz_localize(None)
-    own = column.local_dates(times)
-    if times.dt.tz:
-        refuse_lost_midnights(f"{column.origin.name}, column {column.name!r}", own[own == times.dt.tz_localize(None)])
-    return own
+    return times.dt.tz_convert(time_zone).dt.tz_localize(None) if times.dt.tz else times
 
 
 def of_one_cohort(rows: pd.DataFrame, cohort: int | None, place: str) -> pd.DataFrame:

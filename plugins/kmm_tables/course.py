@@ -10,7 +10,6 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import History, RawTable, Request, TimeUnit, as_days, overlapping, read_table
-from kmm_tables.clock import HospitalClock
 from kmm_tables.linking import ALMOST_A_SAMPLE
 from kmm_tables.samples import ReadLog, clock_of, comparable, has_table, loosely, named
 from kmm_tables.selection import moment_of
@@ -29,7 +28,7 @@ class Course:
     task: TableTask
     key: str | None
     time_unit: TimeUnit
-    clock: HospitalClock
+    time_zone: str | None
     request: Request
     open: Callable[[str, list[str], str], RawTable]
     read_log: ReadLog
@@ -115,7 +114,7 @@ class Course:
                 column.refuse(died & end.isna(), "the time of this death is unknown. Give dates of death instead.")
             return died, end.where(died)
         death = self._as_dates(column.dates())
-        local = self.clock.times(column)
+        local = column.local_dates(self.time_zone)
         day_start = death - (local - local.dt.normalize())
         # A death that is dated only by the day on which the stay ended is that end.
         that_day = (day_start <= end) & (end < day_start + np.timedelta64(1, "D"))

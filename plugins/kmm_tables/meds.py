@@ -10,7 +10,6 @@ from pydantic import Field
 import kmm
 from kmm.toolkit.settings import Folder, Location, create
 from kmm.toolkit.sources import Exclusion, Input, Request, SampleForm, TaskSetting, as_days, check_zone
-from kmm_tables.clock import HospitalClock
 from kmm_tables.editions import Edition, with_edition
 from kmm_tables.forms import meds_form
 from kmm_tables.meds_inputs import check_inputs, read_inputs
@@ -112,8 +111,7 @@ class Meds(kmm.Source):
     def read(self, request: Request) -> kmm.Cohort:
         opener, shards = TableOpener(request, files=TABLES), find_shards(request, self.root)
         check_inputs(request)
-        clock = HospitalClock(self.time_zone)
-        samples = self._samples(request, shards, opener, clock)
+        samples = self._samples(request, shards, opener)
         rows, columns = samples.rows, samples.columns
         if "split" in request.attributes:
             splits = opener.open(find_splits(request, self.root), [])
@@ -127,7 +125,9 @@ class Meds(kmm.Source):
         keys, subjects = pd.factorize(rows["patient"])
         has_text = any(spec.kind == "text" for spec in request.inputs.values())
         discharge = (self.stays or HOSPITAL_STAYS)[1] if self.task else None
-        context = ShardContext(keys, as_days(rows["time"]), self.edition, self.notes, has_text, discharge, clock)
+        context = ShardContext(
+            keys, as_days(rows["time"]), self.edition, self.notes, has_text, discharge, self.time_zone
+        )
         coded = [name for name in request.attributes if name not in columns]
         inputs, attributes = read_inputs(request, shards, opener, subjects, context, coded)
         wanted = dict.fromkeys((*request.attributes, *(() if request.purpose == "predict" else request.outcome)))
@@ -144,16 +144,14 @@ class Meds(kmm.Source):
             time_unit="days" if self.task else None,
         )
 
-    def _samples(
-        self, request: Request, shards: list[Path | pd.DataFrame], opener: TableOpener, clock: HospitalClock
-    ) -> MedsSamples:
+    def _samples(self, request: Request, shards: list[Path | pd.DataFrame], opener: TableOpener) -> MedsSamples:
         if self.task and request.samples is not None and request.purpose != "predict":
             raise kmm.KmmError("The DataFrame of labels and data.task both say what the samples are. Keep one of them.")
         if self.task and request.samples is None:
             stays = self.stays or (HOSPITAL_STAYS if self.task.of_stays else None)
-            return picked_samples(request, shards, self.task, stays, self.follow_up, clock)
+            return picked_samples(request, shards, self.task, stays, self.follow_up, self.time_zone)
         merge = self.edition == 1 and request.purpose == "predict"
         if request.frames and request.samples is None:
             raise kmm.KmmError("The data have no table of labels. Add it under the key 'labels'.")
         files = label_files(find_root(request, self.root), self.labels, merge) if request.samples is None else []
-        return labelled_samples(request, files, opener, merge, clock if self.task else None)
+        return labelled_samples(request, files, opener, merge, self.task is not None, self.time_zone)

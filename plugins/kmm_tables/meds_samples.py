@@ -10,7 +10,6 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import Exclusion, History, RawTable, Request, latest_moment, pick_samples, read_table
-from kmm_tables.clock import HospitalClock
 from kmm_tables.meds_layout import require_one_task
 from kmm_tables.meds_shard import BIRTH, has_code
 from kmm_tables.opener import TableOpener
@@ -34,12 +33,12 @@ class MedsSamples:
 
 
 def labelled_samples(
-    request: Request, files: list[Path], opener: TableOpener, merge: bool, clock: HospitalClock | None
+    request: Request, files: list[Path], opener: TableOpener, merge: bool, local: bool, time_zone: str | None
 ) -> MedsSamples:
-    """Read one task's label files, or with `merge` several tasks'. Times go by the events' `clock`, or else by UTC."""
+    """Read one task's label files, or with `merge` several tasks'. Times go by the `local` clock, or else by UTC."""
     sources = files if request.samples is None else [request.samples]
     tables = [opener.open(source, ["subject_id", "prediction_time"]) for source in sources]
-    rows = pd.concat({number: _rows(table, clock) for number, table in enumerate(tables)}).droplevel(1)
+    rows = pd.concat({number: _rows(table, local, time_zone) for number, table in enumerate(tables)}).droplevel(1)
     if len(files) > 1 and not merge:
         require_one_task(rows, files)
     rows = rows.reset_index(drop=True)
@@ -56,15 +55,15 @@ def labelled_samples(
     return MedsSamples(rows, columns, tables[0].name if len(tables) == 1 else str(Path(tables[0].name).parent))
 
 
-def _rows(table: RawTable, clock: HospitalClock | None) -> pd.DataFrame:
+def _rows(table: RawTable, local: bool, time_zone: str | None) -> pd.DataFrame:
     table.require(["subject_id", "prediction_time"], "data.labels")
     column = table["prediction_time"]
-    if clock and not clock.time_zone and column.dates().dt.tz is not None:
+    if local and not time_zone and column.dates().dt.tz is not None:
         raise kmm.KmmError(
             f"{table.name}: the prediction times have a zone, and this model goes by the hospital's clock. Write them "
             "by that clock without a zone, or name it in data.time_zone, as in America/New_York."
         )
-    times = clock.times(column) if clock else column.dates().dt.tz_localize(None)
+    times = column.local_dates(time_zone) if local else column.dates().dt.tz_localize(None)
     column.refuse(times.isna(), "the prediction time is missing. Fill it in.")
     return pd.DataFrame({"patient": required_ids(table, "subject_id"), "time": times, "row": table.rows})
 
@@ -91,7 +90,7 @@ def picked_samples(
     task: kmm.Task,
     stays: tuple[str, str] | None,
     follow_up: str | None,
-    clock: HospitalClock,
+    time_zone: str | None,
 ) -> MedsSamples:
     """Apply a task to the stays between two codes or, without `stays`, to each subject's whole record."""
     for name in request.outcome:
@@ -99,7 +98,7 @@ def picked_samples(
             raise kmm.KmmError(f"outcome names the column {name!r}. The task gives {', '.join(task.columns)}.")
     spans, marks = [], []
     for shard in shards:
-        events = _timed_events(shard, clock)
+        events = _timed_events(shard, time_zone)
         lived = events[~has_code(events["code"], [BIRTH])]
         spans.append(lived.groupby("patient")["time"].agg(start="min", end="max"))
         marks.append(events[has_code(events["code"], [_DEATH, *(stays or ())])])
@@ -131,7 +130,7 @@ def picked_samples(
         followed = "Follow-up ends with the subject's last event."
 
     def occurrences(codes: Sequence[str]) -> pd.DataFrame:
-        events = pd.concat([_moments(_timed_events(shard, clock), codes) for shard in shards], ignore_index=True)
+        events = pd.concat([_moments(_timed_events(shard, time_zone), codes) for shard in shards], ignore_index=True)
         if events.empty and request.purpose == "train":
             raise kmm.KmmError(f"data.task: no event has the code {' or '.join(codes)}. Write it as the data do.")
         return events.assign(time=latest_moment(events["time"]))
@@ -145,9 +144,9 @@ def picked_samples(
     return MedsSamples(rows, columns, origin, list(picked.flow), [spells, followed, *picked.statements], counts)
 
 
-def _timed_events(source: Path | pd.DataFrame, clock: HospitalClock) -> pd.DataFrame:
+def _timed_events(source: Path | pd.DataFrame, time_zone: str | None) -> pd.DataFrame:
     shard = read_table(source, [])
-    times = clock.times(shard["time"]).astype("datetime64[us]")
+    times = shard["time"].local_dates(time_zone).astype("datetime64[us]")
     return pd.DataFrame({"patient": shard["subject_id"].ids(), "time": times, "code": shard["code"].cells()}).dropna()
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT
 from kmm.toolkit.sources import ALWAYS, RawTable, Timeline, Visible, as_days, end_of_day
-from kmm_tables.clock import HospitalClock
 from kmm_tables.editions import Edition
 from kmm_tables.results import LONGEST_WORDS
 
@@ -38,7 +37,7 @@ class ShardContext:
         notes: The codes of notes, if the recipe names them.
         has_text: Whether an input takes the notes, so that they are no answers of events.
         discharge: The code that ends a stay, if a task sets the prediction times.
-        clock: The clock by which a task goes.
+        time_zone: The hospital's zone, by whose clock a task goes.
         counts: What was left out or cut, by input.
         late: For each input, how many records were withheld.
     """
@@ -49,7 +48,7 @@ class ShardContext:
     notes: Sequence[str] | None
     has_text: bool
     discharge: str | None
-    clock: HospitalClock
+    time_zone: str | None
     counts: Counter[str] = field(default_factory=Counter)
     late: Counter[str] = field(default_factory=Counter)
 
@@ -150,7 +149,7 @@ class Shard:
     def _days(self, name: str) -> np.ndarray:
         """A task goes by the hospital's clock, at whose midnight a date lies. A label file is compared in UTC."""
         column = self._table[name]
-        return as_days(self._context.clock.times(column) if self._context.discharge else column.dates())
+        return as_days(column.local_dates(self._context.time_zone) if self._context.discharge else column.dates())
 
     def _answers(self, name: str, events: pd.DataFrame) -> pd.DataFrame:
         """Return an event `CODE//text` for each short text that stands in place of a number."""

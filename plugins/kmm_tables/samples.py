@@ -13,7 +13,6 @@ import pandas as pd
 import kmm
 from kmm.toolkit.files import TEXT, log
 from kmm.toolkit.sources import Column, Notice, RawTable, Request, TimeUnit, as_days, end_of_day
-from kmm_tables.clock import HospitalClock
 from kmm_tables.editions import Edition
 
 ColumnType = Literal["numbers", "dates", "text"]
@@ -50,7 +49,7 @@ class Samples:
     time: str | None
     types: Mapping[str, ColumnType]
     time_unit: TimeUnit
-    clock: HospitalClock
+    time_zone: str | None
     same_day: bool
     edition: Edition
     request: Request
@@ -146,7 +145,7 @@ class Samples:
         """Times with a zone are compared in UTC, but a day ends by the hospital's clock."""
         if self.known_times.dt.tz is None:
             return end_of_day(days)
-        local = as_days(self.clock.times(column))
+        local = as_days(column.local_dates(self.time_zone))
         return days + (end_of_day(local) - local)
 
     def need(self, place: str, setting: str) -> None:

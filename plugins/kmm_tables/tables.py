@@ -26,7 +26,6 @@ from kmm.toolkit.sources import (
     check_zone,
     header_key,
 )
-from kmm_tables.clock import HospitalClock
 from kmm_tables.columns import Wanted, joined, missing_inputs
 from kmm_tables.course import Course
 from kmm_tables.editions import Edition, with_edition
@@ -59,8 +58,8 @@ class Tables(kmm.Source):
         time: Its column of prediction times: dates, or plain numbers.
         time_unit: What plain numbers count: in `time`, in the times of long files and in a follow-up. Without it,
             records' times count days, and the report gives a follow-up no unit.
-        time_zone: The hospital's zone, such as `Europe/Amsterdam`, which records' times in UTC need: a date at local
-            midnight looks like a time of day there.
+        time_zone: The hospital's zone, such as `Europe/Amsterdam`, for records whose times are written in UTC. It
+            is asked for, since there a date at local midnight looks like a time of day.
         exclude: Samples to leave out of training and evaluation, as `{column: [values]}`; `null` is a missing value.
         include: The only samples to train and evaluate on, as `{column: [values]}` or `{column: {min: 18, max: 90}}`.
             Both limits belong to the range, and a row without a value is left out. A rule that could match no row is
@@ -225,11 +224,10 @@ class Tables(kmm.Source):
             return opener.open(table_at(request, file), expected, place)
 
         training, predicting = request.purpose == "train", request.purpose == "predict"
-        clock = HospitalClock(self.time_zone)
         tasked = Tasked(everyone, ("",), pd.DataFrame(), {})
         if self.task and self.task.applies(request):
             key, unit = self.task.key(everyone, self.id, self.patient), self.time_unit or "days"
-            tasked = apply_task(Course(everyone, self.task, key, unit, clock, request, open_file, read_log))
+            tasked = apply_task(Course(everyone, self.task, key, unit, self.time_zone, request, open_file, read_log))
         everyone, computed = tasked.table, tasked.outcomes
         keys = named([self.id, self.patient])
         rules = {} if predicting else rules_of(everyone, self.include, self.exclude, keys, training)
@@ -243,7 +241,7 @@ class Tables(kmm.Source):
             time=self.time or (TIME if self.task else None),
             types=self.types,
             time_unit=self.time_unit or "days",
-            clock=clock,
+            time_zone=self.time_zone,
             same_day=self.same_day,
             edition=self.edition,
             request=request,

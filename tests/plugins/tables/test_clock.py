@@ -56,6 +56,15 @@ def test_one_date_does_not_count_early_alone_or_among_true_times(tmp_path, read,
         assert read(NOTES, DATA | {"time_zone": zone}, purpose=purpose).inputs["n"].lengths.tolist() == [known]
 
 
+def test_times_of_a_hospital_in_utc_stand_as_written(tmp_path, read):
+    seen, data = in_utc("UTC", "2024-01-03 14:30"), DATA | {"time_zone": "UTC"}
+    write(tmp_path, seen, pd.date_range("2024-01-02", periods=48, freq="h", tz="UTC"))
+    assert read(NOTES, data).inputs["n"].lengths.tolist() == [38]  # 39, less that day's midnight
+    write(tmp_path, seen, in_utc("UTC", "2024-01-02 14:00", "2024-01-03 14:00"))
+    assert read(NOTES, data, purpose="predict").inputs["n"].lengths.tolist() == [2]
+    assert read(NOTES, data).inputs["n"].lengths.tolist() == [2]
+
+
 def test_plain_dates_in_utc_need_no_zone(tmp_path, read):
     write(tmp_path, ["2024-01-03T14:30Z"], ["2024-01-02T00:00Z", "2024-01-03T00:00Z"])
     assert read(NOTES, DATA).late == {"n": 1}
